@@ -1,0 +1,26 @@
+//! Turns `rules/*.toml` into compact JSON without the examples: hooks read it on every call, and TOML is slow to parse.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=rules");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    for entry in fs::read_dir("rules")? {
+        let path = entry?.path();
+        let mut rules: serde_json::Value = toml::from_str(&fs::read_to_string(&path)?)?;
+        let lists = rules.as_object_mut().into_iter().flat_map(|all| all.values_mut());
+        for rule in lists.filter_map(|list| list.as_array_mut()).flatten().filter_map(|rule| rule.as_object_mut()) {
+            rule.remove("examples");
+            rule.remove("counterexamples");
+            if let Some(serde_json::Value::String(regex)) = rule.get_mut("regex") {
+                regex_lite::Regex::new(regex).map_err(|error| format!("{}: {regex}: {error}", path.display()))?;
+                // Tells `Pattern` that compiling can wait.
+                regex.insert(0, '\0');
+            }
+        }
+        fs::write(out.join(path.file_name().unwrap_or_default()).with_extension("json"), rules.to_string())?;
+    }
+    Ok(())
+}

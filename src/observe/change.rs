@@ -1,0 +1,132 @@
+//! An edit reduced to the lines that differ.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag};
+
+use super::Scrubber;
+use super::redact::is_secret_file;
+use crate::event::FileEdit;
+use crate::key::quick_hash;
+use crate::rules;
+use crate::terms::words;
+use crate::text::{glob_path, head};
+
+const MAX_BYTES: usize = 128 << 10;
+const MAX_VERSION_LINES: usize = 400;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    pub file: String,
+    pub intent: String,
+    /// The function whose signature changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    /// Hashes of all that it added and removed, by which a repeat or an undo is known without keeping the text.
+    pub added: u32,
+    pub removed: u32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hunks: Vec<Hunk>,
+    /// A hash for each line of a file that was written whole, so that the next rewrite can be compared with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub version: Vec<u32>,
+    /// So little of the earlier version is left that this is another file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaces_all: bool,
+}
+
+pub type Hunk = Vec<Line>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub added: bool,
+    pub hash: u32,
+    /// Empty where it may not be kept, or was never seen.
+    pub text: String,
+}
+
+/// Blind to spacing, which formatters change.
+pub fn line_hash(line: &str) -> u32 {
+    quick_hash(line.bytes().filter(|b| !b.is_ascii_whitespace()))
+}
+
+impl Change {
+    /// The lines are not redacted yet: [`Change::scrub`] does that, for the few that are kept.
+    pub fn of(edit: &FileEdit, file: String) -> Self {
+        let lines = |text: &str, added: bool| -> Vec<Line> {
+            let mut in_key = false;
+            let line = |text: &str| {
+                in_key = if text.contains("PRIVATE KEY") { text.contains("BEGIN") } else { in_key };
+                Line { added, hash: line_hash(text), text: if in_key { String::new() } else { text.trim().to_owned() } }
+            };
+            let window = if text.len() > MAX_BYTES { head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0) } else { text };
+            window.lines().filter(|text| !text.trim().is_empty()).map(line).collect()
+        };
+        let new = lines(&edit.new, true);
+        let by_file = rules::edit_intents().find(|intent| intent.files.iter().any(|pattern| glob_path(pattern, &file)));
+        let mut change = Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
+        if edit.old.is_none() && new.len() <= MAX_VERSION_LINES && !is_secret_file(&change.file) {
+            change.version = new.iter().map(|line| line.hash).collect();
+        }
+        change.compare(&lines(edit.old.as_deref().unwrap_or_default(), false), &new);
+        change
+    }
+
+    /// Narrows a whole-file write to what differs from the version before it.
+    pub fn since(&mut self, earlier: &[u32]) {
+        let old: Vec<Line> = earlier.iter().map(|&hash| Line { added: false, hash, text: String::new() }).collect();
+        let texts = std::mem::take(&mut self.hunks).concat();
+        let text = |hash: u32| texts.iter().find(|line| line.hash == hash).map(|line| line.text.clone());
+        let new: Vec<Line> = self.version.iter().map(|&hash| Line { added: true, hash, text: text(hash).unwrap_or_default() }).collect();
+        self.compare(&old, &new);
+        self.replaces_all = self.lines().filter(|line| !line.added).count() * 10 > old.len() * 6;
+    }
+
+    fn compare(&mut self, old: &[Line], new: &[Line]) {
+        let hashes = |lines: &[Line]| lines.iter().map(|line| line.hash).collect::<Vec<_>>();
+        let deadline = Instant::now() + Duration::from_millis(50);
+        let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &hashes(old), &hashes(new), Some(deadline));
+        let differing = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
+        self.hunks = differing.map(|step| [&old[step.old_range()], &new[step.new_range()]].concat()).collect();
+        let mark = |added: bool| self.lines().filter(|line| line.added == added).fold(0, |mark: u32, line| mark.wrapping_add(line.hash));
+        (self.added, self.removed) = (mark(true), mark(false));
+        let signatures = |added: bool| self.lines().filter(move |line| line.added == added).filter_map(|line| signature(&line.text)).take(16);
+        let changed = signatures(true).find(|new| signatures(false).any(|old| old.0 == new.0 && old.1 != new.1));
+        if let Some(name) = changed.map(|(name, _)| name.to_owned()) {
+            (self.symbol, self.intent) = (Some(name), "code:signature_change".into());
+        }
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.hunks.iter().flatten()
+    }
+
+    pub fn undoes(&self, earlier: &Self) -> bool {
+        self.file == earlier.file && (self.added, self.removed) == (earlier.removed, earlier.added) && self.added != self.removed
+    }
+
+    pub fn scrub(&mut self, scrubber: &Scrubber) {
+        let is_secret = is_secret_file(&self.file);
+        if is_secret {
+            // Even a hash would let a short secret be guessed.
+            (self.hunks, self.added, self.removed) = (Vec::new(), 0, 0);
+        }
+        self.symbol = self.symbol.take().filter(|_| !is_secret).map(|symbol| scrubber.line(&symbol, 80));
+        for line in self.hunks.iter_mut().flatten() {
+            line.text = if scrubber.keeps_excerpts { scrubber.line(&line.text, 180) } else { String::new() };
+        }
+    }
+}
+
+/// The name and the parameters of a line that defines a function, in any of the usual languages.
+fn signature(line: &str) -> Option<(&str, &str)> {
+    const DEFINERS: &[&str] = &["fn", "def", "func", "function", "fun", "sub", "public", "private", "protected", "internal", "static"];
+    // Go puts a method's receiver first.
+    let receiver = line.strip_prefix("func (").and_then(|rest| rest.split_once(')'));
+    let (before, parameters) = receiver.map_or(line, |parts| parts.1).split_once('(')?;
+    let is_definition = receiver.is_some() || !before.contains('=') && words(before).any(|word| DEFINERS.contains(&word));
+    let name = words(before.split(['<', '[']).next().filter(|_| before.ends_with(['>', ']'])).unwrap_or(before)).last()?;
+    (is_definition && !DEFINERS.contains(&name)).then_some((name, parameters))
+}

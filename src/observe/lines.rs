@@ -1,0 +1,67 @@
+//! Turns raw output into lines as a person would see them, and finds the `file:line:` that so many tools start with.
+
+use std::borrow::Cow;
+
+use crate::text::{extension, head, tail};
+
+/// Of a longer output, only this much of the start and of the end is read.
+const HEAD: usize = 48 << 10;
+const TAIL: usize = 144 << 10;
+
+pub fn visible(output: &str) -> String {
+    let window: Cow<str> = match output.len() > HEAD + TAIL {
+        true => {
+            // Whole lines only, so that no secret is cut away from what marks it.
+            let (start, end) = (head(output, HEAD), tail(output, TAIL));
+            format!("{}\n{}", start.rsplit_once('\n').map_or(start, |cut| cut.0), end.split_once('\n').map_or(end, |cut| cut.1)).into()
+        }
+        false => output.into(),
+    };
+    let plain: String = anstream::adapter::strip_str(&window).collect();
+    let mut visible = String::with_capacity(plain.len());
+    let mut is_ours = false;
+    for line in plain.lines() {
+        let line = line.trim_end().rsplit('\r').next().unwrap_or_default();
+        // Our own advice can come back in a log, and must teach nothing.
+        is_ours = line.contains("[onceburned]") || is_ours && line.starts_with("  ");
+        if !is_ours {
+            visible.extend([without_label(line), "\n"]);
+        }
+    }
+    visible
+}
+
+/// Task runners and CI put the task's name or the time before each line.
+fn without_label(line: &str) -> &str {
+    let Some((label, rest)) = line.split_once(' ') else { return line };
+    let tag = label.strip_prefix('[').and_then(|tag| tag.strip_suffix(']'));
+    let is_task = |tag: &str| tag.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit()) && !matches!(tag, "error" | "warn" | "info" | "debug" | "fatal");
+    let is_time = label.len() >= 20 && label.ends_with('Z') && label.as_bytes()[10] == b'T';
+    let is_package_task = label.strip_suffix(':').and_then(|label| label.split_once(':')).is_some_and(|(package, task)| {
+        !package.is_empty() && !package.contains(['.', '(']) && task.starts_with(char::is_lowercase) && task.chars().all(|c| c.is_alphabetic() || ":-".contains(c))
+    });
+    if tag.is_some_and(is_task) || is_time || is_package_task { rest } else { line }
+}
+
+pub struct Located<'a> {
+    pub file: &'a str,
+    pub has_column: bool,
+    pub message: &'a str,
+}
+
+/// `a.go:3:7: text`, `a.py:3: text`, `a.cs(3,7): text`, `a.ts:3:7 - text`.
+pub fn located(line: &str) -> Option<Located<'_>> {
+    let line = ["vet: ", "e: file://", "e: "].iter().find_map(|label| line.strip_prefix(label)).unwrap_or(line);
+    let drive = if line.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/")) { 2 } else { 0 };
+    let (file, rest) = line.split_at(drive + line[drive..].find([':', '('])?);
+    let is_path = !file.contains(' ') || file.starts_with('/') || drive > 0;
+    if !is_path || !extension(file).is_some_and(|end| end.starts_with(char::is_alphabetic)) || !rest[1..].starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let message = rest.trim_start_matches(|c: char| c.is_ascii_digit() || ":,()".contains(c));
+    let has_column = rest[..rest.len() - message.len()].split([':', ',']).filter(|part| !part.is_empty()).count() > 1;
+    // A search result has no space after the number, or the code's whole indentation.
+    let message = message.strip_prefix(" - ").or_else(|| message.strip_prefix(' ')).or(message.starts_with("in ").then_some(message))?;
+    let project_note = message.rsplit_once(" [").filter(|(_, note)| note.contains("proj"));
+    (!message.starts_with([' ', '\t'])).then(|| Located { file, has_column, message: project_note.map_or(message, |cut| cut.0) })
+}

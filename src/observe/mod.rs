@@ -1,0 +1,154 @@
+//! Turns what an agent did into a [`Step`]: judged, bounded and redacted. No I/O happens here.
+
+pub mod change;
+pub mod diagnostic;
+pub mod fingerprint;
+pub mod job;
+mod lines;
+pub mod patch;
+pub mod redact;
+mod scan;
+mod scrub;
+pub mod shell;
+mod verdict;
+
+use change::Change;
+use diagnostic::Diagnostic;
+use job::{Job, Stage};
+use scan::Scan;
+pub use scrub::Scrubber;
+use serde::{Deserialize, Serialize};
+pub use verdict::Status;
+
+use crate::event::{Action, End, FileEdit, Outcome};
+use crate::key::Key;
+use crate::rules::Cause;
+use crate::text::{clip, head};
+
+pub const TITLE_LENGTH: usize = 120;
+const MAX_JOBS: usize = 24;
+const MAX_CHANGES: usize = 16;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub kind: StepKind,
+    /// A prompt's title, or a command without its here-documents and messages.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    pub status: Status,
+    /// The folder that it ran in.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub dir: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<Job>,
+    /// Which job failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub culprit: Option<usize>,
+    /// What the output was piped through.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub filter: String,
+    /// For a failure, its likely causes. For a pass, the lines that only look like causes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Diagnostic>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub millis: Option<u64>,
+    /// Every cause in the output, beyond the few that are kept: one that is still printed has not been fixed.
+    #[serde(skip)]
+    pub mentioned: Vec<Key>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepKind {
+    Prompt,
+    #[default]
+    Command,
+    Edit,
+}
+
+impl Step {
+    pub fn prompt(prompt: &str, scrubber: &Scrubber) -> Self {
+        let text = if scrubber.keeps_excerpts { scrubber.line(prompt, TITLE_LENGTH) } else { String::new() };
+        Self { kind: StepKind::Prompt, text, ..Self::default() }
+    }
+
+    pub fn of(action: &Action, outcome: &Outcome, scrubber: &Scrubber) -> Self {
+        match action {
+            Action::Edits(edits) => Self { kind: StepKind::Edit, changes: changes(edits, scrubber), ..Self::default() },
+            Action::Shell(line) => Self::command(line, outcome, &scrubber.knowing(line)),
+        }
+    }
+
+    fn command(line: &str, outcome: &Outcome, scrubber: &Scrubber) -> Self {
+        let mut stages = job::stages(line);
+        let changes = changes(&patch::edits_in_stages(&stages), scrubber);
+        stages.retain(|stage| !stage.command.substituted);
+        stages.drain(..stages.len().saturating_sub(MAX_JOBS));
+
+        let output = if verdict::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
+        let programs: Vec<&str> = stages.iter().map(|stage| stage.job.name()).filter(|name| !name.is_empty()).collect();
+        let scan = Scan::of(&output, &programs, verdict::shows_only_data(&stages, outcome.end));
+        let status = verdict::judge(&stages, outcome.end, &scan);
+        let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
+        if status == Status::Failed {
+            step.explain_failure(&stages, &scan, outcome.end, scrubber);
+        } else if status == Status::Passed && scan.passed.is_some() && !stages.iter().any(shows_secret_file) {
+            step.diagnostics = diagnostic::candidates(&scan, scrubber);
+        }
+
+        step.filter = scrubber.line(&verdict::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
+        let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| redact::is_secret_file(&file));
+        for stage in stages {
+            let holds_text = writes_secret || !stage.command.writes.is_empty() && stage.job.only_looks() || stage.job.intent == "file:edit";
+            let job = scrubber.job(stage.job, holds_text);
+            step.text.extend([&job.text(), stage.command.link.sign()]);
+            step.jobs.push(job);
+        }
+        step.text = clip(step.text.trim_end_matches([';', ' ']), 240);
+        step
+    }
+
+    fn explain_failure(&mut self, stages: &[Stage], scan: &Scan, end: End, scrubber: &Scrubber) {
+        self.diagnostics = diagnostic::candidates(scan, scrubber);
+        if self.diagnostics.is_empty() && stages.iter().any(|stage| !stage.job.only_looks()) || scan.lines.len() <= 3 && self.diagnostics.is_empty() {
+            self.diagnostics.extend(diagnostic::last_words(scan, scrubber));
+        }
+        if stages.iter().any(shows_secret_file) {
+            self.diagnostics.retain(|diagnostic| diagnostic.weight >= scan::OWN && diagnostic.cause == Cause::Invocation);
+        }
+        if end == End::TimedOut {
+            self.diagnostics = vec![Diagnostic { text: "Command timed out".into(), cause: Cause::Timeout, ..Diagnostic::default() }];
+        }
+        self.culprit = Some(verdict::culprit(stages, scan, self.diagnostics.first()));
+        self.mentioned = scan.findings.iter().take(200).map(|finding| fingerprint::Fingerprint::of(head(&finding.text, 400)).exact()).collect();
+    }
+
+    /// The step in one line.
+    pub fn summary(&self) -> String {
+        let mut files: Vec<&str> = self.changes.iter().map(|change| change.file.as_str()).collect();
+        files.dedup();
+        if self.kind == StepKind::Edit { format!("edit {}", files.join(", ")) } else { self.text.clone() }
+    }
+
+    pub fn failed_job(&self) -> Option<&Job> {
+        self.jobs.get(self.culprit?)
+    }
+
+    /// The jobs that are known to have passed.
+    pub fn passed_jobs(&self) -> &[Job] {
+        if self.status == Status::Passed { &self.jobs } else { &[] }
+    }
+}
+
+fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
+    let file = |edit: &FileEdit| if edit.path == patch::INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
+    edits.iter().take(MAX_CHANGES).map(|edit| Change::of(edit, file(edit))).collect()
+}
+
+/// Then any line of the output may be a secret that no pattern knows.
+fn shows_secret_file(stage: &Stage) -> bool {
+    stage.job.only_looks() && (matches!(stage.job.name(), "env" | "printenv") || stage.job.args().any(redact::is_secret_file))
+}

@@ -1,0 +1,135 @@
+//! Edits that arrive as text: patches, and what a shell command writes with a redirection or `sed -i`.
+
+use super::job::{Stage, is_flag};
+use super::shell::Link;
+use crate::event::FileEdit;
+
+/// Stands for the script of `python -c` and the like, so that a corrected script is an edit like any other.
+pub const INLINE_SCRIPT: &str = "(inline script)";
+
+/// Reads a unified diff, or the `*** Update File:` form that some agents write.
+pub fn edits_in_patch(patch: &str) -> Vec<FileEdit> {
+    let mut edits: Vec<FileEdit> = Vec::new();
+    for line in patch.lines() {
+        let header = |starts: &[&str]| starts.iter().find_map(|start| line.strip_prefix(start)).map(|path| path.split('\t').next().unwrap_or(path).to_owned());
+        if let Some(path) = header(&["*** Add File: "]) {
+            edits.push(FileEdit { path, old: None, new: String::new() });
+        } else if let Some(path) = header(&["*** Update File: ", "*** Delete File: ", "+++ b/", "+++ "]) {
+            edits.push(FileEdit { path, old: Some(String::new()), new: String::new() });
+        } else if let Some(edit) = edits.last_mut().filter(|_| !line.starts_with("--- ")) {
+            let (sign, text) = line.split_at_checked(1).unwrap_or((" ", ""));
+            // A hunk header stands as an unchanged line, which keeps the hunks apart.
+            let text = if sign == "@" { "@@" } else { text };
+            if matches!(sign, "+" | " " | "@") {
+                edit.new.extend([text, "\n"]);
+            }
+            if let Some(old) = edit.old.as_mut().filter(|_| matches!(sign, "-" | " " | "@")) {
+                old.extend([text, "\n"]);
+            }
+        }
+    }
+    edits
+}
+
+pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
+    let mut edits = Vec::new();
+    for (at, stage) in stages.iter().enumerate() {
+        let args: Vec<&str> = stage.command.words.iter().skip(1).map(|word| word.text.as_str()).collect();
+        let feeder = stages[..at].last().filter(|before| before.command.link == Link::Pipe);
+        let text = printed(stage).or_else(|| feeder.and_then(printed).filter(|_| stage.job.name() == "tee"));
+        let mut found = Vec::new();
+        match stage.job.name() {
+            "apply_patch" | "patch" => found = edits_in_patch(stage.command.input.as_deref().or(args.first().copied()).unwrap_or_default()),
+            "git" if args.contains(&"apply") => found = edits_in_patch(stage.command.input.as_deref().unwrap_or_default()),
+            _ if stage.job.intent == "file:edit" => found = substitutions(&args),
+            _ if !stage.job.only_looks() => {
+                let script = stage.command.input.as_deref().or_else(|| args.windows(2).find(|pair| matches!(pair[0], "-c" | "-e")).map(|pair| pair[1]));
+                let script = script.filter(|script| script.trim().contains('\n') && stage.job.intent.is_empty());
+                edits.extend(script.map(|script| FileEdit { path: INLINE_SCRIPT.into(), old: None, new: script.into() }));
+            }
+            _ => found.extend(text.iter().flat_map(|text| {
+                written_files(stage).into_iter().map(|(path, appends)| FileEdit { path, old: appends.then(String::new), new: text.clone() })
+            })),
+        }
+        for edit in &mut found {
+            if let Some(dir) = stage.job.dir.as_ref().filter(|_| !edit.path.starts_with(['/', '~', '$'])) {
+                edit.path = format!("{dir}/{}", edit.path);
+            }
+        }
+        edits.append(&mut found);
+    }
+    edits
+}
+
+/// Where a stage's output goes, each with whether it appends.
+pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
+    let teed = stage.job.operands().into_iter().filter(|_| stage.job.name() == "tee");
+    teed.map(|path| (path.to_owned(), stage.job.has_flag("-a"))).chain(stage.command.writes.clone()).collect()
+}
+
+/// The output of a stage that only repeats what it was given.
+fn printed(stage: &Stage) -> Option<String> {
+    let args = stage.command.words.iter().skip(1).map(|word| word.text.as_str()).skip_while(|arg| matches!(*arg, "-e" | "-n"));
+    match stage.job.name() {
+        "cat" | "tee" => stage.command.input.clone(),
+        "echo" | "printf" => Some(args.collect::<Vec<_>>().join(" ").replace("\\n", "\n")),
+        _ => None,
+    }
+}
+
+fn substitutions(args: &[&str]) -> Vec<FileEdit> {
+    let mut scripts: Vec<&str> = args.windows(2).filter(|pair| is_flag(pair[0]) && pair[0].ends_with('e')).map(|pair| pair[1]).collect();
+    let mut files: Vec<&str> = args.iter().copied().filter(|arg| !is_flag(arg) && !arg.is_empty() && !scripts.contains(arg)).collect();
+    if scripts.is_empty() && !files.is_empty() {
+        scripts.push(files.remove(0));
+    }
+    let (old, new): (Vec<String>, Vec<String>) = scripts.into_iter().map(substitution).unzip();
+    let edit = |path: &str| FileEdit { path: path.into(), old: Some(old.join("\n")), new: new.join("\n") };
+    files.into_iter().take(32).map(edit).collect()
+}
+
+/// What a `sed` script takes out and puts in.
+fn substitution(script: &str) -> (String, String) {
+    let (address, command) = match script.strip_prefix('/').and_then(|rest| split_unescaped(rest, '/')) {
+        Some((address, command)) => (address, command.trim_start()),
+        None => ("", script.trim_start_matches(|c: char| c.is_ascii_digit() || ",$ ".contains(c))),
+    };
+    let mut chars = command.chars();
+    let (old, new) = match (chars.next(), chars.clone().next()) {
+        (Some('s'), Some(mark)) if mark.is_ascii_punctuation() => {
+            let (old, rest) = split_unescaped(&command[2..], mark).unwrap_or_default();
+            (old, split_unescaped(rest, mark).map_or(rest, |parts| parts.0))
+        }
+        (Some('a' | 'i'), _) => ("", chars.as_str()),
+        (Some('c'), _) => (address, chars.as_str()),
+        (Some('d'), _) => (address, ""),
+        _ => ("", script),
+    };
+    let plain = |text: &str| text.replace("\\n", "\n").replace('\\', "");
+    (plain(old.trim_start_matches('^').trim_end_matches('$')), plain(new))
+}
+
+fn split_unescaped(text: &str, mark: char) -> Option<(&str, &str)> {
+    let (at, _) = text.match_indices(mark).find(|(at, _)| !text[..*at].ends_with('\\'))?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::job::stages;
+    use super::*;
+
+    #[test]
+    fn reads_the_edits_of_a_command() {
+        for (line, path, old, new) in [
+            (r"cd app && sed -i '' 's/a\/b/c/g' x.conf", "app/x.conf", Some("a/b"), "c"),
+            ("sed -i -e '/debug/d' x.py", "x.py", Some("debug"), ""),
+            ("cat <<'EOF' > x.py\nimport os\nEOF", "x.py", None, "import os\n"),
+            ("echo dist | tee -a .gitignore", ".gitignore", Some(""), "dist"),
+            ("git apply <<'P'\n--- a/x\n+++ b/x\n-1\n+2\nP", "x", Some("1\n"), "2\n"),
+        ] {
+            let expected = FileEdit { path: path.into(), old: old.map(Into::into), new: new.into() };
+            assert_eq!(edits_in_stages(&stages(line)), [expected], "{line}");
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Reads output line by line with the failure rules: what says that the run failed or passed, and what says why.
+
+use regex_lite::Captures;
+
+use super::fingerprint::is_code;
+use super::lines::{self, Located};
+use crate::rules::{self, Failure, Role};
+use crate::text::{extension, head};
+
+/// From this weight, a cause proves a failure even where the exit status was lost.
+pub const SURE: i32 = 70;
+/// The weight of a line that the command's own program or the shell wrote about itself.
+pub const OWN: i32 = 90;
+
+#[derive(Debug, Default)]
+pub struct Finding<'a> {
+    pub line: usize,
+    pub weight: i32,
+    pub text: String,
+    pub file: Option<&'a str>,
+    pub source: Option<&'a str>,
+    pub test: Option<&'a str>,
+    pub rule: Option<&'a str>,
+}
+
+#[derive(Debug, Default)]
+pub struct Scan<'a> {
+    pub lines: Vec<&'a str>,
+    pub findings: Vec<Finding<'a>>,
+    /// Lines that say that something failed, without saying why.
+    pub failed: Vec<usize>,
+    /// The last line that says that the run passed.
+    pub passed: Option<usize>,
+    pub has_failed_test: bool,
+    /// What the next finding inherits.
+    context: Finding<'a>,
+}
+
+impl<'a> Scan<'a> {
+    /// `programs` are those of the command line. With `is_data`, only lines that they or the shell may have written
+    /// are read.
+    pub fn of(output: &'a str, programs: &[&str], is_data: bool) -> Self {
+        let mut scan = Self { lines: output.lines().collect(), ..Self::default() };
+        let is_complaint = |at: usize| {
+            let speaker = scan.lines[at].split_once(':').map_or(" ", |parts| crate::text::file_name(parts.0));
+            at == 0 && matches!(speaker, "error" | "fatal") || matches!(speaker, "bash" | "zsh" | "sh" | "(eval)") || programs.contains(&speaker)
+        };
+        let worth_reading: Vec<usize> = (0..scan.lines.len()).filter(|&at| !is_data || is_complaint(at)).collect();
+        if worth_reading.is_empty() {
+            return scan;
+        }
+        let lower = output.to_ascii_lowercase();
+        let lower_lines: Vec<&str> = lower.lines().collect();
+        let rules: Vec<(&Failure, Vec<&str>)> = rules::failures()
+            .map(|rule| (rule, rule.needles.iter().map(String::as_str).filter(|needle| lower.contains(needle)).collect::<Vec<_>>()))
+            .filter(|(rule, needles)| rule.needles.is_empty() || !needles.is_empty())
+            .collect();
+        for at in worth_reading {
+            let (line, lower) = (scan.lines[at].trim(), head(lower_lines[at], 1000));
+            if line.is_empty() {
+                continue;
+            }
+            let place = lines::located(line).filter(|_| !line.contains('━'));
+            let message = place.as_ref().map_or(line, |place| place.message);
+            let likely = rules.iter().filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| lower.contains(needle)));
+            let mut likely = likely.map(|(rule, _)| *rule).filter(|rule| place.is_none() || matches!(rule.role, Role::Cause | Role::Noise));
+            let matched = likely.find_map(|rule| Some((rule, rule.captures(head(message, 1000))?)));
+            scan.read(at, message, place, matched, programs);
+        }
+        scan
+    }
+
+    fn read(&mut self, at: usize, message: &'a str, place: Option<Located<'a>>, matched: Option<(&Failure, Option<Captures<'a>>)>, programs: &[&str]) {
+        let (rule, groups) = matched.map_or((None, None), |(rule, groups)| (Some(rule), groups));
+        let group = |name: &str| groups.as_ref().and_then(|groups| groups.name(name));
+        let named = |name: &str| group(name).map(|found| found.as_str().trim());
+        match rule.map_or(Role::Cause, |rule| rule.role) {
+            Role::Noise => {}
+            Role::Passed => self.passed = Some(at),
+            Role::Failed => self.failed.push(at),
+            Role::Ok => self.findings.retain(|finding| finding.test.is_none() || finding.test != named("test")),
+            Role::Test => {
+                self.failed.push(at);
+                self.has_failed_test = true;
+                self.context.test = named("test").filter(|name| !name.is_empty()).or(self.context.test);
+            }
+            Role::Place => self.note_place(at, named),
+            Role::Cause => {
+                let by_rule = rule.map(|rule| rule.weight.unwrap_or(80));
+                let Some(weight) = self.weigh(at, message, place.as_ref(), by_rule, programs) else { return };
+                // The regex saw only the line's start; redaction needs the rest.
+                let text = group("text").map_or(message, |text| if text.end() >= 996 { &message[text.start()..] } else { text.as_str() });
+                let inherited = Some(&self.context).filter(|context| place.is_none() && at - context.line < 40);
+                self.findings.push(Finding {
+                    line: at,
+                    weight,
+                    text: self.completed(at, text, rule.map_or(0, |rule| rule.follow)),
+                    file: named("file").or(place.as_ref().map(|place| place.file)).or(inherited.and_then(|context| context.file)),
+                    source: if place.is_some() { self.marked_source(at) } else { inherited.and_then(|context| context.source) },
+                    test: named("test").or(self.context.test),
+                    rule: named("rule").or(inherited.and_then(|context| context.rule)),
+                });
+            }
+        }
+    }
+
+    /// Adds to the rules what the shape of a line says, whichever tool wrote it.
+    fn weigh(&mut self, at: usize, message: &'a str, place: Option<&Located>, by_rule: Option<i32>, programs: &[&str]) -> Option<i32> {
+        if by_rule.is_some_and(|weight| weight < 30) {
+            return by_rule;
+        }
+        let line = self.lines[at];
+        if let Some(place) = place {
+            let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE) || !message.contains(' ');
+            let base = if place.has_column { 84 } else if line.starts_with(' ') { 56 } else { 62 };
+            return (!is_frame).then(|| (base + if by_rule.is_some() && base < SURE { 13 } else { 0 }).max(by_rule.unwrap_or(0)));
+        }
+        let (speaker, said) = line.split_once(": ").unwrap_or_default();
+        let speaks = programs.contains(&crate::text::file_name(speaker)) && !said.starts_with(' ');
+        let follows_traceback = self.context.source.is_some() && at - self.context.line <= 3 && !line.starts_with(' ') && !speaker.is_empty() && !speaker.contains(' ');
+        let next_is_arrow = self.lines.get(at + 1).is_some_and(|next| next.trim_start().starts_with("--> "));
+        if speaks && by_rule.is_some() {
+            Some(OWN)
+        } else if follows_traceback || next_is_arrow && message.split(' ').next().is_some_and(is_code) {
+            Some(by_rule.unwrap_or(0).max(86))
+        } else if by_rule.is_none() && !message.contains([' ', ':']) && message.contains(['/', '\\']) && extension(message).is_some() {
+            self.context = Finding { line: at, file: Some(message), test: self.context.test, ..Finding::default() };
+            None
+        } else {
+            by_rule.or(speaks.then_some(50))
+        }
+    }
+
+    fn note_place(&mut self, at: usize, named: impl Fn(&str) -> Option<&'a str>) {
+        let is_library = |file: &&str| ["-packages/", "/lib/python", "node_modules/", "node:", "<frozen", "/rustc/", "/gems/"].iter().any(|part| file.contains(part));
+        self.context.test = named("test").or(self.context.test);
+        if let Some(file) = named("file") {
+            self.context.line = at;
+            if !is_library(&file) || self.context.source.is_none() {
+                let source = self.lines.get(at + 1).filter(|next| next.starts_with(' ')).map_or("", |next| next.trim());
+                (self.context.file, self.context.source, self.context.rule) = (Some(file), Some(source), named("rule"));
+            }
+        }
+        if let Some(last) = self.findings.last_mut().filter(|last| at - last.line <= 16) {
+            last.file = last.file.or(named("at").filter(|file| !is_library(file)));
+            last.rule = last.rule.or(named("of"));
+            if self.lines.get(at + 1).is_some_and(|next| next.contains('^')) {
+                last.source = last.source.filter(|source| !source.is_empty()).or(named("source"));
+            }
+        }
+    }
+
+    /// The line of code that a compiler prints above its `^`.
+    fn marked_source(&self, at: usize) -> Option<&'a str> {
+        self.lines.get(at + 2).filter(|mark| mark.trim_start().starts_with('^')).map(|_| self.lines[at + 1].trim())
+    }
+
+    /// A message that ends in a colon goes on in the next line.
+    fn completed(&self, at: usize, text: &str, follow: usize) -> String {
+        let follow = if follow == 0 { usize::from(text.ends_with(':')) } else { follow };
+        let next = self.lines[at + 1..].iter().take(follow + 2).map(|line| line.trim()).filter(|line| !line.is_empty());
+        let next = next.take_while(|line| !["note: ", "at ", "stack backtrace"].iter().any(|start| line.starts_with(start)) && lines::located(line).is_none());
+        [text.trim()].into_iter().chain(next.take(follow)).collect::<Vec<_>>().join(" ").trim().to_owned()
+    }
+}
+
+impl Failure {
+    /// `Some` for a match, with the groups if there is a regex. Needles are the caller's to check.
+    pub fn captures<'a>(&self, line: &'a str) -> Option<Option<Captures<'a>>> {
+        match &self.regex {
+            Some(pattern) => pattern.regex().captures(line).map(Some),
+            None => Some(None),
+        }
+    }
+}

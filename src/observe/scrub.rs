@@ -1,0 +1,93 @@
+//! Makes text fit to keep: no secrets, no control characters, no folders of this machine, and not too long.
+
+use std::path::Path;
+
+use super::job::{Job, is_flag};
+use super::redact::{REDACTED, redact, secrets_in};
+use crate::project::Project;
+use crate::text::{clip, head, one_line};
+
+/// Redaction reads this far into a text, well past any length that is kept.
+const REACH: usize = 8 << 10;
+
+#[derive(Clone)]
+pub struct Scrubber<'a> {
+    pub keeps_excerpts: bool,
+    project: &'a Project,
+    cwd: &'a Path,
+    user_home: &'a Path,
+    /// Secrets that were found in the command, which its output may repeat with nothing to mark them.
+    known: Vec<String>,
+}
+
+impl<'a> Scrubber<'a> {
+    pub fn new(project: &'a Project, cwd: &'a Path, user_home: &'a Path, keeps_excerpts: bool) -> Self {
+        Self { keeps_excerpts, project, cwd, user_home, known: Vec::new() }
+    }
+
+    pub fn knowing(&self, command: &str) -> Self {
+        let command = head(command, 8 * REACH);
+        let mut known: Vec<String> = secrets_in(command).into_iter().map(|range| command[range].trim_matches(['"', '\'']).to_owned()).collect();
+        known.retain(|secret| secret.len() >= 4);
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        known.truncate(64);
+        Self { known, ..self.clone() }
+    }
+
+    pub fn line(&self, text: &str, limit: usize) -> String {
+        let text = head(text, REACH);
+        // Patterns know where lines end, and a colour code can hide a secret from them: so before and after cleaning.
+        let text = if text.contains('\n') { redact(text) } else { text.into() };
+        let clean = redact(&one_line(&text)).into_owned();
+        let clean = self.known.iter().fold(clean, |clean, secret| clean.replace(secret, REDACTED));
+        clip(&self.portable(&clean), limit)
+    }
+
+    pub fn path(&self, path: &str) -> String {
+        self.line(&self.project.relative(self.cwd, &path.replace('\\', "/")), 200)
+    }
+
+    /// With `holds_text`, the arguments are what goes into a file, and are left out.
+    pub fn job(&self, mut job: Job, holds_text: bool) -> Job {
+        if holds_text {
+            job.prefix.clear();
+            job.words.truncate(1);
+            job.words.push("…".into());
+        }
+        let mut previous = String::new();
+        for words in [&mut job.prefix, &mut job.words] {
+            words.truncate(24);
+            for word in words {
+                let is_message = is_flag(&previous) && (previous.ends_with('m') && !previous.starts_with("--") || matches!(previous.as_str(), "--message" | "--body" | "--title"));
+                let is_prose = word.contains('\n') || word.contains(' ') && (is_message || word.len() > 200);
+                // Some secrets are known only by the flag before them, and may be too short to replace everywhere.
+                let pair = format!(" {previous} {}", head(word, 200));
+                let follows_flag = is_flag(&previous) && word.len() < 6 && secrets_in(&pair).iter().any(|range| range.end == pair.len());
+                previous = std::mem::take(word);
+                *word = if is_prose { "\"…\"".into() } else if follows_flag { REDACTED.into() } else { self.line(&previous, 160) };
+            }
+        }
+        job.dir = job.dir.map(|dir| self.line(&dir, 160));
+        job
+    }
+
+    fn portable(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (folder, name) in [(self.project.root.as_path(), "."), (self.user_home, "~")] {
+            let folder = folder.to_string_lossy();
+            if folder.len() < 2 || !text.contains(&*folder) {
+                continue;
+            }
+            let mut parts = text.split(&*folder);
+            text = parts.next().map(str::to_owned).map_or_else(String::new, |first| {
+                parts.fold(first, |done, rest| match rest.strip_prefix(['/', '\\']) {
+                    // The folder's name may be only the start, or the end, of another path.
+                    _ if done.ends_with(char::is_alphanumeric) || rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c)) => done + &folder + rest,
+                    Some(inside) if name == "." && inside.starts_with(|c: char| !c.is_whitespace()) => done + inside,
+                    _ => done + name + rest,
+                })
+            });
+        }
+        text
+    }
+}

@@ -1,0 +1,158 @@
+//! Whether a command really failed. The exit status alone is wrong both ways: `| tail` hides failures, and `grep`
+//! exits 1 to say "no match".
+
+use serde::{Deserialize, Serialize};
+
+use super::diagnostic::Diagnostic;
+use super::job::{Job, Stage, is_flag, unquoted};
+use super::scan::{OWN, SURE, Scan};
+use super::shell::Link;
+use crate::event::End;
+use crate::rules::{Cause, Effect};
+use crate::terms::words;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Passed,
+    Failed,
+    /// No failure showed, but a filter hid too much of the output to be sure.
+    Unclear,
+    /// It has not finished, or it was a question answered with "no".
+    Unproven,
+}
+
+fn works(stage: &Stage) -> bool {
+    !stage.job.only_looks() && !stage.piped
+}
+
+/// Whether the exit status can be 0 although the stage at `at` failed.
+fn is_masked(stages: &[Stage], at: usize) -> bool {
+    stages[at..stages.len() - 1].iter().any(|stage| stage.command.link != Link::And)
+}
+
+pub fn needs_scan(stages: &[Stage], end: End) -> bool {
+    end != End::Unfinished && !(end == End::Exit(0) && stages.len() == 1 && stages[0].job.effect == Effect::Look)
+}
+
+/// Then only a complaint of the shell or of the viewer itself can matter.
+pub fn shows_only_data(stages: &[Stage], end: End) -> bool {
+    end == End::Exit(0) && !stages.iter().any(works)
+}
+
+pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
+    let Some(last) = stages.last() else { return Status::Unproven };
+    match end {
+        End::TimedOut => Status::Failed,
+        End::Unfinished | End::Exit(130) => Status::Unproven,
+        _ if stages.iter().any(|stage| stage.job.name() == "onceburned") => Status::Unproven,
+        _ if stages.iter().any(|stage| stage.command.link == Link::Background) && end == End::Exit(0) => Status::Unproven,
+        End::Exit(code @ (..0 | 1..)) => {
+            // In `a && grep b && c`, it may have been the question that ended the line.
+            let chain = stages.iter().rev().enumerate().take_while(|(back, stage)| *back == 0 || stage.command.link == Link::And);
+            let mut chain = chain.map(|(_, stage)| &stage.job);
+            let asked = last.job.effect == Effect::Probe || chain.clone().all(Job::only_looks) && chain.any(|job| job.effect == Effect::Probe);
+            let answered = code == 141 || asked && (code < 126 || last.job.args().any(|arg| arg == "--help"));
+            if !answered || shows_failure(stages, scan, true) { Status::Failed } else { Status::Unproven }
+        }
+        End::Exit(0) | End::Unknown => {
+            let masked = end == End::Unknown || (0..stages.len()).any(|at| is_masked(stages, at) && (works(&stages[at]) || !stages.iter().any(works)));
+            let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
+            match failed {
+                true => Status::Failed,
+                false if masked && hides_the_end(stages, scan) => Status::Unclear,
+                false => Status::Passed,
+            }
+        }
+    }
+}
+
+/// For a run whose exit status says nothing.
+fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
+    let only_lists = stages.iter().all(|stage| stage.job.effect != Effect::Probe || matches!(stage.job.name(), "ls" | "stat" | "which" | "type"))
+        && stages.iter().any(|stage| stage.job.effect == Effect::Probe);
+    let is_absence = |text: &str| {
+        let lower = text.to_lowercase();
+        let absent = lower.contains("no such file") || lower.contains("no matches found") || lower.starts_with("which: no");
+        absent && !lower.contains("--") && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:"))
+    };
+    let has_usage = scan.lines.iter().take(6).any(|line| line.to_lowercase().starts_with("usage:"));
+    let runs_git = stages.iter().any(|stage| stage.job.name() == "git");
+    let shows_files = stages.iter().any(|stage| !stage.piped && stage.job.only_looks() && !stage.job.operands().is_empty() && !matches!(stage.job.name(), "cd" | "echo" | "printf" | "ls" | "sleep" | "which" | "command" | "set" | "exit"));
+    let complains = scan.findings.iter().filter(|finding| !is_absence(&finding.text)).any(|finding| {
+        // In a file that is being shown, even a shell's complaint is only text; a real one is at an edge.
+        finding.weight >= OWN && (!shows_files || was_question || scan.lines.len() <= 12 || stages.len() > 2)
+            || finding.weight >= SURE && finding.line == 0 && (has_usage || runs_git && finding.text.starts_with("fatal:"))
+            || was_question && finding.line == 0 && stages.len() > 1 && scan.lines.len() <= 4 && finding.text.starts_with("error")
+    });
+    if complains || !stages.iter().any(works) {
+        return complains;
+    }
+    let sure = scan.findings.iter().rfind(|finding| finding.weight >= SURE && !is_absence(&finding.text) && (finding.weight < OWN || !shows_files));
+    let unanswered = |line: usize| scan.passed.is_none_or(|passed| passed < line);
+    let checks = stages.iter().filter(|stage| works(stage)).count();
+    let summary = scan.failed.last().is_some_and(|&line| unanswered(line) || checks > 1 || scan.has_failed_test || scan.failed.len() > 1 || sure.is_some());
+    summary || sure.is_some_and(|finding| unanswered(finding.line) || checks > 1 && finding.file.is_some())
+}
+
+/// Some scripts and wrappers print a failure and exit 0 all the same.
+fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
+    let is_script = stages.last().is_some_and(|stage| stage.job.effect == Effect::Unknown || !stage.job.prefix.is_empty()) && stages.iter().all(|stage| !stage.job.only_looks() || stage.job.name() == "cd" || !stage.command.writes.is_empty() || stage.command.substituted);
+    is_script
+        && scan.failed.last().is_some_and(|&line| scan.passed.is_none_or(|passed| passed < line))
+        && scan.findings.iter().any(|finding| finding.weight >= SURE)
+}
+
+/// Whether the part of the output that tells failure from success can have been filtered away.
+fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
+    filters(stages).any(|filter| {
+        let count = filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse::<usize>().ok()).unwrap_or(10);
+        let saw_all = scan.lines.len() + 2 < count;
+        match filter.name() {
+            "tee" | "cat" | "sort" | "uniq" => false,
+            "tail" => !saw_all && (scan.passed.is_none() || count < 3),
+            "head" => !saw_all,
+            _ => true,
+        }
+    }) || stages.iter().any(|stage| works(stage) && !stage.command.writes.is_empty() && scan.passed.is_none())
+}
+
+/// What the output of the real work was piped through.
+pub fn filters(stages: &[Stage]) -> impl Iterator<Item = &Job> {
+    let mut after_work = false;
+    stages.iter().filter_map(move |stage| {
+        after_work = if stage.piped { after_work } else { works(stage) };
+        (stage.piped && after_work).then_some(&stage.job)
+    })
+}
+
+/// The stage that failed: the one that the output names, or else the last that could have.
+pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usize {
+    let text = best.map_or("", |best| &best.text);
+    let is_invocation = best.is_some_and(|best| best.cause == Cause::Invocation);
+    let said: Vec<&str> = text.split([' ', ':', '\'', '"', '`', ',']).filter(|word| !word.is_empty()).collect();
+    let summary: Vec<&str> = scan.failed.iter().rev().take(3).flat_map(|&line| words(scan.lines[line])).collect();
+    let suspicion = |stage: &Stage| {
+        let job = &stage.job;
+        let program = job.prefix.iter().chain(job.words.first()).any(|word| said.first() == Some(&word.as_str()) || is_invocation && said.contains(&word.as_str()));
+        let argument = job.words.iter().skip(1).any(|word| (is_flag(word) || is_invocation) && word.len() > 1 && said.contains(&unquoted(word)));
+        let task = job.verbs().first().is_some_and(|verb| words(verb).all(|word| summary.contains(&word)));
+        let fits = match job.intent.as_str() {
+            "test:run" => scan.has_failed_test,
+            "lint:run" => best.is_some_and(|best| best.cause == Cause::Lint),
+            _ => false,
+        };
+        let kind = match job.effect {
+            _ if job.name() == "cd" => 0,
+            Effect::Check if job.intent == "test:run" && !scan.has_failed_test && best.is_some_and(|best| best.cause == Cause::Lint) => 3,
+            Effect::Check | Effect::Unknown => 4,
+            Effect::Change | Effect::Record => 3,
+            Effect::Look | Effect::Probe => 1,
+        };
+        // A failed `cd` is charged to the work that it was for.
+        let lost = job.dir.as_deref().is_some_and(|dir| is_invocation && said.contains(&dir));
+        (job.name() != "cd" && (program || argument), lost && kind > 1, !stage.piped && kind > 1, task, fits, kind, !stage.piped)
+    };
+    (0..stages.len()).max_by_key(|&at| suspicion(&stages[at])).unwrap_or(0)
+}

@@ -1,0 +1,78 @@
+//! The user's settings. There is no project settings file, so a cloned repository cannot loosen them.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::home::{Home, read_if_present};
+use crate::text::without_bom;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub privacy: Privacy,
+    pub guard: Guard,
+    pub semantic: Semantic,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Privacy {
+    pub excerpts: bool,
+    pub ignore: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Guard {
+    pub enabled: bool,
+    pub protect: Vec<String>,
+    pub max_edit_lines: usize,
+    pub trust_skips_ask: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Semantic {
+    pub model_dir: String,
+}
+
+impl Default for Privacy {
+    fn default() -> Self {
+        Self { excerpts: true, ignore: Vec::new() }
+    }
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self { enabled: false, protect: Vec::new(), max_edit_lines: 1000, trust_skips_ask: false }
+    }
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        let file = home.settings_file();
+        read_if_present(&file)?.map_or_else(|| Ok(Self::default()), |text| parse_toml(&text, &file))
+    }
+
+    pub fn ignores(&self, path: &Path, home: &Home) -> bool {
+        self.privacy.ignore.iter().map(|folder| home.expand(folder)).any(|folder| {
+            // Either side may be spelled through a link.
+            let real = |path: &Path| path.ancestors().find_map(|part| part.canonicalize().ok());
+            path.starts_with(&folder)
+                || folder.canonicalize().is_ok_and(|folder| real(path).is_some_and(|path| path.starts_with(folder)))
+                || folder.is_relative() && path.ancestors().any(|part| part.ends_with(&folder))
+        })
+    }
+}
+
+/// The error names the file and the line, and does not quote the line, which may hold a secret.
+pub fn parse_toml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T> {
+    let text = without_bom(text);
+    toml::from_str(text).map_err(|error| {
+        let line = text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&b| b == b'\n').count() + 1;
+        anyhow!("{}, line {line}: {}", file.display(), error.message())
+    })
+}
