@@ -1,0 +1,60 @@
+//! What did not work: commands that met the same failure, and edits that were undone or replaced.
+
+use crate::episode::{Attempt, EditMark, MAX_ATTEMPTS};
+use crate::fix::CommandChange;
+use crate::key::Key;
+use crate::observe::change::Change;
+use crate::observe::job::Job;
+use crate::observe::patch::INLINE_SCRIPT;
+use crate::rules::Cause;
+use crate::text::{clip, same_file};
+use crate::thread::{Open, Recorded};
+
+pub fn mark_of(change: &Change) -> EditMark {
+    let lines = if change.added == 0 { !change.removed } else { change.added };
+    EditMark { file: change.file.clone(), intent: change.intent.clone(), symbol: change.symbol.clone(), lines }
+}
+
+pub fn restores(job: &Job, file: &str) -> bool {
+    job.intent == "git:restore" && job.operands().iter().skip(1).any(|path| *path == "." || same_file(path, file))
+}
+
+/// While the failure lasts, every edit that it outlived counts. Once it is `solved`, an edit that stayed may be part
+/// of the fix, and does not.
+pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -> Vec<Attempt> {
+    let mut attempts = Vec::new();
+    for (at, past) in history.iter().enumerate().filter(|(_, past)| past.id <= open.last_step) {
+        let later = &history[at + 1..];
+        let later_changes = || later.iter().flat_map(|later| &later.step.changes);
+        for change in past.step.changes.iter().filter(|change| change.file != INLINE_SCRIPT && change.added != change.removed) {
+            let undo = later_changes().find(|later| later.undoes(change));
+            let is_undone = undo.is_some() || later.iter().flat_map(|later| later.step.passed_jobs()).any(|job| restores(job, &change.file));
+            let removes_its_line = |later: &Change| change.lines().any(|own| own.added && own.text.len() > 3 && later.lines().any(|line| !line.added && line.hash == own.hash));
+            let is_replaced = || later_changes().any(|later| later.file == change.file && (later.removed == change.added || removes_its_line(later)));
+            // An edit from before the failure counts only if taking it back is what helped.
+            if is_undone || past.id > open.first_step && (!solved || is_replaced()) {
+                attempts.push(Attempt { text: describe(change, undo), edit: Some(mark_of(change)), sessions: vec![session] });
+            }
+        }
+    }
+    if matches!(open.diagnostic.cause, Cause::Invocation | Cause::Timeout) || open.diagnostic.file.is_none() && open.diagnostic.test.is_none() {
+        let differs = |job: &&Job| job.name() == open.jobs[0].name() && CommandChange::between(&open.jobs[0], job, false).is_some();
+        let commands = open.jobs.iter().skip(1).filter(differs);
+        attempts.extend(commands.map(|job| Attempt { text: clip(&job.text(), 120), edit: None, sessions: vec![session] }));
+    }
+    attempts.dedup_by(|a, b| a.text == b.text);
+    attempts.drain(..attempts.len().saturating_sub(MAX_ATTEMPTS));
+    attempts
+}
+
+/// The lines of an edit from before the failure were not kept, but its undo has them.
+fn describe(change: &Change, undo: Option<&Change>) -> String {
+    let line = |change: &Change, added: bool| change.lines().find(|line| line.added == added && line.text.contains(char::is_alphanumeric)).map(|line| clip(&line.text, 80));
+    let file = &change.file;
+    match (&change.symbol, line(change, true).or_else(|| line(undo?, false)), line(change, false)) {
+        (Some(symbol), ..) => format!("changing the signature of {symbol} in {file}"),
+        (None, Some(added), _) => format!("{added} in {file}"),
+        (None, None, Some(removed)) => format!("removing {removed} from {file}"),
+        (None, None, None) => format!("an edit to {file}"),
+    }
+}

@@ -1,0 +1,119 @@
+//! Stores failures and their fixes. The same lesson met again is one more occurrence of one record.
+
+use anyhow::Result;
+
+use super::{Context, attempts, feedback};
+use crate::episode::{Cost, Episode, Id, Kind};
+use crate::fix::{Fix, FixKind};
+use crate::key::Key;
+use crate::observe::job::Job;
+use crate::rules::Cause;
+use crate::store::{Lookup, Store};
+use crate::thread::{Actor, Open, Recorded};
+
+/// The lessons that one run proves. Diagnostics of one failure that share a fix are one lesson.
+#[derive(Default)]
+pub struct Batch(Vec<(Episode, Vec<Open>)>);
+
+fn episode_of(open: &Open, job: Job, uid: Key, actor: &Actor) -> Episode {
+    let cost = Cost { failed_runs: open.failed_runs, millis_to_fix: actor.at.since(open.opened).max(0) as u64, millis_to_fail: open.millis_to_fail };
+    let diagnostics = vec![open.diagnostic.clone()];
+    Episode { job: Some(job), diagnostics, sessions: vec![actor.session], cost, ..Episode::new(open.project, Kind::Failure, uid, actor.at) }
+}
+
+impl Batch {
+    pub fn add(&mut self, open: Open, failed: Job, fix: Fix, history: &[Recorded], actor: &Actor) {
+        let files = fix.edits.iter().map(|edit| edit.file.clone());
+        let uid = Key::of([open.diagnostic.key().to_string()].into_iter().chain(fix.texts()).chain(files));
+        let tried = attempts(&open, history, true, actor.session);
+        let episode = Episode { fix: Some(fix), tried, ..episode_of(&open, failed, uid, actor) };
+        match self.0.iter_mut().find(|(known, _)| known.fix == episode.fix) {
+            Some((known, opens)) => {
+                known.absorb(&episode);
+                opens.push(open);
+            }
+            None => self.0.push((episode, vec![open])),
+        }
+    }
+
+    /// Returns the failures that a run only got past: they stay open, in case they come back.
+    pub fn save(self, context: &mut Context) -> Result<Vec<Open>> {
+        let mut unsettled = Vec::new();
+        for (mut episode, opens) in self.0 {
+            let fix = episode.fix.clone().unwrap_or_default();
+            episode.title.clone_from(&context.thread.title);
+            for open in &opens {
+                feedback::fixed(context, open, &fix)?;
+                if let Some(unsolved) = open.unsolved {
+                    withdraw(context, unsolved)?;
+                }
+            }
+            let lesson = merge(context.store, episode)?;
+            // This agent knows what it has just done.
+            context.thread.say_once(lesson.uid);
+            let first = opens.into_iter().next().filter(|_| fix.partial);
+            unsettled.extend(first.map(|open| Open { learned: Some(lesson.id), unsolved: None, advised: Vec::new(), ..open }));
+        }
+        Ok(unsettled)
+    }
+}
+
+fn withdraw(context: &Context, unsolved: Id) -> Result<()> {
+    let session = context.actor.session;
+    context.store.update(unsolved, |episode| {
+        episode.occurrences -= 1;
+        episode.sessions.retain(|known| *known != session);
+        episode.tried.retain(|attempt| attempt.sessions != [session]);
+    })
+}
+
+/// Adds a new occurrence to the record that already tells the same, or else saves it as a new one.
+pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
+    if let Some(known) = twin(store, &episode)? {
+        let is_newer = episode.last_seen >= known.last_seen;
+        let occurrences = known.occurrences.saturating_add(1);
+        let identity = (known.id, known.uid, known.feedback, known.origin.clone());
+        // The newest example is the likeliest to fit the code as it is now, unless it was never seen to pass.
+        let is_weaker = episode.fix.as_ref().is_some_and(|fix| fix.partial) && known.fix.as_ref().is_some_and(|fix| !fix.partial);
+        let (mut kept, other) = if is_newer && !is_weaker { (episode, known) } else { (known, episode) };
+        let sessions = std::mem::take(&mut kept.sessions);
+        kept.absorb(&other);
+        crate::episode::add_new(&mut kept.sessions, &sessions, crate::episode::MAX_SESSIONS);
+        (kept.id, kept.uid, kept.feedback, kept.origin) = identity;
+        (kept.occurrences, kept.feedback.worked_since) = (occurrences, kept.feedback.worked_since && !is_newer);
+        episode = kept;
+    }
+    store.save(&mut episode)?;
+    Ok(episode)
+}
+
+/// The record that tells the same lesson.
+pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
+    let mut candidates = store.find(episode.project, Lookup::Uid(episode.uid), 1)?;
+    let Some(fix) = episode.fix.as_ref().filter(|_| candidates.is_empty()) else { return Ok(candidates.pop()) };
+    for diagnostic in episode.diagnostics.iter().take(3) {
+        let print = diagnostic.fingerprint();
+        candidates.extend(store.find(episode.project, Lookup::Exact(&print), 12)?);
+        if !matches!(diagnostic.cause, Cause::Name | Cause::Assertion | Cause::Timeout) && fix.kind() != FixKind::Retry && print.words.len() >= 3 {
+            candidates.extend(store.find(episode.project, Lookup::Shape(&print), 12)?);
+        }
+    }
+    // Any command can hang, so a timeout is the same failure only in the same job.
+    let same_job = |known: &Episode| episode.diagnostics[0].cause != Cause::Timeout || known.job.as_ref().map(Job::key) == episode.job.as_ref().map(Job::key);
+    Ok(candidates.into_iter().find(|known| same_job(known) && known.fix.as_ref().is_some_and(|known| known.agrees_with(fix))))
+}
+
+/// A path that was guessed wrong while looking around is not worth a record.
+pub fn note_unsolved(context: &Context, open: &Open) -> Result<Option<Id>> {
+    let Some(job) = open.jobs.last().filter(|job| !job.only_looks()) else { return Ok(None) };
+    let uid = open.diagnostic.key().within(if open.diagnostic.cause == Cause::Timeout { job.name() } else { "unsolved" });
+    let episode = Episode { title: context.thread.title.clone(), ..episode_of(open, job.clone(), uid, context.actor) };
+    Ok(Some(merge(context.store, episode)?.id))
+}
+
+pub fn note_attempts(context: &Context, open: &Open, history: &[Recorded]) -> Result<()> {
+    let Some(unsolved) = open.unsolved else { return Ok(()) };
+    let tried = attempts(open, history, false, context.actor.session);
+    let again = Episode { tried, ..episode_of(open, Job::default(), Key::default(), context.actor) };
+    context.store.update(unsolved, |episode| episode.absorb(&again))
+}

@@ -1,0 +1,176 @@
+//! Records a step, and draws from it what it proves about the failures that are open.
+
+mod attempts;
+pub mod facts;
+mod feedback;
+mod lesson;
+mod proof;
+mod relevance;
+mod remedy;
+pub mod task;
+
+use anyhow::Result;
+pub use attempts::{attempts, mark_of};
+pub use lesson::{merge, twin};
+
+use crate::clock::{DAY, HOUR, Time};
+use crate::episode::{Id, add_new};
+use crate::observe::diagnostic::{self, Diagnostic};
+use crate::observe::{Scrubber, Status, Step, StepKind};
+use crate::rules::Cause;
+use crate::store::{Mark, Store};
+use crate::terms::overlap;
+use crate::thread::{Actor, Open, Recorded, Thread};
+
+const MAX_OPEN: usize = 16;
+/// A failure is given up on after this many commands, or this long.
+const MAX_AGE: u32 = 80;
+const MAX_MILLIS: i64 = 24 * HOUR;
+
+/// Everything that learning and recall need to know about the moment.
+pub struct Context<'a> {
+    pub store: &'a Store,
+    pub actor: &'a Actor,
+    pub project: Id,
+    pub thread: Thread,
+}
+
+impl Context<'_> {
+    /// The steps since `open` began, and a few before, where the edit that caused it may be.
+    pub fn history(&self, open: &Open) -> Result<Vec<Recorded>> {
+        let mut steps = self.store.steps(self.actor.thread, 0..open.first_step, 8)?;
+        steps.extend(self.store.steps(self.actor.thread, open.first_step..Id::MAX, 240)?);
+        Ok(steps)
+    }
+}
+
+/// Keeps of each change only the lines that may bear on a failure, redacted. Nothing is written before this has run.
+pub fn trim_changes(step: &mut Step, open: Option<&[Open]>, scrubber: &Scrubber) {
+    for change in &mut step.changes {
+        relevance::trim(change, open);
+        change.scrub(scrubber);
+    }
+}
+
+/// Returns the step's id.
+pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Result<Id> {
+    let Context { store, actor, project, .. } = *context;
+    context.thread.open.retain(|open| open.age < MAX_AGE && actor.at.since(open.opened) < MAX_MILLIS);
+    for change in step.changes.iter_mut().filter(|change| !change.version.is_empty()) {
+        if let Some(earlier) = store.last_version(actor.thread, &change.file)? {
+            change.since(&earlier);
+        }
+    }
+    trim_changes(step, Some(&context.thread.open), scrubber);
+    choose_causes(context, step)?;
+    let id = store.add_step(actor, project, step)?;
+
+    facts::note(context, step)?;
+    feedback::watch(context, step)?;
+    if step.kind == StepKind::Command {
+        review(context, step, id)?;
+    }
+    Ok(id)
+}
+
+fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
+    let Context { store, actor, project, .. } = *context;
+    let mut candidates = Vec::new();
+    let mut usual = Vec::new();
+    for candidate in std::mem::take(&mut step.diagnostics) {
+        let key = candidate.key();
+        let is_usual = store.mark(Mark::Usual(project, key))?.is_some();
+        if step.status != Status::Failed {
+            if !is_usual {
+                store.set_mark(Mark::Usual(project, key), 1, Some(Time(actor.at.0 + 90 * DAY)))?;
+            }
+        } else if actor.live || store.mark(Mark::Forgotten(project, key))?.is_none_or(|forgotten| forgotten < actor.at.0) {
+            usual.extend(is_usual.then(|| candidate.text.clone()));
+            candidates.push(candidate);
+        } else {
+            return Ok(());
+        }
+    }
+    step.diagnostics = diagnostic::causes(candidates, |candidate| usual.contains(&candidate.text));
+    Ok(())
+}
+
+/// Asks of each open failure whether this run repeats it or proves it fixed, and opens the failures that are new.
+fn review(context: &mut Context, step: &Step, id: Id) -> Result<()> {
+    let mut fresh: Vec<&Diagnostic> = step.diagnostics.iter().collect();
+    let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
+    for mut open in std::mem::take(&mut context.thread.open) {
+        open.age += 1;
+        if open.project != context.project {
+        } else if comes_back(&open.diagnostic, step) {
+            fresh.retain(|diagnostic| !is_same_failure(&open.diagnostic, diagnostic));
+            repeat(context, &mut open, step, id)?;
+        } else if let Some(proof) = proof::find(&open, step) {
+            if open.learned.is_some() {
+                open.age = if proof.is_pass() { MAX_AGE } else { open.age };
+            } else {
+                let history = context.history(&open)?;
+                match remedy::derive(&open, &proof, &history) {
+                    remedy::Finding::Fixed(fix) => {
+                        lessons.add(open, proof.failed, fix, &history, context.actor);
+                        continue;
+                    }
+                    remedy::Finding::Unexplained => continue,
+                    remedy::Finding::Unrelated => {}
+                }
+            }
+        }
+        still_open.push(open);
+    }
+    still_open.extend(lessons.save(context)?);
+    for (rank, diagnostic) in fresh.into_iter().enumerate() {
+        let mut open = Open { project: context.project, diagnostic: diagnostic.clone(), first_step: id, opened: context.actor.at, ..Open::default() };
+        open.failed(step, id);
+        if rank == 0 {
+            open.unsolved = lesson::note_unsolved(context, &open)?;
+        }
+        still_open.push(open);
+    }
+    still_open.sort_by_key(|open| open.last_step);
+    still_open.drain(..still_open.len().saturating_sub(MAX_OPEN));
+    context.thread.open = still_open;
+    Ok(())
+}
+
+fn repeat(context: &Context, open: &mut Open, step: &Step, id: Id) -> Result<()> {
+    let history = context.history(open)?;
+    if let Some(lesson) = open.learned.take() {
+        context.store.update(lesson, |episode| episode.occurrences -= 1)?;
+        open.unsolved = lesson::note_unsolved(context, open)?;
+    }
+    let attempt = remedy::attempt(open, step, &history);
+    feedback::failed_again(context, open, &attempt)?;
+    // Running it again only to see more of the output is no new try.
+    let is_new_try = step.text == open.line || !attempt.gist().is_empty() || history.iter().any(|past| past.id > open.last_step && !past.step.changes.is_empty());
+    open.failed(step, id);
+    open.failed_runs -= u32::from(!is_new_try);
+    lesson::note_attempts(context, open, &history)
+}
+
+impl Open {
+    fn failed(&mut self, step: &Step, id: Id) {
+        let job = step.failed_job().cloned().unwrap_or_default();
+        self.jobs.retain(|known| *known != job);
+        add_new(&mut self.jobs, &[job], 3);
+        (self.line, self.dir, self.filter) = (step.text.clone(), step.dir.clone(), step.filter.clone());
+        (self.last_step, self.age) = (id, 0);
+        self.failed_runs += 1;
+        self.millis_to_fail = self.millis_to_fail.max(step.millis.unwrap_or(0));
+    }
+}
+
+fn comes_back(open: &Diagnostic, step: &Step) -> bool {
+    step.status == Status::Failed && (step.diagnostics.iter().any(|now| is_same_failure(open, now)) || step.mentioned.contains(&open.key()))
+}
+
+/// A wrong attempt often changes only the value that the message quotes.
+pub fn is_same_failure(before: &Diagnostic, now: &Diagnostic) -> bool {
+    let (old, new) = (before.fingerprint(), now.fingerprint());
+    let same_check = matches!(before.cause, Cause::Assertion | Cause::Other) && old.words == new.words && before.file == now.file;
+    old.exact() == new.exact() || same_check && (before.test.is_some() && before.test == now.test || overlap(&old.names, &new.names) >= 0.5)
+}

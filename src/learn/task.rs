@@ -1,0 +1,41 @@
+//! A turn that changed files and ended in a passing check is worth finding again.
+
+use anyhow::Result;
+
+use super::facts::is_inside;
+use super::{Context, merge};
+use crate::episode::{Episode, Id, Kind, add_new};
+use crate::key::Key;
+use crate::observe::Status;
+use crate::rules::Effect;
+use crate::store::Mark;
+use crate::terms::term_set;
+
+const MAX_FILES: usize = 8;
+/// "Yes, go on" says nothing about the work.
+pub const MIN_TITLE_TERMS: usize = 3;
+
+pub fn close_turn(context: &mut Context) -> Result<()> {
+    let Context { store, actor, project, .. } = *context;
+    let steps = store.steps(actor.thread, context.thread.settled + 1..Id::MAX, 300)?;
+    let Some(last) = steps.last() else { return Ok(()) };
+    context.thread.settled = last.id;
+    let (mut files, mut check) = (Vec::new(), None);
+    for step in steps.iter().map(|past| &past.step) {
+        let changed: Vec<String> = step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
+        add_new(&mut files, &changed, MAX_FILES);
+        check = check.filter(|_| changed.iter().all(|file| crate::episode::language_of(file).is_none()));
+        if let Some(job) = step.jobs.iter().rfind(|job| job.effect == Effect::Check).filter(|_| !files.is_empty()) {
+            check = (step.status == Status::Passed).then_some(job);
+        }
+    }
+    let title = context.thread.title.clone();
+    let uid = Key::of(["task", &title]);
+    let is_forgotten = store.mark(Mark::Forgotten(project, uid))?.is_some_and(|forgotten| forgotten >= actor.at.0);
+    if check.is_some() && term_set(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
+        let task = Episode { title, files, job: check.cloned(), sessions: vec![actor.session], ..Episode::new(project, Kind::Task, uid, actor.at) };
+        merge(store, task)?;
+        context.thread.say_once(uid);
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Whether a past lesson is about this failure. A lint rule or a wrong flag carries over to other files and
+//! arguments; a missing name or a wrong value does not.
+
+use std::collections::BTreeSet;
+
+use crate::episode::Episode;
+use crate::fix::{Fix, FixKind};
+use crate::observe::diagnostic::Diagnostic;
+use crate::observe::fingerprint::Fingerprint;
+use crate::observe::job::{Job, is_flag};
+use crate::rules::Cause;
+use crate::terms::{Trigrams, overlap, words};
+
+/// How well it matches and why, or why it does not.
+pub type Verdict = Result<(f32, &'static str), &'static str>;
+
+/// A wording shorter than this could be about anything.
+const MIN_WORDS: usize = 4;
+
+/// A diagnostic with the command that printed it.
+pub struct Side<'a> {
+    pub diagnostic: &'a Diagnostic,
+    pub print: &'a Fingerprint,
+    pub job: &'a Job,
+}
+
+pub fn judge(now: &Side, then: &Side, episode: &Episode) -> Verdict {
+    let is_exact = now.print.exact() == then.print.exact();
+    let Some(fix) = &episode.fix else {
+        let is_known_dead_end = is_exact && episode.tried.iter().any(|attempt| attempt.sessions.len() >= 2) && says_enough(now, then);
+        return if is_known_dead_end { Ok((0.8, "the same failure, with attempts that keep failing")) } else { Err("it has no confirmed fix") };
+    };
+    let matched = if is_exact { exact(now, then, fix, episode) } else { near(now, then, fix, episode) }?;
+    match &fix.command {
+        _ if episode.is_discredited() => Err("it was followed twice in vain"),
+        Some(change) if !change.applies_to(now.job) => Err("its change does not apply to this command"),
+        None if fix.kind() == FixKind::Retry && (!is_exact || now.job.name() != then.job.name()) => Err("a retry helped only that very failure"),
+        _ => Ok(matched),
+    }
+}
+
+fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
+    let same_place = now.diagnostic.test == then.diagnostic.test && now.diagnostic.file == then.diagnostic.file;
+    let same_numbers = now.print.numbers == then.print.numbers;
+    let mends_code = fix.kind() == FixKind::Edit;
+    match now.diagnostic.cause {
+        Cause::Timeout if now.job.key() != then.job.key() => return Err("another command hung"),
+        Cause::Timeout => {}
+        Cause::Assertion if mends_code && !(same_place && same_numbers) && episode.sessions.len() < 2 => return Err("another assertion failed"),
+        Cause::Syntax if mends_code && (now.diagnostic.source != then.diagnostic.source || !same_place) => return Err("a syntax error elsewhere has another fix"),
+        Cause::Name | Cause::Invocation if !same_numbers && now.diagnostic.file.is_none() && now.print.names.is_empty() => return Err("the code in the message differs"),
+        _ if !says_enough(now, then) => return Err("the message is too general, and the command differs"),
+        _ => {}
+    }
+    // `404` says nothing of what was asked for, so a corrected address fits only a request like it.
+    let only_operands = fix.command.as_ref().is_some_and(|change| !change.removed.is_empty() && change.removed.iter().all(|word| !is_flag(word) && then.job.words[1..].contains(word)));
+    if only_operands && now.print.names.is_empty() && now.diagnostic.file.is_none() && now.job.likeness(then.job) < 0.6 {
+        return Err("the same message, about another request");
+    }
+    Ok(if same_numbers { (1.0, "the same failure") } else { (0.9, "the same failure, with other numbers") })
+}
+
+fn says_enough(now: &Side, then: &Side) -> bool {
+    let same_job = now.job.key() == then.job.key() && now.diagnostic.file == then.diagnostic.file;
+    now.print.words.len() + 2 * now.print.names.len() >= 3 || same_job
+}
+
+fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
+    let wording = overlap(&now.print.words, &then.print.words);
+    if now.print.rule.is_some() && now.print.rule == then.print.rule && (now.diagnostic.cause, then.diagnostic.cause) == (Cause::Lint, Cause::Lint) {
+        return if wording >= 0.4 { Ok((0.5 + 0.3 * wording, "the same lint rule")) } else { Err("another finding of the same linter") };
+    }
+    if wording < 1.0 && (wording < 0.7 || Trigrams::similarity(&now.print.wording(), &then.print.wording()) < 0.8) {
+        return Err("another failure");
+    }
+    let other_names: BTreeSet<String> = then.print.names.symmetric_difference(&now.print.names).chain(then.print.words.symmetric_difference(&now.print.words)).flat_map(|name| words(name)).map(str::to_lowercase).collect();
+    let brought_in: Vec<String> = fix.gist().into_iter().filter(|word| !word.starts_with('-') || word.starts_with("--")).collect();
+    let depends_on_name = brought_in.iter().flat_map(|word| words(word)).any(|word| word.len() > 2 && other_names.contains(&word.to_lowercase()) && then.diagnostic.text.contains(word));
+    // Has this very fix been seen to work under several names?
+    let has_carried_over = episode.sessions.len() >= 2 && episode.diagnostics.iter().filter(|known| known.fingerprint().words == then.print.words).count() >= 2;
+    let same_program = now.job.name() == then.job.name() || now.job.prefix.first().is_some_and(|first| then.job.prefix.first() == Some(first));
+    let is_missing = now.diagnostic.text.to_lowercase().contains("not found") || now.diagnostic.text.to_lowercase().contains("no such file");
+    let drops_cd = fix.command.as_ref().is_some_and(|change| change.removed.iter().any(|word| word.starts_with("cd "))) && now.job.dir.as_ref().is_some_and(|dir| now.diagnostic.text.contains(dir));
+    match now.diagnostic.cause {
+        _ if drops_cd || has_carried_over && now.diagnostic.cause != Cause::Assertion => Ok((0.75, "the same kind of failure, whose fix has carried over")),
+        Cause::Name | Cause::Assertion | Cause::Syntax | Cause::Timeout => Err("it is about another name or value"),
+        Cause::Invocation if is_missing || !same_program => Err("it is about another program or path"),
+        _ if now.print.words.len() < MIN_WORDS => Err("the wording is too general"),
+        _ if depends_on_name && fix.kind() != FixKind::Edit => Err("its fix is about another name"),
+        _ => Ok((if depends_on_name { 0.5 } else { 0.7 } * wording, "the same kind of failure")),
+    }
+}

@@ -1,0 +1,63 @@
+//! The guard's decisions, in a hash chain.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::{Mark, Store, body};
+use crate::audit::Entry;
+use crate::clock::Time;
+use crate::episode::Id;
+use crate::key::Key;
+
+const FIRST: Mark = Mark::Setting("first audit entry");
+const LAST: Mark = Mark::Setting("last audit entry");
+
+impl Store {
+    /// Does nothing if the same call is already the subject of a recent entry.
+    pub fn append_audit(&self, mut entry: Entry) -> Result<()> {
+        let recent: Vec<Entry> = self.all("SELECT body FROM audit ORDER BY id DESC LIMIT 20", [], |row| body(row, 0))?;
+        if recent.iter().any(|known| known.call == entry.call) {
+            return Ok(());
+        }
+        entry.seal(self.mark(LAST)?.unwrap_or(0) + 1, recent.first().map_or("", |last| &last.hash));
+        self.run("INSERT INTO audit VALUES (?, ?, ?)", params![entry.number, entry.session, serde_json::to_string(&entry)?])?;
+        self.set_mark(LAST, entry.number, None)
+    }
+
+    /// Oldest first.
+    pub fn audit(&self) -> Result<Vec<Entry>> {
+        self.all("SELECT body FROM audit ORDER BY id", [], |row| body(row, 0))
+    }
+
+    /// The numbers that the chain should run over.
+    pub fn audit_span(&self) -> Result<std::ops::RangeInclusive<Id>> {
+        Ok(self.mark(FIRST)?.unwrap_or(1)..=self.mark(LAST)?.unwrap_or(0))
+    }
+
+    pub fn audit_of(&self, session: Key) -> Result<Vec<Entry>> {
+        self.all("SELECT body FROM audit WHERE session = ? ORDER BY id", [session], |row| body(row, 0))
+    }
+
+    pub fn count_calls(&self, thread: Key) -> Result<u32> {
+        Ok(self.one("SELECT count(*) FROM steps WHERE thread = ? AND body NOT LIKE '{\"kind\":\"prompt\"%'", [thread])?.unwrap_or(0))
+    }
+
+    pub(super) fn erase_audit_details(&self, selects: impl Fn(&Entry) -> bool) -> Result<()> {
+        for entry in self.audit()?.into_iter().filter(selects) {
+            let erased = Entry { detail: String::new(), salt: String::new(), ..entry };
+            self.run("UPDATE audit SET body = ? WHERE id = ?", params![serde_json::to_string(&erased)?, erased.number])?;
+        }
+        Ok(())
+    }
+
+    /// The newest entry always stays, for the next to link to.
+    pub(super) fn prune_audit(&self, before: Time) -> Result<()> {
+        let entries = self.audit()?;
+        let old = entries.iter().take_while(|entry| entry.at < before).count().min(entries.len().saturating_sub(1));
+        if old > 0 {
+            self.run("DELETE FROM audit WHERE id < ?", [entries[old].number])?;
+            self.set_mark(FIRST, entries[old].number, None)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Episodes, and the hashed keys by which each is found.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{Store, body};
+use crate::clock::Time;
+use crate::episode::{Episode, Id};
+use crate::key::Key;
+use crate::observe::fingerprint::Fingerprint;
+use crate::observe::job::Job;
+use crate::text::file_name;
+
+#[derive(Clone, Copy)]
+pub enum Lookup<'a> {
+    Uid(Key),
+    Exact(&'a Fingerprint),
+    Shape(&'a Fingerprint),
+    /// Changed commands of any project.
+    Portable(&'a Fingerprint),
+    /// Changed commands, by the form that failed.
+    Failing(&'a Job),
+    File(&'a str),
+    /// Edits to this file that did not work.
+    Tried(&'a str),
+}
+
+impl Lookup<'_> {
+    fn key(self) -> Key {
+        match self {
+            Self::Uid(uid) => uid,
+            Self::Exact(print) => print.exact(),
+            Self::Shape(print) => print.shape(),
+            Self::Portable(print) => print.exact().within("portable"),
+            Self::Failing(job) => job.key(),
+            Self::File(path) => Key::of(["file", file_name(path)]),
+            Self::Tried(path) => Key::of(["tried", path]),
+        }
+    }
+}
+
+fn keys(episode: &Episode) -> BTreeSet<Key> {
+    let mut keys = BTreeSet::from([episode.uid]);
+    let changes_command = episode.fix.as_ref().is_some_and(|fix| fix.command.is_some());
+    for print in episode.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()) {
+        keys.insert(Lookup::Exact(&print).key());
+        keys.extend(episode.fix.is_some().then(|| Lookup::Shape(&print).key()));
+        keys.extend(changes_command.then(|| Lookup::Portable(&print).key()));
+    }
+    keys.extend(episode.job.iter().filter(|_| changes_command).map(|job| Lookup::Failing(job).key()));
+    keys.extend(episode.touched_files().map(|file| Lookup::File(file).key()));
+    keys.extend(episode.tried.iter().filter_map(|attempt| Some(Lookup::Tried(&attempt.edit.as_ref()?.file).key())));
+    keys
+}
+
+/// Set for rules and for unsolved failures that recur, which are listed best first.
+fn rank(episode: &Episode) -> Option<f64> {
+    match episode.outcome() {
+        "unsolved" => (episode.sessions.len() >= 2).then_some(f64::from(episode.occurrences)),
+        _ => episode.confidence().filter(|&confidence| confidence >= 0.5).map(f64::from),
+    }
+}
+
+fn read(row: &Row) -> Result<Episode> {
+    Ok(Episode { id: row.get(0)?, project: row.get(1)?, ..body(row, 2)? })
+}
+
+impl Store {
+    pub fn episode(&self, id: Id) -> Result<Option<Episode>> {
+        Ok(self.all("SELECT id, project, body FROM episodes WHERE id = ?", [id], read)?.pop())
+    }
+
+    pub fn episodes(&self, ids: impl IntoIterator<Item = Id>) -> Result<Vec<Episode>> {
+        ids.into_iter().filter_map(|id| self.episode(id).transpose()).collect()
+    }
+
+    /// Newest first.
+    pub fn find_ids(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Id>> {
+        let (first, last) = if matches!(lookup, Lookup::Portable(_)) { (0, Id::MAX) } else { (project, project) };
+        let sql = "SELECT episode FROM lookups WHERE key = ? AND project BETWEEN ? AND ? ORDER BY project DESC, episode DESC LIMIT ?";
+        self.all(sql, params![lookup.key(), first, last, limit], |row| Ok(row.get(0)?))
+    }
+
+    pub fn find(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Episode>> {
+        self.episodes(self.find_ids(project, lookup, limit)?)
+    }
+
+    /// Inserts it if its id is 0.
+    pub fn save(&self, episode: &mut Episode) -> Result<()> {
+        let old = if episode.id == 0 { None } else { self.episode(episode.id)? };
+        let id = (episode.id != 0).then_some(episode.id);
+        let body = serde_json::to_string(episode)?;
+        let row = params![id, episode.project, episode.outcome(), episode.last_seen.0, episode.first_seen.0, rank(episode), body];
+        self.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+        episode.id = self.db.last_insert_rowid();
+        if old.as_ref().is_none_or(|old| old.searchable_text() != episode.searchable_text() || old.tried != episode.tried) {
+            self.relink(episode, &old.as_ref().map(keys).unwrap_or_default(), &keys(episode))?;
+        }
+        Ok(())
+    }
+
+    /// Changes an episode, if it is still there.
+    pub fn update(&self, id: Id, change: impl FnOnce(&mut Episode)) -> Result<()> {
+        let Some(mut episode) = self.episode(id)? else { return Ok(()) };
+        change(&mut episode);
+        if episode.occurrences == 0 { self.delete(&episode) } else { self.save(&mut episode) }
+    }
+
+    pub fn delete(&self, episode: &Episode) -> Result<()> {
+        self.run("DELETE FROM episodes WHERE id = ?", [episode.id])?;
+        self.relink(episode, &keys(episode), &BTreeSet::new())
+    }
+
+    fn relink(&self, episode: &Episode, old: &BTreeSet<Key>, new: &BTreeSet<Key>) -> Result<()> {
+        for key in old.difference(new) {
+            self.run("DELETE FROM lookups WHERE key = ? AND project = ? AND episode = ?", params![key, episode.project, episode.id])?;
+        }
+        for key in new.difference(old) {
+            self.run("REPLACE INTO lookups VALUES (?, ?, ?)", params![key, episode.project, episode.id])?;
+        }
+        self.run("INSERT INTO stale (episode) VALUES (?)", [episode.id]).map(drop)
+    }
+
+    /// Computes every key anew from the episodes themselves.
+    pub fn relink_all(&self) -> Result<()> {
+        self.run("DELETE FROM lookups", [])?;
+        self.each_episode(None, |episode| self.relink(&episode, &BTreeSet::new(), &keys(&episode)))
+    }
+
+    /// Oldest first, one at a time.
+    pub fn each_episode(&self, project: Option<Id>, mut visit: impl FnMut(Episode) -> Result<()>) -> Result<()> {
+        let mut query = self.db.prepare("SELECT id, project, body FROM episodes WHERE ?1 IS NULL OR project = ?1 ORDER BY id")?;
+        query.query_and_then([project], read)?.try_for_each(|episode| visit(episode?))
+    }
+
+    pub fn latest(&self, project: Id, outcome: &str, limit: u32) -> Result<Vec<Episode>> {
+        let sql = "SELECT id, project, body FROM episodes WHERE outcome = ? AND project = ? ORDER BY at DESC LIMIT ?";
+        self.all(sql, params![outcome, project, limit], read)
+    }
+
+    /// Rules for `resolved`; recurring failures for `unsolved`.
+    pub fn ranked(&self, project: Id, outcome: &str, limit: u32) -> Result<Vec<Episode>> {
+        let sql = "SELECT id, project, body FROM episodes WHERE outcome = ? AND project = ? AND rank IS NOT NULL ORDER BY rank DESC LIMIT ?";
+        self.all(sql, params![outcome, project, limit], read)
+    }
+
+    pub fn count(&self, project: Id, outcome: &str) -> Result<u32> {
+        Ok(self.one("SELECT count(*) FROM episodes WHERE outcome = ? AND project = ?", params![outcome, project])?.unwrap_or(0))
+    }
+
+    pub fn count_rules(&self, project: Id) -> Result<u32> {
+        Ok(self.one("SELECT count(*) FROM episodes WHERE outcome = 'resolved' AND project = ? AND rank IS NOT NULL", [project])?.unwrap_or(0))
+    }
+
+    pub fn first_seen_since(&self, project: Id, outcome: &str, since: Time) -> Result<Vec<Time>> {
+        let sql = "SELECT born FROM episodes WHERE outcome = ?1 AND project = ?2 AND at > ?3 AND born > ?3";
+        self.all(sql, params![outcome, project, since.0], |row| Ok(Time(row.get(0)?)))
+    }
+}

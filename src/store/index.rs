@@ -1,0 +1,189 @@
+//! The BM25 index. It only proposes ids: what it has not caught up with is listed in `stale`, and is proposed too.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tantivy::collector::TopDocs;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
+use tantivy::query::BooleanQuery;
+use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
+use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, TantivyError, Term};
+
+use super::{Mark, Store};
+use crate::episode::Id;
+use crate::home::create_private_dir;
+use crate::key::quick_hash;
+use crate::terms::terms;
+
+const ID: Field = Field::from_field_id(0);
+const TERMS: Field = Field::from_field_id(1);
+/// Fewer changed episodes than this are cheaper to read at each query than to index.
+const WORTH_INDEXING: u32 = 8;
+const STALE_PROPOSED: u32 = 24;
+/// The most that a hook indexes, or merges, at once.
+const HOOK_BATCH: u32 = 1000;
+const HAS_INDEX: Mark = Mark::Setting("has index");
+
+/// Hashed with the project, so that the index holds no text, and a query needs no filter.
+fn token(project: Id, term: &str) -> String {
+    format!("{:x}", quick_hash(project.to_le_bytes().into_iter().chain(term.bytes())))
+}
+
+fn schema() -> Schema {
+    let indexing = TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs);
+    let mut schema = Schema::builder();
+    schema.add_i64_field("id", INDEXED | FAST);
+    schema.add_text_field("terms", TextOptions::default().set_indexing_options(indexing));
+    schema.build()
+}
+
+impl Store {
+    fn index_folder(&self) -> Option<PathBuf> {
+        self.folder.as_ref().map(|folder| folder.join("index"))
+    }
+
+    fn index_exists(&self) -> bool {
+        self.index_folder().map_or(self.index.get().is_some(), |folder| folder.join("meta.json").exists())
+    }
+
+    fn open_index(&self) -> Result<Index> {
+        match self.index_folder() {
+            Some(folder) => Index::open_in_dir(folder).context("the search index is damaged; `onceburned doctor --repair` rebuilds it"),
+            None => Ok(self.index.get_or_init(|| Index::create_in_ram(schema())).clone()),
+        }
+    }
+
+    /// The episodes likeliest to match `terms`, best first, then those that are not indexed yet.
+    pub fn propose(&self, projects: &[Id], terms: &[String], limit: usize) -> Result<Vec<Id>> {
+        let mut ids = match self.index_exists().then(|| self.query_index(projects, terms, limit)) {
+            Some(Ok(ids)) => ids,
+            Some(Err(_)) => self.discard_index().map(|()| Vec::new())?,
+            None => Vec::new(),
+        };
+        let sql = "SELECT episode, project FROM stale JOIN episodes ON episodes.id = episode ORDER BY stale.id DESC LIMIT ?";
+        for (id, project) in self.all(sql, [STALE_PROPOSED], |row| Ok((row.get(0)?, row.get(1)?)))? {
+            if projects.contains(&project) && !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
+    }
+
+    fn query_index(&self, projects: &[Id], terms: &[String], limit: usize) -> Result<Vec<Id>> {
+        let reader: IndexReader = self.open_index()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
+        let searcher = reader.searcher();
+        let tokens = projects.iter().flat_map(|&project| terms.iter().map(move |term| Term::from_field_text(TERMS, &token(project, term))));
+        let hits = searcher.search(&BooleanQuery::new_multiterms_query(tokens.collect()), &TopDocs::with_limit(limit).order_by_score())?;
+        let id = |at: tantivy::DocAddress| Ok(searcher.segment_reader(at.segment_ord).fast_fields().i64("id")?.first(at.doc_id).unwrap_or(0));
+        hits.into_iter().map(|(_, at)| id(at)).collect()
+    }
+
+    /// The next update builds it anew.
+    pub fn discard_index(&self) -> Result<()> {
+        match self.index_folder().filter(|folder| folder.exists()) {
+            Some(folder) => fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display())),
+            None => Ok(()),
+        }
+    }
+
+    pub fn count_stale(&self, up_to: u32) -> Result<u32> {
+        Ok(self.one("SELECT count(*) FROM (SELECT 1 FROM stale LIMIT ?)", [up_to])?.unwrap_or(0))
+    }
+
+    fn index_is_lost(&self) -> Result<bool> {
+        Ok(!self.index_exists() && self.mark(HAS_INDEX)?.is_some())
+    }
+
+    /// Indexes one bounded batch, if that is worth it and no other process is at it.
+    pub fn update_index(&self) -> Result<()> {
+        if self.count_stale(WORTH_INDEXING)? < WORTH_INDEXING && !self.index_is_lost()? {
+            return Ok(());
+        }
+        let Some(mut writer) = self.index_writer(Duration::ZERO)? else { return Ok(()) };
+        let mut policy = LogMergePolicy::default();
+        policy.set_min_num_segments(4);
+        policy.set_min_layer_size(64);
+        policy.set_max_docs_before_merge(2 * HOOK_BATCH as usize);
+        writer.set_merge_policy(Box::new(policy));
+        self.index_batch(&mut writer, HOOK_BATCH)?;
+        Ok(writer.wait_merging_threads()?)
+    }
+
+    /// Indexes everything, into one segment that keeps no trace of deleted episodes.
+    pub fn complete_index(&self) -> Result<()> {
+        let mut writer = self.index_writer(Duration::from_secs(10))?.context("another process is writing the search index; try again")?;
+        writer.set_merge_policy(Box::new(NoMergePolicy));
+        while self.index_batch(&mut writer, 50_000)? {}
+        let segments = writer.index().searchable_segment_metas()?;
+        if segments.len() > 1 || segments.iter().any(|segment| segment.has_deletes()) {
+            let ids: Vec<_> = segments.into_iter().map(|segment| segment.id()).collect();
+            writer.merge(&ids).wait()?;
+        }
+        writer.garbage_collect_files().wait()?;
+        Ok(writer.wait_merging_threads()?)
+    }
+
+    /// For a command that is about to search: it sees every episode afterwards.
+    pub fn catch_up_index(&self) -> Result<()> {
+        if self.index_exists() && self.query_index(&[0], &["a".into()], 1).is_err() {
+            self.discard_index()?;
+        }
+        if self.count_stale(STALE_PROPOSED + 1)? > STALE_PROPOSED || self.index_is_lost()? { self.complete_index() } else { Ok(()) }
+    }
+
+    pub fn check_index(&self) -> Result<()> {
+        anyhow::ensure!(!self.index_is_lost()?, "the search index is missing");
+        anyhow::ensure!(!self.index_exists() || self.open_index()?.validate_checksum()?.is_empty(), "the search index is damaged");
+        Ok(())
+    }
+
+    /// `None` if another process has it for longer than `patience`.
+    fn index_writer(&self, patience: Duration) -> Result<Option<IndexWriter>> {
+        // Under the store's lock, so that two processes do not both start an index.
+        let index = self.write(|| match self.index_exists().then(|| self.open_index()) {
+            Some(Ok(index)) => Ok(index),
+            _ => {
+                self.discard_index()?;
+                self.run("DELETE FROM stale", [])?;
+                self.run("INSERT INTO stale (episode) SELECT id FROM episodes", [])?;
+                self.set_mark(HAS_INDEX, 1, None)?;
+                let Some(folder) = self.index_folder() else { return self.open_index() };
+                create_private_dir(&folder)?;
+                Ok(Index::create_in_dir(folder, schema())?)
+            }
+        })?;
+        let started = Instant::now();
+        loop {
+            match index.writer_with_options(IndexWriterOptions::builder().num_worker_threads(1).num_merge_threads(1).build()) {
+                Err(TantivyError::LockFailure(..)) if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(20)),
+                Err(TantivyError::LockFailure(..)) => return Ok(None),
+                writer => return Ok(Some(writer?)),
+            }
+        }
+    }
+
+    /// False if nothing was left to index.
+    fn index_batch(&self, writer: &mut IndexWriter, limit: u32) -> Result<bool> {
+        let stale: Vec<(Id, Id)> = self.all("SELECT id, episode FROM stale ORDER BY id LIMIT ?", [limit], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let Some(&(last, _)) = stale.last() else { return Ok(false) };
+        let ids: std::collections::BTreeSet<Id> = stale.into_iter().map(|(_, id)| id).collect();
+        let has_documents = !writer.index().searchable_segment_ids()?.is_empty();
+        for &id in ids.iter().filter(|_| has_documents) {
+            writer.delete_term(Term::from_field_i64(ID, id));
+        }
+        for id in ids {
+            if let Some(episode) = self.episode(id)? {
+                let tokens: Vec<String> = terms(&episode.searchable_text()).iter().map(|term| token(episode.project, term)).collect();
+                let mut document = TantivyDocument::new();
+                document.add_i64(ID, id);
+                document.add_text(TERMS, tokens.join(" "));
+                writer.add_document(document)?;
+            }
+        }
+        writer.commit()?;
+        self.write(|| self.run("DELETE FROM stale WHERE id <= ?", [last]))?;
+        Ok(true)
+    }
+}

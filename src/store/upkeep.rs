@@ -1,0 +1,56 @@
+//! Letting the store shrink, and checking its health.
+
+use anyhow::{Result, ensure};
+
+use super::steps::TICKS;
+use super::{Mark, Store};
+use crate::clock::{DAY, Time};
+use crate::episode::Id;
+use crate::observe::fingerprint;
+
+const STEP_DAYS: i64 = 30;
+/// For all that is not a confirmed fix or a note.
+const RECORD_DAYS: i64 = 180;
+const PRUNED: Mark = Mark::Setting("pruned");
+const FINGERPRINT: Mark = Mark::Setting("fingerprint version");
+/// Bounds what one hook deletes.
+const BATCH: u32 = 2000;
+
+impl Store {
+    pub fn is_due_for_pruning(&self, now: Time) -> Result<bool> {
+        Ok(self.mark(PRUNED)?.is_none_or(|pruned| now.0 - pruned > DAY))
+    }
+
+    /// Deletes one batch of what has faded. False if there is more.
+    pub fn prune(&self, now: Time) -> Result<bool> {
+        let (steps_end, records_end) = (now.minus(STEP_DAYS * DAY), now.minus(RECORD_DAYS * DAY));
+        let batch_end: Option<Id> = self.one("SELECT id FROM steps ORDER BY id LIMIT 1 OFFSET ?", [BATCH])?;
+        let batch_end = batch_end.unwrap_or(Id::MAX).min(steps_end.0 * TICKS);
+        self.delete_steps("id < ?", &batch_end)?;
+        let sql = "SELECT id FROM episodes WHERE outcome IN ('unsolved', 'task') AND at < ? LIMIT ?";
+        let faded = self.episodes(self.all(sql, (records_end.0, BATCH / 10), |row| Ok(row.get(0)?))?)?;
+        faded.iter().try_for_each(|episode| self.delete(episode))?;
+        if batch_end < steps_end.0 * TICKS || faded.len() as u32 == BATCH / 10 {
+            return Ok(false);
+        }
+        self.run("DELETE FROM threads WHERE at < ?", [steps_end.0])?;
+        self.run("DELETE FROM advice WHERE at < ?", [records_end.0])?;
+        self.run("DELETE FROM facts WHERE at < ?", [records_end.0])?;
+        self.run("DELETE FROM marks WHERE expires < ?", [now.0])?;
+        self.prune_audit(records_end)?;
+        if self.mark(FINGERPRINT)?.is_some_and(|version| version != fingerprint::VERSION) {
+            self.relink_all()?;
+        }
+        self.set_mark(FINGERPRINT, fingerprint::VERSION, None)?;
+        self.set_mark(PRUNED, now.0, None)?;
+        Ok(true)
+    }
+
+    /// Fails if the database is damaged, or cannot be written.
+    pub fn check(&self) -> Result<()> {
+        let verdict: Option<String> = self.one("PRAGMA quick_check(1)", [])?;
+        let damaged = rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), verdict.clone());
+        ensure!(verdict.as_deref() == Some("ok"), damaged);
+        self.rehearse(|| self.set_mark(PRUNED, 0, None))
+    }
+}
