@@ -1,0 +1,98 @@
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::json;
+
+use super::App;
+use crate::audit::verify;
+use crate::episode::add_new;
+use crate::guard::{Ruling, built_in_rulings};
+use crate::hook::session_trust;
+use crate::recall::render::inert;
+use crate::rules::read_packs;
+
+#[derive(Subcommand)]
+pub enum Guard {
+    /// List the rules, and whether each is on
+    Rules,
+    /// Show the trust score of recent sessions
+    Trust,
+    /// List every warning, question and denial
+    Audit,
+    /// Check that the audit trail was not changed
+    Verify,
+}
+
+fn word(value: impl serde::Serialize) -> String {
+    json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+impl Guard {
+    pub fn run(self, app: &App) -> Result<()> {
+        match self {
+            Self::Rules => rules(app),
+            Self::Trust => trust(app),
+            Self::Audit => audit(app),
+            Self::Verify => {
+                let (store, _) = app.read()?;
+                let (entries, span) = store.rehearse(|| Ok((store.audit()?, store.audit_span()?)))?;
+                let (verdict, head) = (verify(&entries, span), entries.last().map(|last| &last.hash));
+                if !app.printed(&json!({"intact": verdict.is_ok(), "entries": entries.len(), "head": head}))? && verdict.is_ok() {
+                    say!("The audit trail is intact: {} entries{}.", entries.len(), head.map_or_else(String::new, |head| format!(", ending in {head}")));
+                }
+                verdict
+            }
+        }
+    }
+}
+
+fn rules(app: &App) -> Result<()> {
+    let (packs, _) = read_packs(&app.project.shared_folder().join("rules"));
+    let guard = app.pipeline.guard(&app.project, &app.cwd, &packs);
+    let rules: Vec<Ruling> = built_in_rulings().into_iter().chain(guard.rules().map(Ruling::from)).collect();
+    let as_json = |rule: &Ruling| json!({"name": rule.rule, "gate": rule.gate, "action": rule.decision, "reason": rule.reason, "on": guard.is_on(rule.gate)});
+    if !app.printed(&rules.iter().map(as_json).collect::<Vec<_>>())? {
+        for rule in &rules {
+            let state = if guard.is_on(rule.gate) { "on" } else { "off" };
+            say!("{state:<4}{:<5}{:<13}{:<20}{}", word(rule.decision), word(rule.gate), inert(&rule.rule, 60) + " ", inert(&rule.reason, 200));
+        }
+        if !app.pipeline.settings.guard.enabled {
+            say!("\n`onceburned config set guard.enabled true` turns them all on.");
+        }
+    }
+    Ok(())
+}
+
+fn trust(app: &App) -> Result<()> {
+    let (store, _) = app.read()?;
+    let entries = store.audit()?;
+    let mut threads = Vec::new();
+    let active = store.activity(None, None, 0, 500)?.into_iter().map(|activity| activity.thread);
+    add_new(&mut threads, &entries.iter().map(|entry| entry.thread).chain(active).collect::<Vec<_>>(), 20);
+    let mut scores = Vec::new();
+    for thread in threads {
+        let own: Vec<_> = entries.iter().filter(|entry| entry.thread == thread).collect();
+        let trust = session_trust(&store, own.first().map_or(thread, |entry| entry.session), thread)?;
+        scores.push(json!({"thread": thread, "trust": trust, "calls": store.count_calls(thread)?, "stopped": own.len()}));
+    }
+    if !app.printed(&scores)? {
+        say!("{}", if scores.is_empty() { "No session is recorded yet." } else { "session  trust  calls  stopped" });
+        for score in &scores {
+            say!("{:<7}  {:>5}  {:>5}  {:>7}", &word(&score["thread"])[..4], score["trust"].to_string(), score["calls"].to_string(), score["stopped"].to_string());
+        }
+    }
+    Ok(())
+}
+
+fn audit(app: &App) -> Result<()> {
+    let entries = app.read()?.0.audit()?;
+    if !app.printed(&entries)? {
+        for entry in &entries {
+            let detail = if entry.detail.is_empty() { "(not kept)".into() } else { inert(&entry.detail, 200) };
+            say!("{:>4}  {}  {:<4}  {}  {detail}", entry.number, entry.at.to_seconds(), word(entry.decision), inert(&entry.rule, 60));
+        }
+        if entries.is_empty() {
+            say!("The guard has not stopped anything yet.");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{App, BOLD, text_argument};
+use crate::episode::{Episode, Id, Kind};
+use crate::recall::briefing::{checks_line, layout_line};
+use crate::recall::render::{self, code, inert, quoted};
+use crate::recall::search::search;
+use crate::report::{episode_block, episode_json, episode_row};
+use crate::store::{Lookup, Store};
+use crate::text::{counted, same_file};
+
+const LISTED: u32 = 30;
+
+/// List what is remembered in this project, or show one record with its evidence
+#[derive(Args)]
+pub struct Show {
+    /// A record's number, as in `#12`
+    #[arg(value_parser = parse_id, conflicts_with_all = ["all", "file"])]
+    id: Option<Id>,
+    /// Every project
+    #[arg(long)]
+    all: bool,
+    /// What is known about this file
+    #[arg(long, value_name = "PATH", conflicts_with = "all")]
+    file: Option<String>,
+    /// The most episodes to list for a project; `export` has them all
+    #[arg(long, default_value_t = LISTED)]
+    limit: u32,
+}
+
+/// Search the memory. Any text is a valid query
+#[derive(Args)]
+pub struct Search {
+    /// `-` is standard input
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// Every project
+    #[arg(long)]
+    all: bool,
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    limit: u16,
+}
+
+pub fn parse_id(text: &str) -> Result<Id> {
+    text.trim_start_matches('#').parse().ok().context("an id is a number, as `onceburned show` lists it")
+}
+
+pub fn episode(store: &Store, id: Id) -> Result<Episode> {
+    store.episode(id)?.with_context(|| format!("there is no record #{id}; `onceburned show --all` lists them"))
+}
+
+impl Show {
+    pub fn run(self, app: &App) -> Result<()> {
+        let (store, project) = app.read()?;
+        if let Some(id) = self.id {
+            return whole(app, &store, &episode(&store, id)?);
+        }
+        if let Some(file) = &self.file {
+            let file = app.project.relative(&app.cwd, file);
+            let mut episodes = store.find(project, Lookup::File(&file), 200)?;
+            episodes.retain(|episode| episode.touched_files().any(|touched| same_file(touched, &file)));
+            episodes.truncate(self.limit as usize);
+            return blocks(app, &episodes, &format!("Nothing is known about {}.", inert(&file, 200)));
+        }
+        let (mut rules, mut facts, mut episodes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut is_empty = true;
+        for project in if self.all { store.project_ids()? } else { vec![project] } {
+            let listing = Listing::of(&store, project, self.limit)?;
+            let named = |mut value: Value| {
+                value["project"] = json!(listing.name);
+                value
+            };
+            rules.extend(listing.rules.iter().map(episode_json).map(named));
+            facts.extend(listing.facts.iter().map(|fact| named(json!(fact))));
+            episodes.extend(listing.episodes.iter().map(episode_json).map(named));
+            if !app.json && (listing.total > 0 || !listing.facts.is_empty()) {
+                say!("{}{BOLD}{}{BOLD:#}", if is_empty { "" } else { "\n" }, inert(&listing.name, 100));
+                listing.print(app)?;
+                is_empty = false;
+            }
+        }
+        if !app.printed(&json!({"rules": rules, "facts": facts, "episodes": episodes}))? && is_empty {
+            let elsewhere = if self.all { "" } else { " in this project (--all shows the others)" };
+            say!("Nothing is remembered yet{elsewhere}. `onceburned init` installs the hooks, and `onceburned learn` reads past transcripts.");
+        }
+        Ok(())
+    }
+}
+
+struct Listing {
+    name: String,
+    root: String,
+    rules: Vec<Episode>,
+    facts: Vec<crate::store::Fact>,
+    episodes: Vec<Episode>,
+    total: u32,
+}
+
+impl Listing {
+    fn of(store: &Store, project: Id, limit: u32) -> Result<Self> {
+        let (mut episodes, mut total) = (Vec::new(), 0);
+        for outcome in ["note", "resolved", "unsolved", "task"] {
+            episodes.extend(store.latest(project, outcome, limit)?);
+            total += store.count(project, outcome)?;
+        }
+        episodes.sort_by_key(|episode| (episode.kind != Kind::Note, std::cmp::Reverse((episode.last_seen, episode.id))));
+        episodes.truncate(limit as usize);
+        let (row, rules, facts) = (store.project(project)?, store.ranked(project, "resolved", limit.min(15))?, store.facts(project, 1)?);
+        Ok(Self { name: row.name, root: row.root.unwrap_or_default(), rules, facts, episodes, total })
+    }
+
+    fn print(&self, app: &App) -> Result<()> {
+        if !self.rules.is_empty() {
+            say!("\nRules");
+        }
+        for rule in &self.rules {
+            say!("{:>6}  {} ({})", format!("#{}", rule.id), inert(rule.headline(), 100), rule.confidence_label().unwrap_or_default());
+            for line in rule.fix.iter().flat_map(|fix| render::fix_lines(fix, None)).take(4) {
+                say!("          {line}");
+            }
+        }
+        let facts: Vec<String> = checks_line(&self.facts).into_iter().chain(layout_line(&self.facts, self.root.as_ref())).collect();
+        if !facts.is_empty() {
+            say!("\nFacts\n  {}", facts.join("\n  "));
+        }
+        if self.total > 0 {
+            say!("\nEpisodes ({} of {}: id, outcome, age, importance)", self.episodes.len(), self.total);
+        }
+        self.episodes.iter().try_for_each(|episode| Ok(say!("{}", episode_row(episode, app.now))))
+    }
+}
+
+fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
+    if app.printed(&episode_json(episode))? {
+        return Ok(());
+    }
+    say!("{BOLD}#{} {}{BOLD:#} in {}", episode.id, episode.outcome(), inert(&store.project(episode.project)?.name, 100));
+    let mut lines = Vec::new();
+    if episode.kind == Kind::Failure {
+        lines.extend((!episode.title.is_empty()).then(|| format!("task: {}", quoted(&episode.title, 120))));
+        lines.extend(episode.job.iter().map(|job| format!("command: {}", code(&job.text(), 400))));
+        lines.extend(episode.diagnostics.iter().map(|diagnostic| format!("error: {}", quoted(&diagnostic.line(), 500))));
+        lines.extend(episode.fix.iter().flat_map(|fix| render::fix_lines(fix, None)));
+        lines.extend(episode.tried.iter().map(|attempt| format!("did not work: {}", render::attempt(attempt))));
+        let feedback = episode.feedback;
+        lines.push(format!("cost: {}, {} s to fix", counted(episode.cost.failed_runs, "failed run"), episode.cost.millis_to_fix / 1000));
+        lines.push(format!("advice: shown {}, followed {}, helped {}, misled {}", feedback.shown, feedback.followed, feedback.helped, feedback.misled));
+    } else {
+        lines = render::body(episode, 0, None);
+    }
+    let (first, last) = (episode.first_seen.to_seconds(), episode.last_seen.to_seconds());
+    lines.push(format!("seen: {} in {}, from {first} to {last} UTC", counted(episode.occurrences, "time"), counted(episode.sessions.len(), "session")));
+    lines.push(format!("importance: {:.2}", episode.importance()));
+    lines.extend(episode.confidence().map(|confidence| format!("rule: {} ({confidence:.2})", episode.confidence_label().unwrap_or("too doubtful to show"))));
+    lines.extend(episode.origin.iter().map(|origin| format!("imported from: {}", inert(origin, 200))));
+    lines.iter().try_for_each(|line| Ok(say!("  {line}")))
+}
+
+fn blocks(app: &App, episodes: &[Episode], if_none: &str) -> Result<()> {
+    if !app.printed(&episodes.iter().map(episode_json).collect::<Vec<_>>())? {
+        let blocks: Vec<String> = episodes.iter().map(|episode| episode_block(episode, app.now)).collect();
+        say!("{}", if blocks.is_empty() { if_none.into() } else { blocks.join("\n") });
+    }
+    Ok(())
+}
+
+impl Search {
+    pub fn run(self, app: &App) -> Result<()> {
+        let (store, project) = app.read()?;
+        // Outside any known project, there is no narrower place to look.
+        let everywhere = self.all || project == 0 && app.project.remote.is_none() && !app.project.root.join(".git").exists();
+        let projects = if everywhere { store.project_ids()? } else { vec![project] };
+        let found = search(&store, &projects, &text_argument(&self.query)?, self.limit.into(), app.now)?;
+        blocks(app, &found, if everywhere { "Nothing matches." } else { "Nothing matches in this project; --all searches the others." })
+    }
+}

@@ -1,0 +1,48 @@
+//! The event that any script or framework can send. docs/clients.md describes it.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::json::{folder, text};
+use super::shell_action;
+use crate::event::{Action, End, FileEdit, Kind, Outcome, Reply, Source};
+
+const VERSION: u64 = 1;
+
+pub fn source(event: &Value) -> Result<Source> {
+    ensure!(event["v"] == VERSION, "an event needs \"v\": {VERSION}");
+    Ok(Source {
+        session: event["session"].as_str().context("an event needs a \"session\"")?.into(),
+        agent: event["agent"].as_str().map(Into::into),
+        call: event["id"].as_str().map(Into::into),
+        cwd: folder(&event["cwd"])?,
+        can_ask: true,
+        hears_before: true,
+        ..Source::default()
+    })
+}
+
+pub fn kind(event: &Value) -> Result<Kind> {
+    let edit = || {
+        let path = event["path"].as_str().context("an edit needs a \"path\"")?.into();
+        Ok::<_, anyhow::Error>(Action::Edits(vec![FileEdit { path, old: event["old"].as_str().map(Into::into), new: text(&event["new"]).into() }]))
+    };
+    Ok(match text(&event["type"]) {
+        "start" => Kind::Start { compacted: event["compacted"] == true },
+        "prompt" => Kind::Prompt(text(&event["text"]).into()),
+        "before" if event["path"].is_string() => Kind::Before(edit()?),
+        "before" => Kind::Before(shell_action(event)?),
+        "command" => {
+            let end = if event["timed_out"] == true { End::TimedOut } else { event["exit_code"].as_i64().map_or(End::Unknown, |code| End::Exit(code as i32)) };
+            Kind::After(shell_action(event)?, Outcome { output: text(&event["output"]).into(), end, millis: event["duration_ms"].as_u64() })
+        }
+        "edit" => Kind::After(edit()?, Outcome::default()),
+        "stop" => Kind::Stop,
+        _ => bail!("an event's \"type\" is start, prompt, before, command, edit or stop"),
+    })
+}
+
+pub fn reply(reply: &Reply) -> Value {
+    let (decision, reason) = reply.refusal.clone().unzip();
+    json!({"v": VERSION, "advice": reason.or(reply.advice.clone()), "decision": decision, "notice": reply.notice})
+}

@@ -1,0 +1,161 @@
+//! Streams a client's transcript as the events that its hooks would have sent.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use flate2::read::MultiGzDecoder;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::{claude, codex, gemini, json};
+use crate::clock::Time;
+use crate::event::{Event, Kind, Source};
+use crate::key::Key;
+
+const MAX_LINE: u64 = 64 << 20;
+
+pub trait Reader {
+    /// False for a line that cannot matter, which is then only checked to be JSON.
+    fn wants(&self, _line: &str) -> bool {
+        true
+    }
+
+    fn read(&mut self, row: Value, events: &mut Vec<Event>) -> Result<()>;
+
+    /// No call is waiting for its result, so a later run can start from here.
+    fn is_idle(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Position {
+    pub bytes: u64,
+    pub lines: u64,
+}
+
+pub struct Transcript {
+    pub path: PathBuf,
+    pub size: u64,
+    pub began: Time,
+    /// Changes if another file takes its place.
+    pub key: Key,
+}
+
+/// `path` itself, or the transcripts below it.
+pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
+    if path == "-" || !std::fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_transcript = |name: &str| name.ends_with(".jsonl") || name.ends_with(".jsonl.gz") || name.starts_with("session-") && name.ends_with(".json");
+    let files = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    Ok(files.filter(|file| is_transcript(&file.file_name().to_string_lossy())).map(|file| file.into_path()).collect())
+}
+
+fn open(path: &Path, skip: u64) -> Result<Box<dyn BufRead>> {
+    if path == "-" {
+        return Ok(Box::new(io::stdin().lock()));
+    }
+    let mut file = File::open(path)?;
+    if path.extension().is_some_and(|end| end == "gz") {
+        let mut text = BufReader::new(MultiGzDecoder::new(file));
+        io::copy(&mut text.by_ref().take(skip), &mut io::sink())?;
+        return Ok(Box::new(text));
+    }
+    file.seek(io::SeekFrom::Start(skip))?;
+    Ok(Box::new(BufReader::with_capacity(64 << 10, file)))
+}
+
+fn start_of(input: &mut dyn BufRead) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    input.take(48 << 10).read_to_end(&mut start)?;
+    ensure!(!start.iter().take(8).any(|&byte| byte == 0), "it is UTF-16 or binary, and a transcript is UTF-8");
+    Ok(start)
+}
+
+impl Transcript {
+    pub fn open(path: PathBuf) -> Result<Self> {
+        if path == *"-" {
+            return Ok(Self { path, size: 0, began: Time::now(), key: Key::default() });
+        }
+        let inspect = || {
+            let found = std::fs::metadata(&path)?;
+            ensure!(found.is_file(), "it is not an ordinary file");
+            let start = String::from_utf8_lossy(&start_of(&mut open(&path, 0)?)?).into_owned();
+            let began = start.split("\"timestamp\"").skip(1).find_map(|after| after.split('"').nth(1)?.parse().ok());
+            let key = Key::of([&*std::path::absolute(&path)?.to_string_lossy(), crate::text::head(start.lines().next().unwrap_or_default(), 1000)]);
+            Ok((found.len(), began.unwrap_or(Time::now()), key))
+        };
+        let (size, began, key) = inspect().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { path, size, began, key })
+    }
+
+    pub fn is_piped(&self) -> bool {
+        self.path == *"-"
+    }
+
+    /// Hands over each event after `from`, and each bad line as an error. Returns where a later run can start.
+    pub fn read(&self, from: Position, mut receive: impl FnMut(Result<Event>)) -> Result<Position> {
+        let mut input = open(&self.path, 0)?;
+        let bytes = start_of(&mut input)?;
+        let start = String::from_utf8_lossy(&bytes).into_owned();
+        input = Box::new(io::Cursor::new(bytes).chain(input));
+        let first = start.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let mut reader: Box<dyn Reader> = match () {
+            _ if crate::text::head(&start, 400).contains("\"projectHash\"") => Box::new(gemini::Transcript::new(&self.path, &start)),
+            _ if first.contains("\"session_meta\"") || first.contains("\"instructions\"") && !first.contains("\"type\"") => Box::<codex::Transcript>::default(),
+            _ => Box::<claude::Transcript>::default(),
+        };
+        let is_document = self.path.extension().is_some_and(|end| end == "json") && start.contains("\"messages\"");
+        let from = if is_document { Position::default() } else { from };
+        let (mut at, mut safe) = (Position::default(), from);
+        let (mut line, mut events, mut last) = (Vec::new(), Vec::new(), None::<Source>);
+        loop {
+            line.clear();
+            let mut length = input.by_ref().take(MAX_LINE).read_until(if is_document { 0 } else { b'\n' }, &mut line)? as u64;
+            let is_too_long = length == MAX_LINE;
+            length += if is_too_long { input.skip_until(b'\n')? as u64 } else { 0 };
+            if length == 0 {
+                break;
+            }
+            at = Position { bytes: at.bytes + length, lines: at.lines + 1 };
+            let result = if is_too_long { Err(anyhow!("it is over 64 MB")) } else { read_line(&mut *reader, &String::from_utf8_lossy(&line), &mut events) };
+            // The first line is read again on resuming, for the session's id and folder.
+            if at.bytes <= from.bytes {
+                events.clear();
+                (input, at) = (open(&self.path, from.bytes)?, from);
+                continue;
+            }
+            if let Err(error) = result {
+                receive(Err(error.context(format!("{}:{}", self.path.display(), at.lines))));
+            }
+            for event in events.drain(..) {
+                let is_new_thread = last.as_ref().is_none_or(|last| (&last.session, &last.agent) != (&event.source.session, &event.source.agent));
+                let source = Source { call: None, ..event.source.clone() };
+                if is_new_thread && from.bytes == 0 {
+                    receive(Ok(Event { source: source.clone(), kind: Kind::Start { compacted: false } }));
+                }
+                last = Some(source);
+                receive(Ok(event));
+            }
+            safe = if reader.is_idle() && line.ends_with(b"\n") { at } else { safe };
+        }
+        last.into_iter().for_each(|source| receive(Ok(Event { source, kind: Kind::Stop })));
+        Ok(safe)
+    }
+}
+
+fn read_line(reader: &mut dyn Reader, line: &str, events: &mut Vec<Event>) -> Result<()> {
+    let line = crate::text::without_bom(line).trim();
+    if line.is_empty() || line.starts_with('{') && !reader.wants(line) && serde_json::from_str::<IgnoredAny>(line).is_ok() {
+        return Ok(());
+    }
+    match json::parse(line) {
+        Ok(row) if row.is_object() => reader.read(row, events),
+        Ok(_) => bail!("not a JSON object"),
+        Err(error) if error.is_eof() => bail!("the JSON is cut short"),
+        Err(error) => bail!("not valid JSON, at column {}", error.column()),
+    }
+}

@@ -1,0 +1,98 @@
+//! Before a call: the guard, then prevention. Most calls end here without taking a lock.
+
+use anyhow::Result;
+
+use super::{MAX_COMMAND, Pipeline, with_context};
+use crate::audit::Entry;
+use crate::event::{Action, Decision, Reply, Source};
+use crate::guard::{Guard, HIGH_TRUST, Ruling, trust};
+use crate::observe::job::{Job, stages};
+use crate::observe::{Scrubber, Step};
+use crate::project::Project;
+use crate::recall::prevent;
+use crate::recall::render::{TAG, inert};
+use crate::rules::{self, Gate, Pack};
+use crate::store::Store;
+use crate::thread::Actor;
+
+/// What can be decided about a call without the store, so that a denial stands when the store is broken.
+pub struct Check {
+    pub ruling: Option<Ruling>,
+    source: Source,
+    actor: Actor,
+    /// The work that prevention may know of.
+    jobs: Vec<Job>,
+    /// The call, redacted, for the audit trail.
+    detail: String,
+}
+
+impl Pipeline {
+    pub fn guard<'a>(&'a self, project: &'a Project, cwd: &'a std::path::Path, packs: &'a [Pack]) -> Guard<'a> {
+        Guard { settings: &self.settings.guard, packs, root: &project.root, cwd, user_home: &self.home.user }
+    }
+
+    pub fn check(&self, source: Source, action: &Action, project: Project) -> Check {
+        let (line, is_private) = (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
+        let stages = stages(crate::text::head(line, MAX_COMMAND));
+        let (packs, _) = rules::read_packs(&project.shared_folder().join("rules"));
+        let ruling = self.guard(&project, &source.cwd, &packs).judge(action, &stages);
+        let scrubber = self.scrubber(&project, &source.cwd);
+        let work = stages.into_iter().map(|stage| stage.job).filter(|job| !job.only_looks() && !is_private);
+        let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
+        let detail = if ruling.is_some() && !is_private { summary(action, &scrubber) } else { String::new() };
+        Check { ruling, actor: Actor::new(&source, project, true, &detail), source, jobs, detail }
+    }
+
+    pub fn decide(&self, store: &Store, check: &Check) -> Result<Reply> {
+        let Some(ruling) = &check.ruling else {
+            let project = store.find_project(&check.actor.project)?;
+            let Some(lesson) = prevent::costly_lesson(store, project, check.actor.session, &check.jobs)? else { return Ok(Reply::default()) };
+            let refusal = with_context(store, &check.actor, |context| prevent::refuse(context, &lesson))?;
+            return Ok(Reply { refusal: refusal.map(|reason| (Decision::Deny, reason)), ..Reply::default() });
+        };
+        let actor = &check.actor;
+        if ruling.decision == Decision::Ask && self.settings.guard.trust_skips_ask && session_trust(store, actor.session, actor.thread)? >= HIGH_TRUST {
+            return Ok(Reply::default());
+        }
+        let mut reply = check.reply();
+        with_context(store, actor, |context| {
+            if !check.source.hears_before {
+                context.thread.warning = reply.advice.take();
+            }
+            let decision = reply.refusal.as_ref().map_or(Decision::Warn, |(decision, _)| *decision);
+            let (rule, detail) = (inert(&ruling.rule, 60), check.detail.clone());
+            store.append_audit(Entry { at: actor.at, project: context.project, session: actor.session, thread: actor.thread, call: actor.call, decision, rule, detail, ..Entry::default() })
+        })?;
+        Ok(reply)
+    }
+}
+
+pub fn session_trust(store: &Store, session: crate::key::Key, thread: crate::key::Key) -> Result<u32> {
+    Ok(trust(store.count_calls(thread)?, store.audit_of(session)?.into_iter().map(|entry| entry.decision)))
+}
+
+fn summary(action: &Action, scrubber: &Scrubber) -> String {
+    let unfinished = crate::event::Outcome { end: crate::event::End::Unfinished, ..Default::default() };
+    Step::of(action, &unfinished, scrubber).summary()
+}
+
+impl Check {
+    pub fn needs_store(&self) -> bool {
+        self.ruling.is_some() || !self.jobs.is_empty()
+    }
+
+    /// The guard's answer by itself.
+    pub fn reply(&self) -> Reply {
+        let Some(ruling) = &self.ruling else { return Reply::default() };
+        // A project's pack is the repository's text, and is quoted as such.
+        let reason = if ruling.gate == Gate::Custom { crate::recall::render::quoted(&ruling.reason, 240) } else { inert(&ruling.reason, 240) };
+        let say = |what: &str| format!("{TAG} {what} (guard rule {}): {reason}.", inert(&ruling.rule, 60));
+        let refusal = match ruling.decision {
+            Decision::Warn => return Reply::advice(Some(say("Take care"))),
+            Decision::Ask if self.source.can_ask => (Decision::Ask, say("This needs approval")),
+            Decision::Ask => (Decision::Deny, say("Not run, because it needs approval") + " Ask the user to do it."),
+            Decision::Deny => (Decision::Deny, say("Not run")),
+        };
+        Reply { refusal: Some(refusal), ..Reply::default() }
+    }
+}

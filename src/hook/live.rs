@@ -1,0 +1,212 @@
+//! A hook as a process. Whatever happens, it prints a valid reply or nothing, writes nothing to stderr, and ends.
+
+use std::io::{self, Read, Write};
+use std::panic::{self, AssertUnwindSafe};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use serde_json::Value;
+
+use super::{MAX_COMMAND, Pipeline, Task, Work};
+use crate::client::{CANARY, Client, parse_json};
+use crate::clock::Time;
+use crate::episode::Id;
+use crate::event::{Action, Event, Kind, Reply};
+use crate::home::{Home, hooks_disabled};
+use crate::settings::Settings;
+use crate::store::faults::{self, Fault};
+use crate::store::{Patience, Store, is_busy};
+
+pub const MAX_PAYLOAD: usize = 32 << 20;
+/// The most spooled steps that one hook takes on.
+const SPOOL_BATCH: usize = 50;
+
+pub fn run(client: Client) {
+    panic::set_hook(Box::new(|_| {}));
+    let Ok(home) = Home::find() else { return };
+    let (pipeline, broken) = match Pipeline::load(home.clone()) {
+        Ok(pipeline) => (pipeline, None),
+        Err(error) => (Pipeline { home, settings: Settings::default() }, Some(error)),
+    };
+    let mut hook = Hook { client, pipeline, broken, store: None };
+    let mut input = Input::default();
+    loop {
+        let payload = input.next(client == Client::Generic).and_then(|text| text.map(|text| parse_json(&text).context("the payload is not valid JSON")).transpose());
+        let (payload, reply) = match payload {
+            Ok(None) => break,
+            Ok(Some(payload)) if hooks_disabled() => (payload, Reply::default()),
+            Ok(Some(payload)) => {
+                let reply = panic::catch_unwind(AssertUnwindSafe(|| hook.answer(&payload)));
+                (payload, reply.unwrap_or_else(|_| hook.fault(&anyhow!("a bug in onceburned made it skip an event"), false, false)))
+            }
+            Err(error) => (Value::Null, hook.fault(&error, true, false)),
+        };
+        if let Some(output) = client.sender(&payload).reply(&payload, &reply)
+            && io::stdout().write_all(format!("{output}\n").as_bytes()).is_err()
+        {
+            break;
+        }
+    }
+}
+
+struct Hook {
+    client: Client,
+    pipeline: Pipeline,
+    /// What is wrong with the settings. Which folders are private is then unknown, so nothing is recorded.
+    broken: Option<Error>,
+    store: Option<Store>,
+}
+
+impl Hook {
+    fn answer(&mut self, payload: &Value) -> Reply {
+        let event = match self.client.sender(payload).event(payload, Time::now()) {
+            Ok(Some(event)) => event,
+            Ok(None) => return Reply::default(),
+            Err(error) => return self.fault(&error, true, false),
+        };
+        // The user sees nothing that a hook says at a stop.
+        let (is_start, is_stop) = (matches!(event.kind, Kind::Start { .. }), matches!(event.kind, Kind::Stop));
+        let mut reply = Reply::default();
+        match self.handle(event, &mut reply) {
+            Err(error) if !is_busy(&error) && !is_stop => Reply { notice: self.fault(&error, false, is_start).notice, ..reply },
+            Err(error) if !is_busy(&error) => self.log(&error, false),
+            _ => reply,
+        }
+    }
+
+    /// What is in `reply` stands even if this fails.
+    fn handle(&mut self, event: Event, reply: &mut Reply) -> Result<()> {
+        let project = self.pipeline.project_of(&event.source);
+        if let Kind::Before(action) = &event.kind {
+            let check = self.pipeline.check(event.source, action, project);
+            *reply = check.reply();
+            if check.needs_store() && self.broken.is_none() {
+                self.open()?;
+                *reply = self.pipeline.decide(self.store.as_ref().context("no store")?, &check)?;
+            }
+            return Ok(());
+        }
+        if let Some(error) = &self.broken {
+            return Err(anyhow!("nothing is recorded until the settings are mended: {error:#}"));
+        }
+        if matches!(&event.kind, Kind::After(Action::Shell(line), _) if line.len() > MAX_COMMAND) {
+            self.log(&anyhow!("a command of over 1 MB was not recorded"), true);
+        }
+        let is_canary = event.source.session == CANARY;
+        let Some(mut work) = self.pipeline.observe(event, project, true) else { return Ok(()) };
+        let result = self.open().and_then(|()| if is_canary { self.echo(&mut work) } else { self.record(&mut work) });
+        match result {
+            Ok(answer) => *reply = answer,
+            Err(error) if is_canary => return Err(error),
+            Err(error) => return self.pipeline.spool(work).and(Err(error)),
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result<()> {
+        match &mut self.store {
+            Some(store) => store.renew_patience(),
+            None => self.store = Some(Store::open(&self.pipeline.home.data, Patience::Hook)?),
+        }
+        Ok(())
+    }
+
+    fn record(&self, work: &mut Work) -> Result<Reply> {
+        let (pipeline, store) = (&self.pipeline, self.store.as_ref().context("no store")?);
+        pipeline.drain_spool(store, SPOOL_BATCH)?;
+        let mut reply = Reply::advice(pipeline.apply(store, work, true)?.advice);
+        match work.task {
+            Task::Start { .. } => reply.notice = crate::share::hint(store, &pipeline.home, &work.actor.project)?,
+            Task::Stop => {
+                if store.is_due_for_pruning(work.actor.at)? {
+                    store.write(|| store.prune(work.actor.at))?;
+                }
+                store.update_index()?;
+            }
+            _ => {}
+        }
+        Ok(reply)
+    }
+
+    /// Records `doctor`'s canary, reads it back, and takes it all back.
+    fn echo(&self, work: &mut Work) -> Result<Reply> {
+        let store = self.store.as_ref().context("no store")?;
+        store.rehearse(|| {
+            self.pipeline.apply(store, work, false)?;
+            Ok(Reply::advice(store.steps(work.actor.thread, 0..Id::MAX, 1)?.pop().map(|read| read.step.text)))
+        })
+    }
+
+    fn log(&self, error: &Error, is_payload: bool) -> Reply {
+        // If the log cannot be written either, there is nobody left to tell.
+        drop(Fault::new(Time::now(), self.client.name(), is_payload, error).log(&self.pipeline.home.data));
+        Reply::default()
+    }
+
+    /// Logs a fault. A lasting one is shown to the user once, or at each start if not even that can be noted.
+    fn fault(&self, error: &Error, is_payload: bool, is_start: bool) -> Reply {
+        self.log(error, is_payload);
+        let message = Fault::new(Time::default(), "", is_payload, error).message;
+        let tells = match is_payload {
+            true => self.client == Client::Generic,
+            false => faults::is_news(&self.pipeline.home.data, &message).unwrap_or(is_start),
+        };
+        Reply { notice: tells.then(|| format!("onceburned: {message}{}", if is_payload { "" } else { ". Run `onceburned doctor`." })), ..Reply::default() }
+    }
+}
+
+#[derive(Default)]
+struct Input {
+    buffer: Vec<u8>,
+    ended: bool,
+}
+
+impl Input {
+    /// The next line, or else all there is. A client that never closes the pipe is not waited for.
+    fn next(&mut self, by_line: bool) -> Result<Option<String>> {
+        let mut searched = 0;
+        let length = loop {
+            if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]).filter(|_| by_line) {
+                let line = &self.buffer[..searched + at];
+                if !line.trim_ascii().is_empty() {
+                    break searched + at + 1;
+                }
+                self.buffer.drain(..=searched + at);
+                searched = 0;
+                continue;
+            }
+            searched = self.buffer.len();
+            if self.ended {
+                break searched;
+            }
+            self.ended = !(by_line || is_readable()) || !self.fill()?;
+        };
+        let bytes: Vec<u8> = self.buffer.drain(..length).collect();
+        Ok((!bytes.trim_ascii().is_empty()).then(|| String::from_utf8_lossy(&bytes).into()))
+    }
+
+    /// False at the end of the input.
+    fn fill(&mut self) -> Result<bool> {
+        let start = self.buffer.len();
+        self.buffer.resize(start + start.clamp(8 << 10, 256 << 10), 0);
+        let count = io::stdin().read(&mut self.buffer[start..]).unwrap_or(0);
+        self.buffer.truncate(start + count);
+        let fits = self.buffer.len() <= MAX_PAYLOAD;
+        if !fits {
+            (self.buffer, self.ended) = (Vec::new(), true);
+        }
+        ensure!(fits, "a payload of over 32 MB was refused");
+        Ok(count > 0)
+    }
+}
+
+#[cfg(unix)]
+fn is_readable() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec { tv_sec: 0, tv_nsec: 200_000_000 })) != Ok(0)
+}
+
+/// A pipe cannot be polled here; the client's own timeout ends the wait.
+#[cfg(not(unix))]
+fn is_readable() -> bool {
+    true
+}

@@ -1,0 +1,147 @@
+//! The pipeline that live hooks, `learn` and `explain` share: an event becomes [`Work`], and work meets the store.
+
+mod before;
+mod handlers;
+pub mod live;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+pub use before::{Check, session_trust};
+pub use handlers::Answer;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Action, Event, Kind, Source};
+use crate::home::Home;
+use crate::learn::{self, Context};
+use crate::observe::job::stages;
+use crate::observe::{Scrubber, Step};
+use crate::project::{Project, tidy};
+use crate::settings::Settings;
+use crate::store::{Store, spool};
+use crate::text::head;
+use crate::thread::Actor;
+
+pub const MAX_COMMAND: usize = 1 << 20;
+
+pub struct Pipeline {
+    pub home: Home,
+    pub settings: Settings,
+}
+
+/// An event that has been observed, and now needs the store.
+#[derive(Serialize, Deserialize)]
+pub struct Work {
+    pub actor: Actor,
+    cwd: PathBuf,
+    pub task: Task,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    Start { compacted: bool },
+    /// With the whole prompt, which is searched for and never written.
+    Prompt(Step, #[serde(skip)] String),
+    After(Step),
+    Stop,
+}
+
+impl Pipeline {
+    pub fn load(home: Home) -> Result<Self> {
+        crate::rules::install_packs(&home.packs());
+        Ok(Self { settings: Settings::load(&home)?, home })
+    }
+
+    pub fn project_of(&self, source: &Source) -> Project {
+        Project::of(&source.cwd, source.origin.as_deref(), &self.home.user)
+    }
+
+    pub fn scrubber<'a>(&'a self, project: &'a Project, cwd: &'a Path) -> Scrubber<'a> {
+        Scrubber::new(project, cwd, &self.home.user, self.settings.privacy.excerpts)
+    }
+
+    /// Whether the event happened in, or reaches into, a folder that is never recorded.
+    fn is_private(&self, source: &Source, action: Option<&Action>) -> bool {
+        let ignores = |path: &str| self.settings.ignores(&tidy(&source.cwd.join(self.home.expand(path))), &self.home);
+        !self.settings.privacy.ignore.is_empty()
+            && (ignores("")
+                || match action {
+                    Some(Action::Edits(edits)) => edits.iter().any(|edit| ignores(&edit.path)),
+                    Some(Action::Shell(line)) => stages(line).iter().take(64).any(|stage| {
+                        let words = stage.command.words.iter().map(|word| &word.text).filter(|word| word.contains('/') || stage.job.name() == "cd");
+                        words.chain(stage.command.writes.iter().map(|(file, _)| file)).take(64).any(|path| ignores(path))
+                    }),
+                    None => false,
+                })
+    }
+
+    /// `None` for an event that is not recorded. It touches no store, so no lock is held while output is read.
+    pub fn observe(&self, event: Event, project: Project, live: bool) -> Option<Work> {
+        let Event { source, kind } = event;
+        let action = if let Kind::After(action, _) = &kind { Some(action) } else { None };
+        if self.is_private(&source, action) || matches!(action, Some(Action::Shell(line)) if line.len() > MAX_COMMAND) {
+            return None;
+        }
+        let scrubber = self.scrubber(&project, &source.cwd);
+        let task = match kind {
+            Kind::Start { compacted } => Task::Start { compacted },
+            Kind::Prompt(prompt) => Task::Prompt(Step::prompt(&prompt, &scrubber), head(&prompt, 4000).to_owned()),
+            Kind::After(action, outcome) => Task::After(Step::of(&action, &outcome, &scrubber)),
+            Kind::Stop => Task::Stop,
+            Kind::Before(_) => return None,
+        };
+        let content = match &task {
+            Task::Prompt(step, _) | Task::After(step) if source.call.is_none() => {
+                step.changes.iter().fold(format!("{} {:?}", step.text, step.status), |content, change| format!("{content} {} {}", change.file, change.added))
+            }
+            _ => String::new(),
+        };
+        Some(Work { actor: Actor::new(&source, project, live, &content), cwd: source.cwd, task })
+    }
+
+    /// Without `advises` it only learns.
+    pub fn apply(&self, store: &Store, work: &mut Work, advises: bool) -> Result<Answer> {
+        let Work { actor, cwd, task } = work;
+        let scrubber = self.scrubber(&actor.project, cwd);
+        with_context(store, actor, |context| match task {
+            Task::Start { compacted } if advises => handlers::start(context, *compacted),
+            Task::Start { .. } => Ok(Answer::default()),
+            Task::Prompt(step, prompt) => handlers::prompt(context, step, advises.then_some(prompt), &scrubber),
+            Task::After(step) => handlers::after(context, step, advises, &scrubber),
+            Task::Stop => learn::task::close_turn(context).map(|()| Answer::default()),
+        })
+    }
+
+    /// Leaves a step for a later run.
+    fn spool(&self, mut work: Work) -> Result<()> {
+        if let Task::Prompt(step, _) | Task::After(step) = &mut work.task {
+            learn::trim_changes(step, None, &self.scrubber(&work.actor.project, &work.cwd));
+            spool::put(&self.home.data, &work.actor, &work)?;
+        }
+        Ok(())
+    }
+
+    /// Learns up to `limit` spooled steps.
+    pub fn drain_spool(&self, store: &Store, limit: usize) -> Result<()> {
+        let files = spool::waiting(&self.home.data);
+        for files in files[..files.len().min(limit)].chunks(50) {
+            store.write(|| files.iter().filter_map(|file| spool::read(file)).try_for_each(|mut work| self.apply(store, &mut work, false).map(drop)))?;
+            // Another process may have been quicker; a step that both took counts once.
+            files.iter().for_each(|file| drop(std::fs::remove_file(file)));
+        }
+        Ok(())
+    }
+}
+
+/// Runs `work` in one transaction, and saves the thread if it changed.
+fn with_context<T>(store: &Store, actor: &Actor, work: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
+    store.write(|| {
+        let before = store.thread(actor.thread)?;
+        let mut context = Context { store, actor, project: store.add_project(&(&actor.project).into())?, thread: before.clone() };
+        let result = work(&mut context)?;
+        if context.thread != before {
+            store.save_thread(actor, context.project, &context.thread)?;
+        }
+        Ok(result)
+    })
+}

@@ -1,0 +1,141 @@
+//! Memory as plain text, for people and for the MCP tools. Every recorded string passes through `render`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::clock::{DAY, Time};
+use crate::episode::{Episode, Id, Kind, add_new};
+use crate::key::Key;
+use crate::learn::facts::is_inside;
+use crate::observe::{Status, StepKind};
+use crate::recall::render::{self, code, inert, quoted};
+use crate::rules::Effect;
+use crate::store::{Activity, Store};
+
+/// An episode with what is derived from it.
+pub fn episode_json(episode: &Episode) -> Value {
+    let mut value = json!({"id": episode.id, "outcome": episode.outcome(), "importance": episode.importance()});
+    value["fix_kind"] = json!(episode.fix.as_ref().map(|fix| fix.kind()));
+    value["confidence"] = json!(episode.confidence());
+    value["label"] = json!(episode.confidence_label());
+    if let (Some(all), Value::Object(own)) = (value.as_object_mut(), json!(episode)) {
+        all.extend(own);
+    }
+    value
+}
+
+pub fn episode_row(episode: &Episode, now: Time) -> String {
+    let (id, age) = (format!("#{}", episode.id), episode.last_seen.ago(now));
+    format!("{id:>6}  {:<8}  {age:<13}  {:.2}  {}", episode.outcome(), episode.importance(), inert(episode.headline(), 100))
+}
+
+/// The row, and below it the fix or the files.
+pub fn episode_block(episode: &Episode, now: Time) -> String {
+    let details = render::body(episode, 0, None).into_iter().skip(1);
+    details.fold(episode_row(episode, now), |text, line| format!("{text}\n          {line}"))
+}
+
+pub fn activity_row(activity: &Activity) -> String {
+    let step = &activity.step;
+    let what = match (step.kind, step.status) {
+        (StepKind::Prompt, _) => "prompt",
+        (StepKind::Edit, _) => "",
+        (_, Status::Passed) => "ok",
+        (_, Status::Failed) => "FAILED",
+        (_, Status::Unclear | Status::Unproven) => "ran",
+    };
+    let thread = &activity.thread.to_string()[..4];
+    let row = format!("{}  {:<7} {thread}  {what:<6}  {}", activity.at.to_seconds(), inert(&activity.client, 7), inert(&step.summary(), 160));
+    step.diagnostics.iter().take(1).fold(row, |row, cause| format!("{row}\n{:43}{}", "", inert(&cause.text, 160)))
+}
+
+/// Where the last stretch of work in a project stands.
+#[derive(Debug, Default, Serialize)]
+pub struct Handoff {
+    pub goal: Option<String>,
+    pub last_active: Option<Time>,
+    pub files_changed: Vec<String>,
+    pub checks: Vec<CheckState>,
+    pub open_failures: Vec<OpenFailure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CheckState {
+    pub command: String,
+    pub status: Status,
+    /// No file was changed after it.
+    pub fresh: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OpenFailure {
+    pub command: String,
+    pub error: String,
+    pub tried: Vec<String>,
+}
+
+impl Handoff {
+    pub fn of(store: &Store, project: Id) -> Result<Self> {
+        let mut steps = store.activity(Some(project), None, 0, 400)?;
+        let Some(last) = steps.last() else { return Ok(Self::default()) };
+        let mut handoff = Self { last_active: Some(last.at), ..Self::default() };
+        // The latest session that did any work, and whatever ran beside it, such as its sub-agents.
+        let worker = steps.iter().rfind(|activity| activity.step.kind != StepKind::Prompt).unwrap_or(last);
+        let is_prompted = |thread: Key| steps.iter().any(|activity| activity.thread == thread && activity.step.kind == StepKind::Prompt);
+        let main = steps.iter().rev().find(|activity| activity.id <= worker.id && is_prompted(activity.thread)).unwrap_or(worker).thread;
+        let (began, ended) = (steps.iter().find(|activity| activity.thread == main).map_or(0, |first| first.id), worker.at);
+        steps.retain(|activity| activity.id >= began && ended.since(activity.at) < 2 * DAY);
+        handoff.goal = Some(store.thread(main)?.title).filter(|title| !title.is_empty());
+
+        let mut checks: BTreeMap<String, (Id, Status)> = BTreeMap::new();
+        let (mut last_change, mut threads) = (0, Vec::new());
+        for Activity { id, step, thread, .. } in &steps {
+            let files: Vec<String> = step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
+            last_change = if files.is_empty() { last_change } else { *id };
+            add_new(&mut handoff.files_changed, &files, 20);
+            add_new(&mut threads, &[*thread], 8);
+            for (at, job) in step.jobs.iter().enumerate().take(step.culprit.map_or(usize::MAX, |culprit| culprit + 1)) {
+                if job.effect == Effect::Check || job.effect == Effect::Unknown && (step.culprit == Some(at) || checks.contains_key(&job.text())) {
+                    checks.insert(job.text(), (*id, if step.culprit.is_some_and(|culprit| at < culprit) { Status::Unclear } else { step.status }));
+                }
+            }
+        }
+        let mut checks: Vec<_> = checks.into_iter().collect();
+        checks.sort_by_key(|(_, (id, _))| std::cmp::Reverse(*id));
+        handoff.checks = checks.into_iter().take(6).map(|(command, (id, status))| CheckState { command, status, fresh: id >= last_change }).collect();
+
+        for thread in threads {
+            for open in store.thread(thread)?.open.into_iter().filter(|open| open.project == project && open.learned.is_none()) {
+                let Some(episode) = store.episodes(open.unsolved)?.pop().filter(|episode| episode.kind == Kind::Failure) else { continue };
+                let tried = episode.tried.into_iter().map(|attempt| attempt.text).collect();
+                handoff.open_failures.push(OpenFailure { command: open.line, error: open.diagnostic.line(), tried });
+            }
+        }
+        handoff.open_failures.drain(..handoff.open_failures.len().saturating_sub(5));
+        Ok(handoff)
+    }
+
+    pub fn text(&self, now: Time) -> String {
+        let Some(last_active) = self.last_active else { return "No work is recorded in this project yet.".into() };
+        let mut lines = vec![format!("Handoff, last active {}. {}", last_active.ago(now), render::CAVEAT)];
+        lines.extend(self.goal.iter().map(|goal| format!("Goal: {}", quoted(goal, 120))));
+        let files: Vec<String> = self.files_changed.iter().map(|file| code(file, 120)).collect();
+        lines.push(format!("Files changed: {}", if files.is_empty() { "none".into() } else { files.join(", ") }));
+        for check in &self.checks {
+            let result = match check.status {
+                Status::Passed => "passed",
+                Status::Failed => "failed",
+                Status::Unclear | Status::Unproven => "ran, with no clear result",
+            };
+            lines.push(format!("Check: {} {result} ({})", code(&check.command, 120), if check.fresh { "fresh" } else { "stale: files changed since" }));
+        }
+        for failure in &self.open_failures {
+            lines.push(format!("Still failing: {} with {}", code(&failure.command, 120), quoted(&failure.error, 200)));
+            lines.extend(failure.tried.iter().map(|tried| format!("  tried: {}", quoted(tried, 140))));
+        }
+        lines.join("\n")
+    }
+}

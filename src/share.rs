@@ -1,0 +1,209 @@
+//! The export format: one versioned record a line. What is read from it is as untrusted as any tool's output.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::clock::Time;
+use crate::episode::{Episode, Feedback, Id, Kind, MAX_ATTEMPTS, MAX_DIAGNOSTICS, MAX_SESSIONS};
+use crate::fix::is_bypass;
+use crate::home::Home;
+use crate::key::Key;
+use crate::learn::twin;
+use crate::observe::Scrubber;
+use crate::observe::job::stages;
+use crate::observe::redact::{is_secret_file, redact};
+use crate::project::Project;
+use crate::store::{Fact, Mark, ProjectRow, Store, faults};
+use crate::text::{clip, file_name, one_line};
+
+const VERSION: u64 = 1;
+pub const MAX_NOTE: usize = 1000;
+const OWN_FILE: Mark = Mark::Setting("shared file");
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    v: u64,
+    /// Its number in the store that wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<Id>,
+    /// Left out of shared files, which belong to the repository that they are in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<ProjectRow>,
+    #[serde(flatten)]
+    pub item: Item,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Item {
+    Episode(Box<Episode>),
+    Fact(Fact),
+}
+
+impl Record {
+    pub fn new(item: Item, project: ProjectRow) -> Self {
+        let id = if let Item::Episode(episode) = &item { Some(episode.id) } else { None };
+        Self { v: VERSION, id, project: Some(project), item }
+    }
+
+    /// The line for a shared file, if the episode is one to share.
+    pub fn shared(mut episode: Episode) -> Result<Option<String>> {
+        if episode.origin.is_some() || !(episode.shared || episode.fix.is_some() && !episode.is_discredited()) {
+            return Ok(None);
+        }
+        if episode.kind != Kind::Note {
+            episode.title.clear();
+        }
+        // Counts of what was shown would change the file with every session.
+        episode.feedback = Feedback { misled: episode.feedback.misled, helped: episode.feedback.helped, ..Feedback::default() };
+        let mut record = serde_json::to_value(Self { v: VERSION, id: None, project: None, item: Item::Episode(episode.into()) })?;
+        map_strings(&mut record, &without_local_paths);
+        Ok(Some(record.to_string()))
+    }
+
+    pub fn parse(line: &str, scrubber: &Scrubber, now: Time) -> Result<Self> {
+        let mut value: Value = serde_json::from_str(line).map_err(|error| anyhow::anyhow!("not valid JSON, at column {}", error.column()))?;
+        match value["v"].as_u64() {
+            Some(VERSION) => {}
+            Some(newer) if newer > VERSION => bail!("it has format {newer}, from a newer release; upgrade onceburned"),
+            _ => bail!("not a record of `onceburned export`"),
+        }
+        let project = value.as_object_mut().and_then(|record| record.remove("project"));
+        map_strings(&mut value, &|text| clip(&redact(&one_line(&redact(crate::text::head(text, 8 << 10)))), MAX_NOTE));
+        value["project"] = project.unwrap_or_default();
+        let mut record: Self = serde_json::from_value(value)?;
+        if let Item::Episode(episode) = &mut record.item {
+            make_safe(episode, scrubber, now)?;
+        }
+        Ok(record)
+    }
+}
+
+fn map_strings(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, change)),
+        Value::Object(members) => members.values_mut().for_each(|member| map_strings(member, change)),
+        _ => {}
+    }
+}
+
+fn without_local_paths(text: &str) -> String {
+    let is_local = |word: &str| {
+        let is_drive = word.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/"));
+        is_drive || ["~/", "/home/", "/Users/", "/root/", "/private/", "/var/folders/", "/mnt/", "/opt/", "/srv/"].iter().any(|start| word.starts_with(start)) || word.starts_with('/') && word.matches('/').count() > 2
+    };
+    text.split_inclusive([' ', '=', '"', '\'', '`', '(']).map(|word| if is_local(word) { format!("…/{}", file_name(word)) } else { word.to_owned() }).collect()
+}
+
+/// Gives a record the bounds and the marks that it would have had if it had been learned here.
+fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()> {
+    let has_command = episode.job.as_ref().is_some_and(|job| !job.words.is_empty());
+    ensure!(episode.kind != Kind::Failure || has_command && !episode.diagnostics.is_empty(), "a failure needs a job and a diagnostic");
+    ensure!(episode.kind == Kind::Failure || episode.fix.is_none() && episode.diagnostics.is_empty(), "only a failure has diagnostics and a fix");
+    episode.job = episode.job.take().map(|job| scrubber.job(job, false));
+    episode.diagnostics.truncate(MAX_DIAGNOSTICS);
+    episode.tried.truncate(MAX_ATTEMPTS);
+    episode.sessions.truncate(MAX_SESSIONS);
+    episode.files.truncate(8);
+    episode.occurrences = episode.occurrences.clamp(1, 1_000_000);
+    (episode.first_seen, episode.last_seen) = (episode.first_seen.min(now), episode.last_seen.min(now));
+    if !scrubber.keeps_excerpts && episode.kind != Kind::Note {
+        episode.title.clear();
+        episode.tried.retain(|attempt| attempt.edit.is_none());
+    }
+    if let Some(fix) = &mut episode.fix {
+        let was_bypass = episode.job.as_ref().is_some_and(is_bypass);
+        let mut commands = fix.setup.iter().chain(fix.command.iter().filter(|_| !was_bypass).map(|change| &change.to));
+        fix.bypass |= commands.any(|command| stages(command).iter().any(|stage| is_bypass(&stage.job))) || fix.silences_a_check();
+        fix.setup.truncate(3);
+        fix.edits.truncate(3);
+        for edit in &mut fix.edits {
+            edit.lines.retain(|line| line.starts_with(['+', '-']) && scrubber.keeps_excerpts && !is_secret_file(&edit.file));
+            edit.lines.truncate(10);
+        }
+    }
+    Ok(())
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    pub added: u32,
+    pub updated: u32,
+    pub unchanged: u32,
+    pub forgotten: u32,
+}
+
+impl Imported {
+    /// Counts are never added up: a record that arrives twice is still the same occurrences.
+    pub fn add(&mut self, store: &Store, project: Id, item: Item, origin: &str) -> Result<()> {
+        let mut episode = match item {
+            Item::Fact(fact) => return store.import_fact(project, &fact),
+            Item::Episode(episode) => Episode { project, ..*episode },
+        };
+        let mut is_forgotten = store.mark(Mark::Forgotten(project, episode.uid))?.is_some();
+        for diagnostic in &episode.diagnostics {
+            is_forgotten |= store.mark(Mark::Forgotten(project, diagnostic.key()))?.is_some();
+        }
+        match twin(store, &episode)? {
+            None if is_forgotten => self.forgotten += 1,
+            None => {
+                episode.origin.get_or_insert_with(|| origin.to_owned());
+                store.save(&mut episode)?;
+                self.added += 1;
+            }
+            Some(known) => {
+                let mut merged = known.clone();
+                if merged.sessions.len() + episode.sessions.len() > MAX_SESSIONS {
+                    episode.sessions.clear();
+                }
+                merged.absorb(&episode);
+                merged.occurrences = known.occurrences.max(episode.occurrences).max(merged.sessions.len() as u32);
+                *if merged == known { &mut self.unchanged } else { &mut self.updated } += 1;
+                store.save(&mut merged)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each store writes a file of its own, so that two people's exports never touch the same lines.
+pub fn own_file(store: &Store, project: &Project) -> Result<PathBuf> {
+    let number = match store.mark(OWN_FILE)? {
+        Some(number) => number,
+        None => {
+            let number = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0) as i64;
+            store.set_mark(OWN_FILE, number, None).map(|()| number)?
+        }
+    };
+    Ok(project.shared_folder().join(format!("lessons-{:08x}.jsonl", number as u32)))
+}
+
+pub fn shared_files(project: &Project) -> Vec<PathBuf> {
+    let entries = fs::read_dir(project.shared_folder()).into_iter().flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+    let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|file| file.extension().is_some_and(|end| end == "jsonl")).collect();
+    files.sort();
+    files
+}
+
+/// Names the present state of other people's shared files. `None` if there are none.
+pub fn news(store: &Store, project: &Project) -> Result<Option<String>> {
+    let mut files = shared_files(project);
+    if !files.is_empty() {
+        let own = own_file(store, project)?;
+        files.retain(|file| *file != own);
+    }
+    let describe = |file: &PathBuf| Ok(format!("{:?} {}", file.file_name(), fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?.len()));
+    let state: Vec<String> = files.iter().map(describe).collect::<Result<_>>()?;
+    Ok((!state.is_empty()).then(|| format!("shared {} {}", project.main.display(), Key::of(state))))
+}
+
+/// Once for each state of the shared files.
+pub fn hint(store: &Store, home: &Home, project: &Project) -> Result<Option<String>> {
+    let is_news = news(store, project)?.map(|news| faults::is_news(&home.data, &news)).transpose()?;
+    Ok((is_news == Some(true)).then(|| "onceburned: this repository has shared lessons that you have not imported. Read .onceburned/, then run `onceburned import`.".into()))
+}
