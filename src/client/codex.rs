@@ -12,6 +12,7 @@ use super::{prompt, shell_action};
 use crate::audit::sha256;
 use crate::event::{Action, End, Event, FileEdit, Kind, Outcome, Source};
 use crate::observe::patch::edits_in_patch;
+use crate::observe::shell::shell_word;
 
 pub fn kind(payload: &Value) -> Result<Option<Kind>> {
     let action = || match text(&payload["tool_name"]) {
@@ -201,7 +202,7 @@ fn command_of(command: &Value) -> String {
     match words[..] {
         [] => text(command).into(),
         [_, "-lc" | "-c" | "-Command", script] => script.into(),
-        _ => words.iter().map(|word| super::install::shell_word(word)).collect::<Vec<_>>().join(" "),
+        _ => words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
     }
 }
 

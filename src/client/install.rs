@@ -10,6 +10,7 @@ use super::splice::Document;
 use super::{Client, codex};
 use crate::home::{Home, path_variable, read_if_present};
 use crate::observe::job::stages;
+use crate::observe::shell::shell_word;
 use crate::settings::parse_toml;
 
 const NAME: &str = "onceburned";
@@ -30,11 +31,6 @@ pub struct Handler {
     group: usize,
     /// `None` in Cursor's flat lists.
     index: Option<usize>,
-}
-
-pub fn shell_word(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:=+@,".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 impl Client {

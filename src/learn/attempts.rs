@@ -4,9 +4,8 @@ use crate::episode::{Attempt, EditMark, MAX_ATTEMPTS};
 use crate::fix::CommandChange;
 use crate::key::Key;
 use crate::observe::change::Change;
-use crate::observe::job::Job;
+use crate::observe::job::{Job, is_flag};
 use crate::observe::patch::INLINE_SCRIPT;
-use crate::rules::Cause;
 use crate::text::{clip, same_file};
 use crate::thread::{Open, Recorded};
 
@@ -37,8 +36,8 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
             }
         }
     }
-    if matches!(open.diagnostic.cause, Cause::Invocation | Cause::Timeout) || open.diagnostic.file.is_none() && open.diagnostic.test.is_none() {
-        let differs = |job: &&Job| job.name() == open.jobs[0].name() && CommandChange::between(&open.jobs[0], job, false).is_some();
+    if open.diagnostic.is_about_command() {
+        let differs = |job: &&Job| job.name() == open.jobs[0].name() && CommandChange::between(&open.jobs[0], job, false).is_some_and(|change| change.added.iter().any(|word| is_flag(word)) || job.prefix != open.jobs[0].prefix);
         let commands = open.jobs.iter().skip(1).filter(differs);
         attempts.extend(commands.map(|job| Attempt { text: clip(&job.text(), 120), edit: None, sessions: vec![session] }));
     }

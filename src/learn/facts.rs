@@ -10,7 +10,7 @@ use super::Context;
 use crate::fix::{is_bypass, is_cosmetic};
 use crate::observe::job::{Job, is_flag};
 use crate::observe::patch::INLINE_SCRIPT;
-use crate::observe::{Status, Step};
+use crate::observe::{PROJECT_ROOT, Status, Step};
 use crate::rules::{Cause, Effect, FILES, SHELL};
 use crate::text::{extension, glob};
 
@@ -50,6 +50,7 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     let is_whole = |target: &&str| matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src") || target.ends_with(".sln");
     let selects = job.args().any(|arg| SHELL.selectors.iter().any(|selector| arg.split('=').next() == Some(selector)));
     let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
+    let dir = dir.strip_prefix(PROJECT_ROOT).map_or(dir, |inside| inside.trim_start_matches('/'));
     let takes_target = !job.is_task() && job.verbs().is_empty() && !job.args().any(is_flag) && kind == "test";
     if selects || !is_inside(dir) || !takes_target && !targets.iter().all(is_whole) {
         return None;

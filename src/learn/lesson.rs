@@ -73,8 +73,9 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
         let is_newer = episode.last_seen >= known.last_seen;
         let occurrences = known.occurrences.saturating_add(1);
         let identity = (known.id, known.uid, known.feedback, known.origin.clone());
-        // The newest example is the likeliest to fit the code as it is now, unless it was never seen to pass.
-        let is_weaker = episode.fix.as_ref().is_some_and(|fix| fix.partial) && known.fix.as_ref().is_some_and(|fix| !fix.partial);
+        // The newest example is the likeliest to fit the code as it is now, unless it is less proven, longer, or
+        // only nearly the same: a chain of near matches would drift.
+        let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| new.partial && !old.partial || new.texts().count() > old.texts().count() || new.gist() != old.gist());
         let (mut kept, other) = if is_newer && !is_weaker { (episode, known) } else { (known, episode) };
         let sessions = std::mem::take(&mut kept.sessions);
         kept.absorb(&other);

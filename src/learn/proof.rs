@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use crate::fix::is_cosmetic;
 use crate::observe::diagnostic::Diagnostic;
 use crate::observe::job::{Job, is_flag};
 use crate::observe::{Status, Step};
@@ -72,18 +71,20 @@ fn gets_past(old: &Diagnostic, new: &Diagnostic) -> bool {
 
 fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relation> {
     let diagnostic = &open.diagnostic;
-    let is_about_command = matches!(diagnostic.cause, Cause::Invocation | Cause::Timeout) || diagnostic.file.is_none() && diagnostic.test.is_none() && diagnostic.cause != Cause::Assertion;
     let place = |job: &Job, dir: &str| file_name(job.dir.as_deref().unwrap_or(dir)).to_owned();
     let moved = failed.dir.is_some() && later.dir.is_some() && place(failed, &open.dir) != place(later, &step.dir);
+    let is_missing = failed.words.first().is_some_and(|program| diagnostic.cause == Cause::Invocation && diagnostic.says_is_missing(program));
     let asks_for_help = later.effect == Effect::Probe && failed.effect != Effect::Probe && later.intent.is_empty();
-    if later.words.is_empty() || asks_for_help || moved && !is_about_command {
+    // A viewer fails only for how it was called; anything else in its output is what it was showing.
+    let is_misread = failed.only_looks() && failed.intent != "net:request" && diagnostic.cause > Cause::Syntax;
+    if failed.words.is_empty() || later.words.is_empty() || asks_for_help && !is_missing || is_misread || moved && !diagnostic.is_about_command() {
         return None;
     }
     if failed.name() == later.name() {
         if failed.verbs() == later.verbs() && covers(failed, later, diagnostic) {
             return Some(Relation::Covers);
         }
-        if open.age <= 8 && corrects(failed, later, diagnostic, is_about_command) {
+        if open.age <= 8 && (is_missing && (&failed.prefix, &failed.words[0]) != (&later.prefix, &later.words[0]) || corrects(failed, later, diagnostic)) {
             return Some(Relation::Corrects);
         }
     }
@@ -94,10 +95,10 @@ fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relatio
             false => failed.intent == later.intent && failed.is_task() != later.is_task(),
         }
     };
-    if checks_the_same && !is_about_command && targets(later).iter().all(|target| reaches(target, failed, diagnostic)) {
+    if checks_the_same && !diagnostic.is_about_command() && targets(later).iter().all(|target| reaches(target, failed, diagnostic)) {
         return Some(Relation::Sibling);
     }
-    (is_about_command && open.age <= 4 && replaces(failed, later, open, step)).then_some(Relation::Replaces)
+    (diagnostic.is_about_command() && open.age <= 5 && replaces(failed, later, open, step)).then_some(Relation::Replaces)
 }
 
 /// The files, packages and tests that a job is limited to.
@@ -111,18 +112,21 @@ fn is_selector(flag: &str) -> bool {
     SHELL.selectors.iter().any(|selector| selector == flag)
 }
 
+/// Whether `later` leaves out tests or files that `failed` did not.
+pub fn narrows(failed: &Job, later: &Job) -> bool {
+    let selectors = |job: &Job| job.args().filter_map(|arg| arg.split('=').next()).filter(|flag| is_selector(flag)).map(str::to_owned).collect::<BTreeSet<_>>();
+    !selectors(later).is_subset(&selectors(failed))
+}
+
 fn covers(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
     let (old, new) = (targets(failed), targets(later));
     if later.effect != Effect::Check {
         // For `cat` or `git add`, other operands are other work.
         return old == new;
     }
-    let flag = |arg: &str| arg.split('=').next().unwrap_or(arg).to_owned();
-    let selectors = |job: &Job| job.args().map(flag).filter(|flag| is_selector(flag)).collect::<BTreeSet<_>>();
-    let narrows = !selectors(later).is_subset(&selectors(failed));
     let names_the_test = new.iter().any(|target| names_test(target, diagnostic));
     let only_adds_paths = !old.is_empty() && old.iter().all(|target| new.contains(target));
-    (!narrows || names_the_test) && (only_adds_paths || new.iter().all(|target| reaches(target, failed, diagnostic)))
+    (!narrows(failed, later) || names_the_test) && (only_adds_paths || new.iter().all(|target| reaches(target, failed, diagnostic)))
 }
 
 fn names_test(target: &str, diagnostic: &Diagnostic) -> bool {
@@ -140,44 +144,58 @@ fn reaches(target: &str, failed: &Job, diagnostic: &Diagnostic) -> bool {
     folder.is_empty() || targets(failed).into_iter().any(within) || diagnostic.file.as_ref().is_some_and(holds_file) || names_test(target, diagnostic)
 }
 
-fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic, is_about_command: bool) -> bool {
+/// Whether `later` is the same request, put right. The next thing that the agent happened to try is not.
+fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
     if later.intent == "lint:fix" && failed.intent == "lint:run" {
-        return true;
+        return diagnostic.test.is_none();
     }
     let (old, new): (Vec<&str>, Vec<&str>) = (failed.args().collect(), later.args().collect());
-    let blamed: Vec<&str> = old.iter().copied().filter(|arg| !new.contains(arg) && blames(diagnostic, arg)).collect();
+    let (old_operands, new_operands) = (failed.own_operands(), later.own_operands());
+    let dropped: Vec<&str> = old_operands.iter().copied().filter(|operand| !new.contains(operand)).collect();
+    let added: Vec<&str> = new_operands.iter().copied().filter(|operand| !old.contains(operand)).collect();
     let same_verbs = failed.verbs() == later.verbs();
-    let wraps_anew = failed.prefix.iter().filter(|word| !is_cosmetic(word)).ne(later.prefix.iter().filter(|word| !is_cosmetic(word))) || failed.words[0] != later.words[0];
-    let added = || new.iter().filter(|arg| !old.contains(arg) && !is_flag(arg));
-    match blamed.first() {
-        Some(flag) if is_flag(flag) => same_verbs || later.verbs().is_empty() || flag.len() == 2,
-        // A missing path is corrected by one like it, or by leaving it out; any other path is just the next thing.
-        Some(path) => {
-            let is_like = |arg: &&str| file_name(arg) == file_name(path) || arg.starts_with(path) || !failed.only_looks() && overlap(&term_set(file_name(arg)), &term_set(file_name(path))) >= 0.6;
-            added().any(is_like) && (same_verbs || failed.verbs().contains(path)) || same_verbs && added().next().is_none() && !targets(later).is_empty() && !failed.only_looks()
+    let is_requoted = failed.words.iter().any(|word| diagnostic.blames(word) && !later.words.contains(word) && later.words.iter().any(|own| own.replace(['"', '\''], "") == *word));
+    let wraps_anew = failed.prefix.iter().any(|word| !later.prefix.contains(word) && diagnostic.blames(word));
+    match old.iter().find(|arg| !new.contains(arg) && diagnostic.blames(arg)) {
+        _ if is_requoted || wraps_anew => same_verbs,
+        Some(flag) if is_flag(flag) => same_verbs && (dropped.len() <= 1 && added.len() <= 1 || !failed.only_looks()) && (!failed.only_looks() || failed.likeness(later) >= 0.7),
+        // A wrong path or task is corrected by one like it, or by leaving it out.
+        Some(wrong) => {
+            let is_like = |operand: &&str| {
+                file_name(operand) == file_name(wrong) || operand.starts_with(wrong) || !failed.only_looks() && overlap(&term_set(file_name(operand)), &term_set(file_name(wrong))) >= 0.6
+            };
+            let is_left_out = same_verbs && added.is_empty() && !targets(later).is_empty() && !failed.only_looks();
+            added.iter().any(is_like) && (same_verbs || failed.verbs().contains(wrong)) || is_left_out
         }
-        None if wraps_anew && diagnostic.cause == Cause::Invocation => !failed.prefix.iter().chain(&failed.words[..1]).all(|word| !blames(diagnostic, word)) || same_verbs,
-        None => is_about_command && same_verbs && !failed.only_looks() | (failed.intent == "net:request") && failed.likeness(later) >= 0.6,
+        None if !same_verbs || !diagnostic.is_about_command() || later.effect == Effect::Check => false,
+        None => match (&dropped[..], &added[..]) {
+            ([], _) => !failed.only_looks() && failed.effect != Effect::Unknown || added.is_empty(),
+            ([wrong], [right]) => coverage(&term_set(wrong), &term_set(right)) >= 0.9 || diagnostic.cause == Cause::Invocation && !failed.only_looks() && old.len() == new.len() && old.len() > 2,
+            // A message may be reworded along the way.
+            (_, [right, ..]) => dropped[0].contains('/') && dropped[1..].iter().all(|other| other.contains(' ')) && coverage(&term_set(dropped[0]), &term_set(right)) >= 0.9,
+            _ => false,
+        },
     }
 }
 
-pub fn blames(diagnostic: &Diagnostic, word: &str) -> bool {
-    let is_named = |name: &str| {
-        let inside = |c: char| c.is_alphanumeric() || c == '_';
-        name.len() > 1 && diagnostic.text.match_indices(name).any(|(at, _)| !diagnostic.text[..at].ends_with(inside) && !diagnostic.text[at + name.len()..].starts_with(inside))
-    };
-    let short_flag = word.len() == 2 && is_flag(word) && diagnostic.text.trim_end_matches('\'').ends_with(&word[1..]) && diagnostic.text.contains("option");
-    is_named(word) || is_flag(word) && is_named(word.trim_start_matches('-')) || short_flag || diagnostic.file.as_deref() == Some(word)
-        || word.contains('/') && word.rsplit_once('/').is_some_and(|(folder, _)| folder.contains('/') && diagnostic.text.ends_with(folder))
-}
-
+/// Whether another program, or another task, did what `failed` could not.
 fn replaces(failed: &Job, later: &Job, open: &Open, step: &Step) -> bool {
-    let same_purpose = !failed.intent.is_empty() && failed.intent == later.intent && !failed.only_looks() && (failed.name() != later.name() || failed.is_task());
-    let (old, new) = (term_set(&failed.own_operands().join(" ")), term_set(&later.own_operands().join(" ")));
-    let names_it = later.words.iter().any(|word| word == failed.name());
-    let same_operands = !old.is_empty() && coverage(&old, &new) >= 0.7 && failed.name() != later.name();
+    let diagnostic = &open.diagnostic;
     // A filter is replaced by whatever takes its place at the end of the same pipeline.
-    let same_pipeline = open.line.split_once(&format!("| {}", failed.text())).is_some_and(|(before, _)| step.text.starts_with(&format!("{before}| {}", later.text())));
-    let is_missing_path = failed.only_looks() && open.diagnostic.text.to_lowercase().contains("no such file");
-    same_pipeline || failed.only_looks() == later.only_looks() && !is_missing_path && (same_purpose && open.diagnostic.cause <= Cause::Name || same_operands || names_it)
+    if open.line.split_once(&format!("| {}", failed.text())).is_some_and(|(before, _)| step.text.starts_with(&format!("{before}| {}", later.text()))) {
+        return true;
+    }
+    let wrong_task = failed.is_task() && failed.verbs().first().is_some_and(|task| diagnostic.blames(task)) && diagnostic.cause <= Cause::Name;
+    let wrong_program = failed.prefix.iter().chain(&failed.words[..1]).any(|word| diagnostic.blames(word)) && diagnostic.cause <= Cause::Name;
+    let is_missing_path = diagnostic.text.to_lowercase().contains("no such file") && !diagnostic.says_is_missing(&failed.words[0]);
+    if failed.only_looks() != later.only_looks() || is_missing_path || failed.name() == later.name() && !wrong_task {
+        return false;
+    }
+    let shared = coverage(&term_set(&failed.own_operands().join(" ")), &term_set(&later.words.join(" ")));
+    let same_purpose = failed.intent == later.intent && (failed.effect == Effect::Check || failed.intent.starts_with("dep:"));
+    let does_as_much = later.effect == failed.effect || failed.effect == Effect::Unknown && later.effect == Effect::Check;
+    match wrong_task || wrong_program {
+        true => same_purpose || does_as_much && shared >= if failed.only_looks() { 0.9 } else { 0.4 } || later.words.iter().any(|word| word == failed.name()),
+        false => same_purpose && (shared >= 0.9 || diagnostic.cause == Cause::Timeout) && failed.effect == later.effect && !narrows(failed, later),
+    }
 }

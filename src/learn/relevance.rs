@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::fix::{FileDiff, Fix, holds_any, is_comment};
-use crate::observe::change::{Change, Hunk, Line};
+use crate::observe::change::{Change, Hunk, Line, line_hash};
 use crate::observe::diagnostic::Diagnostic;
 use crate::observe::job::Job;
 use crate::observe::patch::INLINE_SCRIPT;
@@ -24,6 +24,7 @@ struct Clues<'a> {
     names: BTreeSet<String>,
     terms: BTreeSet<String>,
     rule: Option<String>,
+    source: Option<u32>,
 }
 
 impl<'a> Clues<'a> {
@@ -32,12 +33,14 @@ impl<'a> Clues<'a> {
         let names = print.names.iter().chain(&print.numbers).flat_map(|name| words(name)).filter(|name| name.len() > 1).map(str::to_lowercase).collect();
         let mut terms = term_set(&open.diagnostic.text);
         terms.retain(|term| term.len() > 2 && !["error", "err", "fail", "exception", "test"].contains(&term.as_str()));
-        Self { diagnostic: &open.diagnostic, jobs: &open.jobs, names, terms, rule: print.rule }
+        // A suppression names the linter in the brackets, not the code before the message.
+        let linter = open.diagnostic.text.strip_suffix(')').and_then(|text| text.rsplit_once(" (")).map(|(_, name)| name.to_lowercase());
+        Self { diagnostic: &open.diagnostic, jobs: &open.jobs, names, terms, rule: print.rule.map(|rule| linter.unwrap_or(rule)), source: open.diagnostic.source.as_deref().map(line_hash) }
     }
 
     fn file(&self, file: &str) -> u32 {
         let is_blamed = self.diagnostic.file.as_ref().is_some_and(|blamed| same_file(blamed, file)) || self.diagnostic.text.contains(file_name(file));
-        let is_run = self.jobs.iter().flat_map(|job| &job.words).any(|word| same_file(word, file) || file == INLINE_SCRIPT && (word == "\"…\"" || word == "-"));
+        let is_run = self.jobs.iter().any(|job| file == INLINE_SCRIPT && job.runs_inline_script() || job.words.iter().any(|word| word.len() > 2 && !word.ends_with(['.', '/']) && same_file(word, file)));
         if is_blamed || is_run { IN_FILE } else { 0 }
     }
 
@@ -49,7 +52,7 @@ impl<'a> Clues<'a> {
         let changed_names = new.symmetric_difference(&old).filter(|word| self.names.contains(*word)).count().min(2) as u32;
         let touched_names = new.union(&old).filter(|word| self.names.contains(*word)).count().min(2) as u32;
         let terms = self.terms.intersection(&term_set(&format!("{added}\n{removed}"))).count().min(4) as u32;
-        let is_the_line = lines.iter().any(|line| !line.added && Some(line.hash) == self.diagnostic.source);
+        let is_the_line = lines.iter().any(|line| !line.added && Some(line.hash) == self.source);
         let names_rule = self.rule.as_ref().is_some_and(|rule| added.to_lowercase().contains(rule.as_str()));
         2 * changed_names + touched_names + terms + 6 * u32::from(is_the_line) + 7 * u32::from(names_rule)
     }
@@ -96,16 +99,22 @@ pub fn select(open: &Open, history: &[Recorded]) -> Selection {
     let clues = Clues::of(open);
     let mut pieces = net_changes(open, history);
     pieces.retain(|piece| clues.file(piece.file) > 0 || !FILES.prose.iter().any(|pattern| glob_path(pattern, piece.file)));
+    // A rewrite does not say what it removed, but the tool may have quoted it.
+    for line in pieces.iter_mut().flat_map(|piece| &mut piece.lines).filter(|line| Some(line.hash) == clues.source) {
+        line.text = open.diagnostic.source.clone().unwrap_or_default();
+    }
+    if pieces.iter().any(|piece| piece.lines.iter().any(is_worth_showing)) {
+        pieces.retain(|piece| piece.lines.is_empty() || piece.lines.iter().any(is_worth_showing));
+    }
     let is_pinpointed = open.diagnostic.file.is_some() && matches!(open.diagnostic.cause, Cause::Syntax | Cause::Lint);
     let score = |piece: &Piece| {
         let (by_file, by_lines) = (clues.file(piece.file), clues.hunk(&piece.lines));
-        let shows_something = piece.lines.iter().any(is_worth_showing);
-        if by_file == 0 && (by_lines < 3 || is_pinpointed && by_lines < 7) { 0 } else { by_file + by_lines * u32::from(shows_something) + u32::from(piece.is_recent) }
+        if by_file == 0 && (by_lines < 3 || is_pinpointed && by_lines < 7) { 0 } else { by_file + by_lines + u32::from(piece.is_recent) }
     };
     let mut scored: Vec<(u32, usize, &Piece)> = pieces.iter().enumerate().map(|(at, piece)| (score(piece), at, piece)).collect();
     let best = scored.iter().map(|(score, ..)| *score).max().unwrap_or(0);
     // A weak best says little about the others, so more of them stay.
-    scored.retain(|(score, _, piece)| if best == 0 { piece.is_recent } else { *score > 0 && (best < 10 || score * 10 >= best * 6) });
+    scored.retain(|(score, _, piece)| if best == 0 { piece.is_recent } else { *score > 0 && score * 10 >= best * if is_pinpointed { 8 } else if best < 10 { 0 } else { 6 } });
     scored.sort_by_key(|(score, at, _)| (std::cmp::Reverse(*score), *at));
 
     let mut selection = Selection { bear_on_failure: best > 0, ..Selection::default() };
@@ -133,7 +142,7 @@ fn net_changes<'a>(open: &Open, history: &'a [Recorded]) -> Vec<Piece<'a>> {
     let mut pieces: Vec<Piece> = Vec::new();
     for past in history.iter().filter(|past| past.id > open.first_step) {
         pieces.retain(|piece| !past.step.passed_jobs().iter().any(|job| super::attempts::restores(job, piece.file)));
-        for change in &past.step.changes {
+        for change in past.step.changes.iter().filter(|change| change.touches_files() || open.jobs.iter().any(Job::runs_inline_script)) {
             let is_recent = past.id > open.last_step;
             if change.hunks.is_empty() && change.version.is_empty() {
                 pieces.push(Piece { file: &change.file, lines: Vec::new(), is_recent });
@@ -177,7 +186,7 @@ fn signed(line: &Line) -> String {
 /// At most `room` lines of a piece: the stretch that has most to do with the diagnostic, and more added than removed.
 fn shown_lines(piece: &Piece, clues: &Clues, room: usize) -> Vec<String> {
     let any_worth = piece.lines.iter().any(is_worth_showing);
-    let keeps = |line: &&Line| !line.text.is_empty() && (!any_worth || is_worth_showing(line) || piece.lines.len() <= 2 || Some(line.hash) == clues.diagnostic.source);
+    let keeps = |line: &&Line| !line.text.is_empty() && (!any_worth || is_worth_showing(line) || piece.lines.len() <= 2 || Some(line.hash) == clues.source);
     let side = |added: bool| piece.lines.iter().filter(keeps).filter(|line| line.added == added).cloned().collect::<Vec<_>>();
     let (removed, added) = (side(false), side(true));
     let for_removed = removed.len().min((room / 3).max(room.saturating_sub(added.len())).min(3));

@@ -1,11 +1,12 @@
 //! Works out the fix: of all that happened between a failure and its proof, what differed that could matter.
 
-use super::proof::{Proof, Relation, blames};
+use super::proof::{Proof, Relation, narrows};
+use super::facts::is_inside;
 use super::relevance;
 use crate::fix::{CommandChange, Fix, FixKind, is_bypass};
 use crate::observe::job::{Job, is_flag};
 use crate::observe::patch::INLINE_SCRIPT;
-use crate::observe::{Status, Step, StepKind};
+use crate::observe::{PROJECT_ROOT, Status, Step, StepKind};
 use crate::rules::{Cause, Effect};
 use crate::thread::{Open, Recorded};
 
@@ -22,22 +23,23 @@ pub enum Finding {
 pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     let (failed, later, cause) = (&proof.failed, proof.job(), open.diagnostic.cause);
     let since: Vec<&Step> = history.iter().filter(|past| past.id > open.last_step).map(|past| &past.step).collect();
-    let has_edits = since.iter().any(|step| !step.changes.is_empty());
+    let has_edits = since.iter().flat_map(|step| &step.changes).any(|change| change.touches_files() || failed.runs_inline_script());
     let setup = setup(&since, proof.at, later);
-    if is_other_script(failed, later, proof.step) || is_stashed(&setup) {
+    if is_other_script(failed, later, proof.step) || is_stashed(&setup, later) {
         return Finding::Unrelated;
     }
 
     let edits = relevance::select(open, history);
     let edits_bear = has_edits && edits.bear_on_failure;
     let mut command = command_change(open, failed, later, proof.step);
-    let changes_how = |change: &CommandChange| failed.prefix != later.prefix || change.removed.iter().any(|word| blames(&open.diagnostic, word));
+    let changes_how = |change: &CommandChange| failed.prefix != later.prefix || change.removed.iter().any(|word| open.diagnostic.blames(word));
     match proof.relation {
         Relation::Covers if edits_bear || has_edits && cause != Cause::Invocation => {
             command = command.filter(|change| changes_how(change) && (!edits_bear || matches!(cause, Cause::Invocation | Cause::Timeout)));
         }
+        Relation::Covers if narrows(failed, later) && setup.is_empty() => return Finding::Unrelated,
         // Running more tests, or others, does not make a wrong value right.
-        Relation::Covers if cause == Cause::Assertion || !setup.is_empty() => {
+        Relation::Covers if cause == Cause::Assertion || open.diagnostic.test.is_some() || !setup.is_empty() => {
             command = command.filter(|change| changes_how(change) || change.added.iter().any(|word| is_flag(word)) && setup.is_empty());
         }
         Relation::Covers => {}
@@ -50,8 +52,15 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
 
     let is_needed = |job: &&Job| {
         let prepares = matches!(job.intent.as_str(), "dep:install" | "build:generate" | "db:migrate" | "env:set");
-        let is_named = job.operands().iter().any(|operand| blames(&open.diagnostic, operand));
-        if edits_bear || command.is_some() { prepares || is_named && !job.intent.starts_with("format") && job.effect == Effect::Change } else { job.effect == Effect::Change || !has_edits }
+        let is_named = job.operands().iter().any(|operand| open.diagnostic.blames(operand));
+        let could_matter = match job.effect {
+            _ if failed.only_looks() => false,
+            _ if job.name() == "git" && job.verbs().first() == Some(&"stash") => later.name() == "git",
+            Effect::Change => !matches!(job.intent.as_str(), "format:run" | "lint:fix") || cause > Cause::Name || open.diagnostic.text.contains("import"),
+            _ => !has_edits && proof.is_pass() && (job.is_task() || job.words[0].contains(['/', '.']) || !job.verbs().is_empty()),
+        };
+        let is_named = is_named && job.effect == Effect::Change && !job.intent.starts_with("format");
+        prepares || is_named || could_matter && !edits_bear && command.is_none()
     };
     let mut setup: Vec<&Job> = setup.into_iter().filter(is_needed).collect();
     setup.drain(..setup.len().saturating_sub(MAX_SETUP));
@@ -66,8 +75,12 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     };
     fix.bypass |= fix.silences_a_check() || keeps_edits && edits.silences_a_check;
 
-    // After a prompt, the user may have mended it unseen; and code does not come to compile by itself.
-    let is_mystery = has_edits || since.iter().any(|step| step.kind == StepKind::Prompt) || matches!(cause, Cause::Syntax | Cause::Lint) || cause == Cause::Name && open.diagnostic.file.is_some();
+    // A prompt or another command in between may have mended it unseen; and code does not come to compile by itself.
+    let (_, between) = since.split_last().unzip();
+    let did_something = between.unwrap_or_default().iter().any(|step| step.kind == StepKind::Prompt || step.jobs.iter().any(|job| !job.only_looks()));
+    let is_same_run = proof.step.text == open.line || later.words == failed.words && later.effect == Effect::Check;
+    let is_in_code = matches!(cause, Cause::Syntax | Cause::Lint) || cause == Cause::Name && open.diagnostic.file.is_some();
+    let is_mystery = has_edits || did_something || !is_same_run || is_in_code || failed.only_looks() && failed.intent != "net:request" || failed.runs_inline_script();
     match fix.kind() {
         FixKind::Retry if !proof.is_pass() => Finding::Unrelated,
         FixKind::Retry if is_mystery => Finding::Unexplained,
@@ -90,14 +103,14 @@ pub fn attempt(open: &Open, step: &Step, history: &[Recorded]) -> Fix {
 }
 
 fn command_change(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<CommandChange> {
-    let folder_matters = open.diagnostic.cause <= Cause::Name || open.diagnostic.file.is_none() && open.diagnostic.test.is_none();
+    let folder_matters = open.diagnostic.cause <= Cause::Name || open.diagnostic.is_about_command();
     let mut later = later.clone();
     if failed.dir.is_none() && later.dir.is_none() && open.dir != step.dir {
-        later.dir = Some(if step.dir.is_empty() { ".".into() } else { step.dir.clone() });
+        later.dir = Some(if is_inside(&step.dir) { format!("{PROJECT_ROOT}/{}", step.dir).trim_end_matches('/').into() } else { step.dir.clone() });
     }
     let by_words = CommandChange::between(failed, &later, false);
-    let lost_its_way = failed.dir.as_ref().is_some_and(|dir| blames(&open.diagnostic, dir));
-    let adds_cd = failed.dir.is_none() && later.dir.is_some() && by_words.as_ref().is_none_or(|change| !change.removed.iter().any(|word| blames(&open.diagnostic, word) && is_flag(word)));
+    let lost_its_way = failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir));
+    let adds_cd = failed.dir.is_none() && later.dir.is_some() && by_words.as_ref().is_none_or(|change| !change.removed.iter().any(|word| open.diagnostic.blames(word) && is_flag(word)));
     if folder_matters && (by_words.is_none() || lost_its_way || adds_cd) { CommandChange::between(failed, &later, true) } else { by_words }
 }
 
@@ -111,8 +124,7 @@ fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
             _ => step.jobs.len(),
         };
         for job in step.jobs.iter().take(ran) {
-            let is_inline = job.words.iter().any(|word| matches!(word.as_str(), "-c" | "-e" | "-")) || step.changes.iter().any(|change| change.file == INLINE_SCRIPT);
-            let may_change = job.effect == Effect::Change && job.intent != "file:edit" || job.effect == Effect::Unknown && !is_inline && job.name() != proving.name();
+            let may_change = job.effect == Effect::Change && job.intent != "file:edit" || job.effect == Effect::Unknown && !job.runs_inline_script() && job.name() != proving.name();
             if may_change && !jobs.contains(&job) {
                 jobs.push(job);
             }
@@ -122,13 +134,13 @@ fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
 }
 
 /// With the changes stashed away, a pass shows only that they are to blame.
-fn is_stashed(setup: &[&Job]) -> bool {
-    setup.iter().rfind(|job| job.verbs().first() == Some(&"stash")).is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")))
+fn is_stashed(setup: &[&Job], proving: &Job) -> bool {
+    let last = setup.iter().rfind(|job| job.verbs().first() == Some(&"stash"));
+    proving.name() != "git" && last.is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")))
 }
 
 /// Every inline script looks like the same job; only a corrected one is.
 fn is_other_script(failed: &Job, later: &Job, step: &Step) -> bool {
-    let is_inline = |job: &Job| job.intent.is_empty() && job.words.iter().any(|word| word == "\"…\"" || word == "-") || job.words.len() == 1 && crate::rules::SHELL.interpreters.iter().any(|name| name == job.name());
     let script = step.changes.iter().find(|change| change.file == INLINE_SCRIPT);
-    is_inline(failed) && is_inline(later) && script.is_none_or(|change| change.replaces_all)
+    failed.runs_inline_script() && failed.words == later.words && script.is_some_and(|change| change.replaces_all)
 }

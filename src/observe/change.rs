@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
 use super::Scrubber;
+use super::patch::INLINE_SCRIPT;
 use super::redact::is_secret_file;
 use crate::event::FileEdit;
 use crate::key::quick_hash;
@@ -13,6 +14,8 @@ use crate::rules;
 use crate::terms::words;
 use crate::text::{glob_path, head};
 
+/// The intent of an inline script that writes files, and so stands for edits that cannot be seen.
+pub const SCRIPTED_EDIT: &str = "script:edit";
 const MAX_BYTES: usize = 128 << 10;
 const MAX_VERSION_LINES: usize = 400;
 
@@ -67,6 +70,9 @@ impl Change {
         let new = lines(&edit.new, true);
         let by_file = rules::edit_intents().find(|intent| intent.files.iter().any(|pattern| glob_path(pattern, &file)));
         let mut change = Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
+        if change.file == INLINE_SCRIPT && [".write(", "write_text(", "writeFile"].iter().any(|call| edit.new.contains(call)) {
+            change.intent = SCRIPTED_EDIT.into();
+        }
         if edit.old.is_none() && new.len() <= MAX_VERSION_LINES && !is_secret_file(&change.file) {
             change.version = new.iter().map(|line| line.hash).collect();
         }
@@ -101,6 +107,10 @@ impl Change {
 
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks.iter().flatten()
+    }
+
+    pub fn touches_files(&self) -> bool {
+        self.file != INLINE_SCRIPT || self.intent == SCRIPTED_EDIT
     }
 
     pub fn undoes(&self, earlier: &Self) -> bool {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scrubber;
 use super::fingerprint::Fingerprint;
+use super::job::is_flag;
 use super::redact::is_secret_file;
 use super::scan::{Finding, Scan};
 use crate::key::Key;
@@ -20,9 +21,9 @@ pub struct Diagnostic {
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
-    /// The hash of the line of code that the tool quoted.
+    /// The line of code that the tool quoted.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub source: Option<u32>,
+    pub source: Option<String>,
     #[serde(skip)]
     pub weight: i32,
 }
@@ -45,10 +46,40 @@ impl Diagnostic {
         self.test.iter().chain(&self.file).take(1).chain([&self.text]).map(String::as_str).collect::<Vec<_>>().join(": ")
     }
 
+    /// Nothing points into the code, so the command or its surroundings may be at fault.
+    pub fn is_about_command(&self) -> bool {
+        matches!(self.cause, Cause::Invocation | Cause::Timeout) || self.file.is_none() && self.test.is_none() && self.cause != Cause::Assertion
+    }
+
+    pub fn says_is_missing(&self, program: &str) -> bool {
+        let lower = self.text.to_lowercase();
+        let is_subject = self.text.split(": ").any(|part| part == program) && (self.text.split(": ").count() == 2 || !self.text.starts_with(program));
+        is_subject && ["not found", "no such file", "not recognized"].iter().any(|phrase| lower.contains(phrase))
+    }
+
+    /// Whether the message names this word of a command.
+    pub fn blames(&self, word: &str) -> bool {
+        let is_part = |c: char| c.is_alphanumeric() || c == '_';
+        let mentions = |name: &str| self.text.match_indices(name).any(|(at, _)| !self.text[..at].ends_with(is_part) && !self.text[at + name.len()..].starts_with(is_part));
+        let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
+        if is_flag(word) {
+            let is_about_flags = self.cause <= Cause::Name && self.file.is_none();
+            let has_letter = !word.starts_with("--") && self.text.trim_end_matches('\'').rsplit([' ', '\'']).next().is_some_and(|last| last.len() == 1 && name.contains(last));
+            return mentions(word) || is_about_flags && (name.len() > 1 && mentions(name) || has_letter && self.text.contains("option"));
+        }
+        if word.chars().all(char::is_alphabetic) {
+            // A plain word turns up in prose too; it counts only where the message sets it apart.
+            return word.len() > 1 && (self.text.split(": ").any(|part| part == word) || self.text.ends_with(&format!("named {word}")) || self.fingerprint().names.contains(word));
+        }
+        let in_folder = self.text.rsplit(' ').next().is_some_and(|last| last.contains('/') && word.starts_with(&format!("{last}/")));
+        word.len() > 1 && (mentions(word) || in_folder || self.file.as_deref() == Some(word.trim_start_matches("./")))
+    }
+
     fn from(finding: &Finding, scrubber: &Scrubber) -> Self {
         let mut text = scrubber.line(&finding.text, 280);
         let speaker = finding.text.split(": ").next().filter(|speaker| !speaker.contains(' '));
-        if let Some(file) = finding.file.into_iter().chain(speaker).find(|file| is_secret_file(file)) {
+        let secret_file = finding.file.into_iter().chain(speaker).find(|file| is_secret_file(file));
+        if let Some(file) = secret_file {
             text = format!("an error in {}, which is not quoted", scrubber.line(crate::text::file_name(file), 60));
         }
         if let Some(rule) = finding.rule {
@@ -59,13 +90,15 @@ impl Diagnostic {
         let is_lint = finding.file.is_some() && finding.test.is_none() && Fingerprint::of(&text).rule.is_some();
         let compares = ["expected", "got ", "want"].iter().any(|word| lower.contains(word));
         let cause = match by_phrase {
+            None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
             Some(Cause::Name | Cause::Syntax) if is_lint => by_phrase.unwrap_or_default(),
             _ if is_lint => Cause::Lint,
             None | Some(Cause::Name | Cause::Invocation) if finding.test.is_some() && compares => Cause::Assertion,
             // The program ran, and something inside it was refused.
-            Some(Cause::Invocation) if finding.file.is_some() => Cause::Other,
+            Some(Cause::Invocation) if finding.file.is_some() || finding.test.is_some() => Cause::Other,
             Some(cause) => cause,
-            None if finding.weight > super::scan::OWN => Cause::Invocation,
+            // A compiler's complaint is about this piece of code, whatever its wording.
+            None if finding.is_pinpointed && finding.weight >= super::scan::SURE => Cause::Name,
             None => Cause::Other,
         };
         Self {
@@ -73,7 +106,7 @@ impl Diagnostic {
             cause,
             file: finding.file.map(|file| scrubber.path(file)),
             test: finding.test.map(|test| scrubber.line(test, 100)),
-            source: finding.source.filter(|source| !source.is_empty()).map(super::change::line_hash),
+            source: finding.source.filter(|source| !source.is_empty() && scrubber.keeps_excerpts && secret_file.is_none()).map(|source| scrubber.line(source, 180)),
             weight: finding.weight,
         }
     }
@@ -97,21 +130,22 @@ pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
     ordered.map(|(weight, finding)| Diagnostic { weight, ..Diagnostic::from(finding, scrubber) }).collect()
 }
 
-/// In a long log, what comes just before the last word of failure is likelier to be its cause.
+/// What comes just before a word of failure is likelier to be its cause than what came long before, or than what was
+/// followed by a pass.
 fn nearness(line: usize, scan: &Scan) -> i32 {
-    let next_failure = scan.failed.get(scan.failed.partition_point(|&failed| failed < line)).copied();
-    let distance = next_failure.unwrap_or(scan.lines.len()) - line;
-    -(distance.saturating_sub(40).min(200) as i32) / 8
+    let next = |lines: &[usize]| lines.get(lines.partition_point(|&other| other < line)).copied();
+    let failure = next(&scan.failed).unwrap_or(scan.lines.len());
+    let has_passed_since = next(&scan.passes).is_some_and(|pass| pass < failure);
+    -(((failure - line).saturating_sub(40).min(200) / 8) as i32) - if has_passed_since { 16 } else { 0 }
 }
 
-/// Where no line looks like a cause, the last words of the run are the best guess.
+/// Where no line looks like a cause, the last words before the failure are the best guess.
 pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
-    let said = |at: &usize| scan.lines[*at].contains(char::is_alphabetic) && Some(*at) != scan.passed;
-    let line = scan.failed.first().copied().filter(|_| scan.has_failed_test).or_else(|| (0..scan.lines.len()).rev().filter(|at| !scan.failed.contains(at)).find(said));
-    let line = line.or(scan.failed.first().copied())?;
+    let before_failure = scan.plain.iter().rfind(|&&line| scan.failed.first().is_none_or(|&failed| line < failed && failed - line < 4));
+    let line = *scan.failed.first().filter(|_| scan.has_failed_test).or(before_failure).or(scan.plain.last()).or(scan.failed.first())?;
     let diagnostic = Diagnostic::from(&Finding { text: scan.lines[line].to_owned(), ..Finding::default() }, scrubber);
-    // A summary says as little about the cause as an assertion does.
-    Some(if scan.failed.contains(&line) { Diagnostic { cause: Cause::Assertion, ..diagnostic } } else { diagnostic })
+    // One line of many says as little about the cause as an assertion does.
+    Some(if scan.failed.contains(&line) || scan.plain.len() > 3 { Diagnostic { cause: Cause::Assertion, ..diagnostic } } else { diagnostic })
 }
 
 /// The candidates that state the cause: not those that passing runs print too, nor those far weaker than the best.

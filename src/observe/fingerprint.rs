@@ -100,7 +100,7 @@ fn is_plain(word: &str) -> bool {
 }
 
 /// `E0308`, `TS2345`, `PLR0913`.
-pub fn is_code(word: &str) -> bool {
+fn is_code(word: &str) -> bool {
     let digits = word.trim_start_matches(|c: char| c.is_ascii_uppercase());
     (1..=5).contains(&(word.len() - digits.len())) && (3..=5).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_digit())
 }

@@ -202,6 +202,11 @@ impl Job {
         matches!(self.effect, Effect::Look | Effect::Probe)
     }
 
+    pub fn runs_inline_script(&self) -> bool {
+        let takes_script = self.words.len() == 1 || self.args().any(|arg| matches!(arg, "-" | "-c" | "-e"));
+        takes_script && SHELL.interpreters.iter().any(|name| name == self.name())
+    }
+
     /// It runs whatever task the project has given that name.
     pub fn is_task(&self) -> bool {
         SHELL.runners.iter().any(|runner| runner == self.name())

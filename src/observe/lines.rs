@@ -17,7 +17,7 @@ pub fn visible(output: &str) -> String {
         }
         false => output.into(),
     };
-    let plain: String = anstream::adapter::strip_str(&window).collect();
+    let plain = anstream::adapter::strip_str(&window).collect::<String>().replace('\u{a0}', " ");
     let mut visible = String::with_capacity(plain.len());
     let mut is_ours = false;
     for line in plain.lines() {
@@ -51,7 +51,12 @@ pub struct Located<'a> {
 
 /// `a.go:3:7: text`, `a.py:3: text`, `a.cs(3,7): text`, `a.ts:3:7 - text`.
 pub fn located(line: &str) -> Option<Located<'_>> {
-    let line = ["vet: ", "e: file://", "e: "].iter().find_map(|label| line.strip_prefix(label)).unwrap_or(line);
+    // Some tools put their own name first.
+    let labelled = || located_at_start(line.split_once(": ").filter(|(label, _)| !label.contains(' '))?.1.trim_start_matches("file://")).filter(|place| place.has_column);
+    located_at_start(line).or_else(labelled)
+}
+
+fn located_at_start(line: &str) -> Option<Located<'_>> {
     let drive = if line.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/")) { 2 } else { 0 };
     let (file, rest) = line.split_at(drive + line[drive..].find([':', '('])?);
     let is_path = !file.contains(' ') || file.starts_with('/') || drive > 0;

@@ -16,7 +16,7 @@ use change::Change;
 use diagnostic::Diagnostic;
 use job::{Job, Stage};
 use scan::Scan;
-pub use scrub::Scrubber;
+pub use scrub::{PROJECT_ROOT, Scrubber};
 use serde::{Deserialize, Serialize};
 pub use verdict::Status;
 
@@ -95,7 +95,7 @@ impl Step {
         let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
         if status == Status::Failed {
             step.explain_failure(&stages, &scan, outcome.end, scrubber);
-        } else if status == Status::Passed && scan.passed.is_some() && !stages.iter().any(shows_secret_file) {
+        } else if status == Status::Passed && !scan.passes.is_empty() && !stages.iter().any(shows_secret_file) {
             step.diagnostics = diagnostic::candidates(&scan, scrubber);
         }
 
@@ -120,7 +120,8 @@ impl Step {
             self.diagnostics.retain(|diagnostic| diagnostic.weight >= scan::OWN && diagnostic.cause == Cause::Invocation);
         }
         if end == End::TimedOut {
-            self.diagnostics = vec![Diagnostic { text: "Command timed out".into(), cause: Cause::Timeout, ..Diagnostic::default() }];
+            let said = self.diagnostics.iter().find(|diagnostic| diagnostic.cause == Cause::Timeout);
+            self.diagnostics = vec![Diagnostic { text: said.map_or("Command timed out after its time limit".into(), |said| said.text.clone()), cause: Cause::Timeout, ..Diagnostic::default() }];
         }
         self.culprit = Some(verdict::culprit(stages, scan, self.diagnostics.first()));
         self.mentioned = scan.findings.iter().take(200).map(|finding| fingerprint::Fingerprint::of(head(&finding.text, 400)).exact()).collect();

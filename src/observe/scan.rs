@@ -2,7 +2,6 @@
 
 use regex_lite::Captures;
 
-use super::fingerprint::is_code;
 use super::lines::{self, Located};
 use crate::rules::{self, Failure, Role};
 use crate::text::{extension, head};
@@ -21,6 +20,8 @@ pub struct Finding<'a> {
     pub source: Option<&'a str>,
     pub test: Option<&'a str>,
     pub rule: Option<&'a str>,
+    /// It points at a column, as compilers and linters do.
+    pub is_pinpointed: bool,
 }
 
 #[derive(Debug, Default)]
@@ -29,8 +30,10 @@ pub struct Scan<'a> {
     pub findings: Vec<Finding<'a>>,
     /// Lines that say that something failed, without saying why.
     pub failed: Vec<usize>,
-    /// The last line that says that the run passed.
-    pub passed: Option<usize>,
+    /// Lines that say that something passed.
+    pub passes: Vec<usize>,
+    /// Lines that say nothing that a rule knows.
+    pub plain: Vec<usize>,
     pub has_failed_test: bool,
     /// What the next finding inherits.
     context: Finding<'a>,
@@ -42,8 +45,8 @@ impl<'a> Scan<'a> {
     pub fn of(output: &'a str, programs: &[&str], is_data: bool) -> Self {
         let mut scan = Self { lines: output.lines().collect(), ..Self::default() };
         let is_complaint = |at: usize| {
-            let speaker = scan.lines[at].split_once(':').map_or(" ", |parts| crate::text::file_name(parts.0));
-            at == 0 && matches!(speaker, "error" | "fatal") || matches!(speaker, "bash" | "zsh" | "sh" | "(eval)") || programs.contains(&speaker)
+            let speaker = scan.lines[at].split_once(':').map_or(" ", |parts| crate::text::file_name(parts.0.trim_end()));
+            at == 0 && (matches!(speaker, "error" | "fatal") || scan.lines.iter().take(4).any(|line| line.starts_with("Usage:"))) || matches!(speaker, "bash" | "zsh" | "sh" | "(eval)") || programs.contains(&speaker)
         };
         let worth_reading: Vec<usize> = (0..scan.lines.len()).filter(|&at| !is_data || is_complaint(at)).collect();
         if worth_reading.is_empty() {
@@ -70,13 +73,18 @@ impl<'a> Scan<'a> {
         scan
     }
 
+    /// Whether no line after `line` says that the run passed.
+    pub fn is_unanswered(&self, line: usize) -> bool {
+        self.passes.last().is_none_or(|&pass| pass < line)
+    }
+
     fn read(&mut self, at: usize, message: &'a str, place: Option<Located<'a>>, matched: Option<(&Failure, Option<Captures<'a>>)>, programs: &[&str]) {
         let (rule, groups) = matched.map_or((None, None), |(rule, groups)| (Some(rule), groups));
         let group = |name: &str| groups.as_ref().and_then(|groups| groups.name(name));
         let named = |name: &str| group(name).map(|found| found.as_str().trim());
         match rule.map_or(Role::Cause, |rule| rule.role) {
             Role::Noise => {}
-            Role::Passed => self.passed = Some(at),
+            Role::Passed => self.passes.push(at),
             Role::Failed => self.failed.push(at),
             Role::Ok => self.findings.retain(|finding| finding.test.is_none() || finding.test != named("test")),
             Role::Test => {
@@ -84,20 +92,25 @@ impl<'a> Scan<'a> {
                 self.has_failed_test = true;
                 self.context.test = named("test").filter(|name| !name.is_empty()).or(self.context.test);
             }
-            Role::Place => self.note_place(at, named),
+            Role::Place => self.note_place(at, named, programs),
             Role::Cause => {
                 let by_rule = rule.map(|rule| rule.weight.unwrap_or(80));
-                let Some(weight) = self.weigh(at, message, place.as_ref(), by_rule, programs) else { return };
+                let Some(weight) = self.weigh(at, message, place.as_ref(), by_rule, programs) else {
+ return self.plain.extend(message.contains(char::is_alphabetic).then_some(at));
+ };
                 // The regex saw only the line's start; redaction needs the rest.
                 let text = group("text").map_or(message, |text| if text.end() >= 996 { &message[text.start()..] } else { text.as_str() });
                 let inherited = Some(&self.context).filter(|context| place.is_none() && at - context.line < 40);
+                // An exception without a message is known by the line that raised it.
+                let raised_at = inherited.and_then(|context| context.source).filter(|_| !text.contains(' ') && weight >= SURE);
                 self.findings.push(Finding {
                     line: at,
                     weight,
-                    text: self.completed(at, text, rule.map_or(0, |rule| rule.follow)),
+                    text: raised_at.map_or_else(|| self.completed(at, text, rule.map_or(0, |rule| rule.follow)), |source| format!("{text}: {source}")),
                     file: named("file").or(place.as_ref().map(|place| place.file)).or(inherited.and_then(|context| context.file)),
                     source: if place.is_some() { self.marked_source(at) } else { inherited.and_then(|context| context.source) },
-                    test: named("test").or(self.context.test),
+                    test: named("test").filter(|name| *name != "main").or(self.context.test),
+ is_pinpointed: place.as_ref().is_some_and(|place| place.has_column || message.starts_with("error")),
                     rule: named("rule").or(inherited.and_then(|context| context.rule)),
                 });
             }
@@ -111,17 +124,19 @@ impl<'a> Scan<'a> {
         }
         let line = self.lines[at];
         if let Some(place) = place {
-            let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE) || !message.contains(' ');
+            let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE) || message.is_ascii() && !message.contains(' ');
             let base = if place.has_column { 84 } else if line.starts_with(' ') { 56 } else { 62 };
             return (!is_frame).then(|| (base + if by_rule.is_some() && base < SURE { 13 } else { 0 }).max(by_rule.unwrap_or(0)));
         }
         let (speaker, said) = line.split_once(": ").unwrap_or_default();
         let speaks = programs.contains(&crate::text::file_name(speaker)) && !said.starts_with(' ');
-        let follows_traceback = self.context.source.is_some() && at - self.context.line <= 3 && !line.starts_with(' ') && !speaker.is_empty() && !speaker.contains(' ');
+        let is_first_after_place = self.context.source.is_some() && at - self.context.line <= 3 && self.findings.last().is_none_or(|last| last.line < self.context.line);
+        let follows_header = is_first_after_place && self.context.rule.is_some();
+        let follows_traceback = is_first_after_place && !line.starts_with(' ') && !speaker.is_empty() && !speaker.contains(' ');
         let next_is_arrow = self.lines.get(at + 1).is_some_and(|next| next.trim_start().starts_with("--> "));
         if speaks && by_rule.is_some() {
             Some(OWN)
-        } else if follows_traceback || next_is_arrow && message.split(' ').next().is_some_and(is_code) {
+        } else if follows_header || follows_traceback || next_is_arrow {
             Some(by_rule.unwrap_or(0).max(86))
         } else if by_rule.is_none() && !message.contains([' ', ':']) && message.contains(['/', '\\']) && extension(message).is_some() {
             self.context = Finding { line: at, file: Some(message), test: self.context.test, ..Finding::default() };
@@ -131,17 +146,21 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn note_place(&mut self, at: usize, named: impl Fn(&str) -> Option<&'a str>) {
-        let is_library = |file: &&str| ["-packages/", "/lib/python", "node_modules/", "node:", "<frozen", "/rustc/", "/gems/"].iter().any(|part| file.contains(part));
+    fn note_place(&mut self, at: usize, named: impl Fn(&str) -> Option<&'a str>, programs: &[&str]) {
+        let is_library = |file: &&str| ["-packages/", "/lib/python", "node_modules/", "node:", "<frozen", "/rustc/", "/gems/", "Assert"].iter().any(|part| file.contains(part));
         self.context.test = named("test").or(self.context.test);
         if let Some(file) = named("file") {
+            // Of a stack's frames, the deepest in the script that was run is the one to mend, or else the deepest of the project's.
+            let rank = |file: &str| u8::from(!is_library(&file)) + u8::from(programs.contains(&crate::text::file_name(file)));
+            let is_same_stack = at - self.context.line <= 3 && named("rule").is_none() && self.findings.last().is_none_or(|last| last.line < self.context.line);
             self.context.line = at;
-            if !is_library(&file) || self.context.source.is_none() {
+            if !is_same_stack || self.context.file.is_none_or(|known| rank(file) >= rank(known)) {
                 let source = self.lines.get(at + 1).filter(|next| next.starts_with(' ')).map_or("", |next| next.trim());
                 (self.context.file, self.context.source, self.context.rule) = (Some(file), Some(source), named("rule"));
             }
         }
         if let Some(last) = self.findings.last_mut().filter(|last| at - last.line <= 16) {
+            last.is_pinpointed |= self.lines[at].trim_start().starts_with("--> ");
             last.file = last.file.or(named("at").filter(|file| !is_library(file)));
             last.rule = last.rule.or(named("of"));
             if self.lines.get(at + 1).is_some_and(|next| next.contains('^')) {
@@ -150,16 +169,17 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// The line of code that a compiler prints above its `^`.
+    /// The line of code that a compiler prints under its message.
     fn marked_source(&self, at: usize) -> Option<&'a str> {
-        self.lines.get(at + 2).filter(|mark| mark.trim_start().starts_with('^')).map(|_| self.lines[at + 1].trim())
+        let is_marked = self.lines.get(at + 2).is_some_and(|mark| mark.trim_start().starts_with('^'));
+        self.lines.get(at + 1).filter(|code| is_marked || code.starts_with('\t')).map(|code| code.trim())
     }
 
     /// A message that ends in a colon goes on in the next line.
     fn completed(&self, at: usize, text: &str, follow: usize) -> String {
         let follow = if follow == 0 { usize::from(text.ends_with(':')) } else { follow };
         let next = self.lines[at + 1..].iter().take(follow + 2).map(|line| line.trim()).filter(|line| !line.is_empty());
-        let next = next.take_while(|line| !["note: ", "at ", "stack backtrace"].iter().any(|start| line.starts_with(start)) && lines::located(line).is_none());
+        let next = next.take_while(|line| !["note: ", "at ", "stack backtrace", "# ", "[", "/"].iter().any(|start| line.starts_with(start)) && lines::located(line).is_none() && !line.contains('│'));
         [text.trim()].into_iter().chain(next.take(follow)).collect::<Vec<_>>().join(" ").trim().to_owned()
     }
 }

@@ -7,6 +7,8 @@ use super::redact::{REDACTED, redact, secrets_in};
 use crate::project::Project;
 use crate::text::{clip, head, one_line};
 
+/// Stands for the root of whichever checkout the agent is in, where a `cd` must not be relative.
+pub const PROJECT_ROOT: &str = "<project root>";
 /// Redaction reads this far into a text, well past any length that is kept.
 const REACH: usize = 8 << 10;
 
@@ -67,7 +69,10 @@ impl<'a> Scrubber<'a> {
                 *word = if is_prose { "\"…\"".into() } else if follows_flag { REDACTED.into() } else { self.line(&previous, 160) };
             }
         }
-        job.dir = job.dir.map(|dir| self.line(&dir, 160));
+        job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {
+            Ok(inside) => self.line(format!("{PROJECT_ROOT}/{}", inside.display()).trim_end_matches('/'), 160),
+            Err(_) => self.line(&dir, 160),
+        });
         job
     }
 

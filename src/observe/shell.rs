@@ -55,6 +55,12 @@ pub fn parse(source: &str) -> Vec<Command> {
     parser.commands
 }
 
+/// Quoted, if the shell would not take it as it is.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:=+@,".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"];
 
 struct Parser<'a> {

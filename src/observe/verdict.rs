@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::diagnostic::Diagnostic;
-use super::job::{Job, Stage, is_flag, unquoted};
-use super::scan::{OWN, SURE, Scan};
+use super::job::{Job, Stage, unquoted};
+use super::scan::{Finding, OWN, SURE, Scan};
 use super::shell::Link;
 use crate::event::End;
 use crate::rules::{Cause, Effect};
@@ -75,22 +75,26 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
     let is_absence = |text: &str| {
         let lower = text.to_lowercase();
         let absent = lower.contains("no such file") || lower.contains("no matches found") || lower.starts_with("which: no");
-        absent && !lower.contains("--") && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:"))
+        absent && !lower.contains("--") && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:") && !was_question)
     };
     let has_usage = scan.lines.iter().take(6).any(|line| line.to_lowercase().starts_with("usage:"));
     let runs_git = stages.iter().any(|stage| stage.job.name() == "git");
     let shows_files = stages.iter().any(|stage| !stage.piped && stage.job.only_looks() && !stage.job.operands().is_empty() && !matches!(stage.job.name(), "cd" | "echo" | "printf" | "ls" | "sleep" | "which" | "command" | "set" | "exit"));
+    // The shell complains about this command line, in a line that names part of it.
+    let could_be_real = |finding: &Finding| {
+        let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
+        finding.weight == OWN && (finding.line == 0 || stages.len() > 2) || words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))
+    };
     let complains = scan.findings.iter().filter(|finding| !is_absence(&finding.text)).any(|finding| {
-        // In a file that is being shown, even a shell's complaint is only text; a real one is at an edge.
-        finding.weight >= OWN && (!shows_files || was_question || scan.lines.len() <= 12 || stages.len() > 2)
-            || finding.weight >= SURE && finding.line == 0 && (has_usage || runs_git && finding.text.starts_with("fatal:"))
+        finding.weight >= OWN && (!shows_files || was_question || could_be_real(finding))
+            || finding.weight >= SURE && finding.line == 0 && (has_usage || runs_git && finding.text.starts_with("fatal"))
             || was_question && finding.line == 0 && stages.len() > 1 && scan.lines.len() <= 4 && finding.text.starts_with("error")
     });
     if complains || !stages.iter().any(works) {
         return complains;
     }
     let sure = scan.findings.iter().rfind(|finding| finding.weight >= SURE && !is_absence(&finding.text) && (finding.weight < OWN || !shows_files));
-    let unanswered = |line: usize| scan.passed.is_none_or(|passed| passed < line);
+    let unanswered = |line: usize| scan.is_unanswered(line);
     let checks = stages.iter().filter(|stage| works(stage)).count();
     let summary = scan.failed.last().is_some_and(|&line| unanswered(line) || checks > 1 || scan.has_failed_test || scan.failed.len() > 1 || sure.is_some());
     summary || sure.is_some_and(|finding| unanswered(finding.line) || checks > 1 && finding.file.is_some())
@@ -100,7 +104,7 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
 fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
     let is_script = stages.last().is_some_and(|stage| stage.job.effect == Effect::Unknown || !stage.job.prefix.is_empty()) && stages.iter().all(|stage| !stage.job.only_looks() || stage.job.name() == "cd" || !stage.command.writes.is_empty() || stage.command.substituted);
     is_script
-        && scan.failed.last().is_some_and(|&line| scan.passed.is_none_or(|passed| passed < line))
+        && scan.failed.last().is_some_and(|&line| scan.is_unanswered(line))
         && scan.findings.iter().any(|finding| finding.weight >= SURE)
 }
 
@@ -111,11 +115,11 @@ fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
         let saw_all = scan.lines.len() + 2 < count;
         match filter.name() {
             "tee" | "cat" | "sort" | "uniq" => false,
-            "tail" => !saw_all && (scan.passed.is_none() || count < 3),
+            "tail" => !saw_all && (scan.passes.is_empty() || count < 3),
             "head" => !saw_all,
             _ => true,
         }
-    }) || stages.iter().any(|stage| works(stage) && !stage.command.writes.is_empty() && scan.passed.is_none())
+    }) || stages.iter().any(|stage| works(stage) && !stage.command.writes.is_empty() && scan.passes.is_empty())
 }
 
 /// What the output of the real work was piped through.
@@ -129,14 +133,14 @@ pub fn filters(stages: &[Stage]) -> impl Iterator<Item = &Job> {
 
 /// The stage that failed: the one that the output names, or else the last that could have.
 pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usize {
-    let text = best.map_or("", |best| &best.text);
-    let is_invocation = best.is_some_and(|best| best.cause == Cause::Invocation);
-    let said: Vec<&str> = text.split([' ', ':', '\'', '"', '`', ',']).filter(|word| !word.is_empty()).collect();
+    let blames = |word: &str| best.is_some_and(|best| best.blames(word));
+    let is_invocation = best.is_some_and(|best| best.cause <= Cause::Syntax && best.file.is_none());
     let summary: Vec<&str> = scan.failed.iter().rev().take(3).flat_map(|&line| words(scan.lines[line])).collect();
-    let suspicion = |stage: &Stage| {
-        let job = &stage.job;
-        let program = job.prefix.iter().chain(job.words.first()).any(|word| said.first() == Some(&word.as_str()) || is_invocation && said.contains(&word.as_str()));
-        let argument = job.words.iter().skip(1).any(|word| (is_flag(word) || is_invocation) && word.len() > 1 && said.contains(&unquoted(word)));
+    let suspicion = |at: usize| {
+        let (stage, job) = (&stages[at], &stages[at].job);
+        let speaks = best.is_some_and(|best| best.text.starts_with(&format!("{}:", job.name())));
+        let program = speaks || is_invocation && job.prefix.iter().chain(job.words.first()).any(|word| blames(word));
+        let argument = (is_invocation || job.effect == Effect::Record) && job.args().take(24).any(blames);
         let task = job.verbs().first().is_some_and(|verb| words(verb).all(|word| summary.contains(&word)));
         let fits = match job.intent.as_str() {
             "test:run" => scan.has_failed_test,
@@ -151,8 +155,11 @@ pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usiz
             Effect::Look | Effect::Probe => 1,
         };
         // A failed `cd` is charged to the work that it was for.
-        let lost = job.dir.as_deref().is_some_and(|dir| is_invocation && said.contains(&dir));
-        (job.name() != "cd" && (program || argument), lost && kind > 1, !stage.piped && kind > 1, task, fits, kind, !stage.piped)
+        let lost = is_invocation && kind > 1 && job.dir.as_deref().is_some_and(blames);
+        let named = if job.name() == "cd" { 0 } else { u8::from(program) + u8::from(argument) };
+        // What cannot even start fails at its first use.
+        let order = if named > 0 || lost { stages.len() - at } else { at };
+        (named, lost, !stage.piped && kind > 1, task, fits, if named > 0 { 0 } else { kind }, !stage.piped, order)
     };
-    (0..stages.len()).max_by_key(|&at| suspicion(&stages[at])).unwrap_or(0)
+    (0..stages.len()).max_by_key(|&at| suspicion(at)).unwrap_or(0)
 }

@@ -12,7 +12,7 @@ use crate::observe::fingerprint::Fingerprint;
 use crate::observe::job::{Job, is_flag, is_known_program};
 use crate::rules::Cause;
 use crate::store::{AdviceKind, Lookup};
-use crate::terms::terms;
+use crate::terms::{overlap, terms};
 
 /// How many past episodes are weighed for each key.
 const PER_KEY: u32 = 10;
@@ -76,7 +76,7 @@ impl Recall {
         for at in 0..self.candidates.len() {
             let candidate = &self.candidates[at];
             let rivals: Vec<&Candidate> = chosen.iter().map(|&at| &self.candidates[at]).filter(|rival| rival.matched.0 == candidate.matched.0).collect();
-            let says_the_same = |other: &Candidate| other.episode.fix.as_ref().zip(candidate.episode.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b));
+            let says_the_same = |other: &Candidate| other.episode.fix.as_ref().zip(candidate.episode.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b) || overlap(&a.gist(), &b.gist()) >= 0.5);
             // A real fix is always worth showing before a bypass.
             let is_first_real_fix = !is_bypass(candidate) && candidate.episode.fix.is_some() && rivals.iter().all(|rival| is_bypass(rival));
             let is_outdone = rivals.len() >= 2 || rivals.first().is_some_and(|best| candidate.score < 0.6 * best.score || candidate.episode.fix.is_none());
@@ -107,7 +107,7 @@ impl Recall {
             };
             let rivals: Vec<&Episode> = self.candidates.iter().filter(|candidate| is_rival(candidate)).map(|candidate| &candidate.episode).collect();
             let gists: Vec<_> = rivals.iter().filter_map(|episode| Some(episode.fix.as_ref()?.gist())).collect();
-            let shared = |at: usize| gists[..at].iter().any(|other| crate::terms::overlap(other, &gists[at]) >= 0.3);
+            let shared = |at: usize| gists[..at].iter().any(|other| overlap(other, &gists[at]) >= 0.3);
             if rivals.len() >= 3 && rivals.iter().all(|episode| episode.sessions.len() < 2) && !(0..gists.len()).any(shared) {
                 self.candidates.iter_mut().filter(|candidate| is_rival(candidate)).for_each(|candidate| candidate.withhold("its past fixes all differ"));
             }

@@ -10,6 +10,7 @@ use crate::observe::fingerprint::Fingerprint;
 use crate::observe::job::{Job, is_flag};
 use crate::rules::Cause;
 use crate::terms::{Trigrams, overlap, words};
+use crate::text::extension;
 
 /// How well it matches and why, or why it does not.
 pub type Verdict = Result<(f32, &'static str), &'static str>;
@@ -35,6 +36,8 @@ pub fn judge(now: &Side, then: &Side, episode: &Episode) -> Verdict {
         _ if episode.is_discredited() => Err("it was followed twice in vain"),
         Some(change) if !change.applies_to(now.job) => Err("its change does not apply to this command"),
         None if fix.kind() == FixKind::Retry && (!is_exact || now.job.name() != then.job.name()) => Err("a retry helped only that very failure"),
+        // A fix that was never seen to pass, or whose lines are unknown, is less of an answer.
+        _ if fix.partial || fix.kind() == FixKind::Edit && fix.texts().next().is_none() => Ok((matched.0 * 0.85, matched.1)),
         _ => Ok(matched),
     }
 }
@@ -46,7 +49,7 @@ fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     match now.diagnostic.cause {
         Cause::Timeout if now.job.key() != then.job.key() => return Err("another command hung"),
         Cause::Timeout => {}
-        Cause::Assertion if mends_code && !(same_place && same_numbers) && episode.sessions.len() < 2 => return Err("another assertion failed"),
+        Cause::Assertion if !(same_place && same_numbers) && episode.sessions.len() < 2 && (mends_code || now.job.key() != then.job.key()) => return Err("another assertion failed"),
         Cause::Syntax if mends_code && (now.diagnostic.source != then.diagnostic.source || !same_place) => return Err("a syntax error elsewhere has another fix"),
         Cause::Name | Cause::Invocation if !same_numbers && now.diagnostic.file.is_none() && now.print.names.is_empty() => return Err("the code in the message differs"),
         _ if !says_enough(now, then) => return Err("the message is too general, and the command differs"),
@@ -81,12 +84,22 @@ fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     let same_program = now.job.name() == then.job.name() || now.job.prefix.first().is_some_and(|first| then.job.prefix.first() == Some(first));
     let is_missing = now.diagnostic.text.to_lowercase().contains("not found") || now.diagnostic.text.to_lowercase().contains("no such file");
     let drops_cd = fix.command.as_ref().is_some_and(|change| change.removed.iter().any(|word| word.starts_with("cd "))) && now.job.dir.as_ref().is_some_and(|dir| now.diagnostic.text.contains(dir));
+    let names = |print: &Fingerprint| print.names.iter().map(String::as_str).collect::<Vec<_>>().join(" ");
+    let closeness = wording * (0.55 + 0.35 * Trigrams::similarity(&names(now.print), &names(then.print)).max(0.0));
     match now.diagnostic.cause {
-        _ if drops_cd || has_carried_over && now.diagnostic.cause != Cause::Assertion => Ok((0.75, "the same kind of failure, whose fix has carried over")),
+        _ if drops_cd || has_carried_over && now.diagnostic.cause != Cause::Assertion => Ok((closeness, "the same kind of failure, whose fix has carried over")),
+        Cause::Name if fix.command.is_some() && !depends_on_name && has_same_form(now.job, then.job) => Ok((closeness, "the same way of calling it, which fails for any name")),
         Cause::Name | Cause::Assertion | Cause::Syntax | Cause::Timeout => Err("it is about another name or value"),
         Cause::Invocation if is_missing || !same_program => Err("it is about another program or path"),
         _ if now.print.words.len() < MIN_WORDS => Err("the wording is too general"),
         _ if depends_on_name && fix.kind() != FixKind::Edit => Err("its fix is about another name"),
-        _ => Ok((if depends_on_name { 0.5 } else { 0.7 } * wording, "the same kind of failure")),
+        _ => Ok((closeness * if depends_on_name { 0.7 } else { 1.0 }, "the same kind of failure")),
     }
+}
+
+/// The same program and flags, given single files of the same type.
+fn has_same_form(a: &Job, b: &Job) -> bool {
+    let flags = |job: &Job| job.args().filter(|arg| is_flag(arg)).map(str::to_owned).collect::<BTreeSet<_>>();
+    let types = |job: &Job| job.operands().into_iter().filter_map(extension).filter(|end| !end.is_empty()).map(str::to_owned).collect::<BTreeSet<_>>();
+    a.name() == b.name() && a.verbs() == b.verbs() && flags(a) == flags(b) && !types(a).is_empty() && types(a) == types(b)
 }

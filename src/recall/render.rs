@@ -6,6 +6,8 @@ use crate::clock::Time;
 use crate::episode::{Attempt, Episode, Kind};
 use crate::fix::{CommandChange, Fix};
 use crate::learn::facts::is_inside;
+use crate::observe::PROJECT_ROOT;
+use crate::observe::shell::shell_word;
 use crate::text::{clip, one_line};
 
 pub const TAG: &str = "[onceburned]";
@@ -86,7 +88,10 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     steps.extend(fix.edits.first().map(|edit| format!("in {}", place(&edit.file, root))));
     let ending = if fix.partial { "got past it" } else { "passed" };
     steps.push(match &fix.command {
-        Some(change) => format!("{} ({})", code(&change.to, 200), difference(change)),
+        Some(change) => {
+            let to = root.map_or(change.to.clone(), |root| change.to.replacen(PROJECT_ROOT, &shell_word(&root.to_string_lossy()), 1));
+            format!("{} ({})", code(&to, 240), difference(change))
+        }
         None if steps.is_empty() => format!("{} passed on retry, with nothing changed", code(&fix.proof, 100)),
         None => format!("{} {ending}", code(&fix.proof, 80)),
     });
