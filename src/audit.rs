@@ -44,7 +44,9 @@ impl Entry {
 
     fn expected_hash(&self) -> String {
         let Self { number, at, project, session, thread, call, decision, rule, digest, previous, .. } = self;
-        sha256(format!("{previous}\n{number}\n{at}\n{project}\n{session}\n{thread}\n{call}\n{decision:?}\n{rule}\n{digest}"))
+        sha256(format!(
+            "{previous}\n{number}\n{at}\n{project}\n{session}\n{thread}\n{call}\n{decision:?}\n{rule}\n{digest}"
+        ))
     }
 }
 
@@ -54,9 +56,13 @@ pub fn verify(entries: &[Entry], span: RangeInclusive<Id>) -> Result<()> {
     for (entry, number) in entries.iter().zip(*span.start()..) {
         ensure!(entry.number == number, "audit entry {number} is missing or out of place");
         let is_erased = entry.detail.is_empty() && entry.salt.is_empty();
-        let intact = entry.hash == entry.expected_hash() && (is_erased || entry.digest == sha256(entry.salt.clone() + &entry.detail));
+        let intact = entry.hash == entry.expected_hash()
+            && (is_erased || entry.digest == sha256(entry.salt.clone() + &entry.detail));
         ensure!(intact, "audit entry {number} was changed");
-        ensure!(previous.is_none_or(|hash| hash == &entry.previous), "audit entry {number} does not follow the one before it");
+        ensure!(
+            previous.is_none_or(|hash| hash == &entry.previous),
+            "audit entry {number} does not follow the one before it"
+        );
         previous = Some(&entry.hash);
     }
     let last = entries.last().map_or(span.start() - 1, |entry| entry.number);

@@ -153,7 +153,8 @@ impl Episode {
 
     pub fn importance(&self) -> f32 {
         let minutes = (self.cost.millis_to_fix as f32 / 60_000.0).min(30.0);
-        let cost = 0.1 * self.cost.failed_runs.min(5) as f32 + 0.02 * minutes + 0.5 * (self.occurrences.max(1) - 1) as f32;
+        let cost =
+            0.1 * self.cost.failed_runs.min(5) as f32 + 0.02 * minutes + 0.5 * (self.occurrences.max(1) - 1) as f32;
         0.5 + 0.5 * cost / (cost + 1.0)
     }
 
@@ -220,7 +221,9 @@ impl Episode {
         self.tried.sort_by_key(|attempt| std::cmp::Reverse(attempt.sessions.len()));
         self.tried.truncate(MAX_ATTEMPTS);
         for diagnostic in &other.diagnostics {
-            if self.diagnostics.len() < MAX_DIAGNOSTICS && self.diagnostics.iter().all(|known| known.key() != diagnostic.key()) {
+            if self.diagnostics.len() < MAX_DIAGNOSTICS
+                && self.diagnostics.iter().all(|known| known.key() != diagnostic.key())
+            {
                 self.diagnostics.push(diagnostic.clone());
             }
         }
@@ -242,5 +245,9 @@ pub fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T], limit: usize
 
 pub fn language_of(file: &str) -> Option<&'static str> {
     let extension = extension(file)?;
-    FILES.languages.iter().find(|(_, known)| known.split(' ').any(|known| known == extension)).map(|(name, _)| name.as_str())
+    FILES
+        .languages
+        .iter()
+        .find(|(_, known)| known.split(' ').any(|known| known == extension))
+        .map(|(name, _)| name.as_str())
 }

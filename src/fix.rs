@@ -56,7 +56,9 @@ impl CommandChange {
     /// `with_dir` counts a different `cd` as part of the change.
     pub fn between(failed: &Job, worked: &Job, with_dir: bool) -> Option<Self> {
         let (from, to) = (tokens(failed, with_dir), tokens(worked, with_dir));
-        let missing = |these: &[String], there: &[String]| these.iter().filter(|token| !there.contains(token)).cloned().collect::<Vec<_>>();
+        let missing = |these: &[String], there: &[String]| {
+            these.iter().filter(|token| !there.contains(token)).cloned().collect::<Vec<_>>()
+        };
         let (removed, added) = (missing(&from, &to), missing(&to, &from));
         let cd = worked.dir.as_ref().filter(|_| with_dir).map_or_else(String::new, |dir| format!("cd {dir} && "));
         (!removed.is_empty() || !added.is_empty()).then(|| Self { to: cd + &worked.text(), removed, added })
@@ -66,7 +68,8 @@ impl CommandChange {
     pub fn applies_to(&self, job: &Job) -> bool {
         let tokens = tokens(job, true);
         let stem = |token: &str| token.split('=').next().unwrap_or(token).to_owned();
-        let has = |token: &String| tokens.iter().any(|own| own == token || is_assignment(token) && stem(own) == stem(token));
+        let has =
+            |token: &String| tokens.iter().any(|own| own == token || is_assignment(token) && stem(own) == stem(token));
         let has_like = |token: &String| tokens.iter().any(|own| stem(own) == stem(token));
         let mut flags = self.removed.iter().filter(|token| is_flag(token)).peekable();
         (flags.peek().is_none() || flags.any(has_like)) && (self.added.is_empty() || !self.added.iter().all(has))
@@ -75,7 +78,8 @@ impl CommandChange {
     /// Whether `job` is the very form that failed, and not only like it.
     pub fn is_needed_by(&self, job: &Job) -> bool {
         let tokens = tokens(job, true);
-        self.removed.iter().all(|token| tokens.contains(token)) && !self.added.iter().any(|token| tokens.contains(token))
+        self.removed.iter().all(|token| tokens.contains(token))
+            && !self.added.iter().any(|token| tokens.contains(token))
     }
 }
 
@@ -118,7 +122,10 @@ impl Fix {
         gist.extend(self.setup.iter().flat_map(|command| command.split(' ')).map(str::to_owned));
         if let Some(change) = &self.command {
             // Where flags or wrappers changed, the files that changed along with them are beside the point.
-            let is_file = |token: &&String| !is_flag(token) && !is_assignment(token) && unquoted(token).contains(['/', '.', ' ']) || token.parse::<u64>().is_ok();
+            let is_file = |token: &&String| {
+                !is_flag(token) && !is_assignment(token) && unquoted(token).contains(['/', '.', ' '])
+                    || token.parse::<u64>().is_ok()
+            };
             let only_files = change.added.iter().chain(&change.removed).all(|token| is_file(&token));
             let matters = |token: &&String| only_files || !is_file(token) || change.to.starts_with(token.as_str());
             gist.extend(change.added.iter().filter(matters).cloned());
@@ -136,14 +143,18 @@ impl Fix {
             && self.bypass == other.bypass
             && match own.is_empty() && others.is_empty() {
                 true => spelled(self) == spelled(other) && files(self) == files(other),
-                false => likeness >= 0.7 || likeness > 0.5 && Trigrams::similarity(&spelled(self), &spelled(other)) >= 0.9,
+                false => {
+                    likeness >= 0.7 || likeness > 0.5 && Trigrams::similarity(&spelled(self), &spelled(other)) >= 0.9
+                }
             }
     }
 
     /// Whether `attempt` did what this fix says, perhaps among other things.
     pub fn is_followed_by(&self, attempt: &Self) -> bool {
         let mut gist = self.gist();
-        let brings_in = |word: &String| !word.starts_with('-') || self.command.as_ref().is_some_and(|change| change.added.contains(word));
+        let brings_in = |word: &String| {
+            !word.starts_with('-') || self.command.as_ref().is_some_and(|change| change.added.contains(word))
+        };
         if gist.iter().any(brings_in) {
             gist.retain(brings_in);
         }
@@ -153,7 +164,8 @@ impl Fix {
     /// Whether the lines silence a check: a suppression, a skipped test, a deleted assertion.
     pub fn silences_a_check(&self) -> bool {
         let count = |sign, signs: &[String]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
-        let live_assertions = self.lines('+').filter(|line| !is_comment(line) && holds_any(line, &BYPASSES.removed)).count();
+        let live_assertions =
+            self.lines('+').filter(|line| !is_comment(line) && holds_any(line, &BYPASSES.removed)).count();
         count('+', &BYPASSES.added) > 0 || count('-', &BYPASSES.removed) > live_assertions
     }
 }
@@ -181,5 +193,9 @@ fn without_remark(line: &str) -> &str {
         return "";
     }
     let line = line.trim_start();
-    [" // ", " # ", " -- "].iter().filter_map(|mark| line.rfind(mark)).find(|&at| !holds_any(&line[at..], &BYPASSES.added)).map_or(line, |at| &line[..at])
+    [" // ", " # ", " -- "]
+        .iter()
+        .filter_map(|mark| line.rfind(mark))
+        .find(|&at| !holds_any(&line[at..], &BYPASSES.added))
+        .map_or(line, |at| &line[..at])
 }

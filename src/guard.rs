@@ -74,15 +74,32 @@ impl Guard<'_> {
             Action::Edits(edits) => (Tool::Edit, edits),
         };
         let edits: Vec<&FileEdit> = edits.iter().filter(|edit| edit.path != INLINE_SCRIPT).collect();
-        let by_commands = stages.iter().flat_map(|stage| changed_files(stage).into_iter().filter_map(|file| self.resolve(stage.job.dir.as_deref(), &file).or(Some(file))));
-        let files: Vec<String> = edits.iter().map(|edit| self.resolve(None, &edit.path).unwrap_or(edit.path.clone())).chain(by_commands).collect();
+        let by_commands = stages.iter().flat_map(|stage| {
+            changed_files(stage)
+                .into_iter()
+                .filter_map(|file| self.resolve(stage.job.dir.as_deref(), &file).or(Some(file)))
+        });
+        let files: Vec<String> = edits
+            .iter()
+            .map(|edit| self.resolve(None, &edit.path).unwrap_or(edit.path.clone()))
+            .chain(by_commands)
+            .collect();
 
         let holds_secret = || match action {
             Action::Shell(line) => certain_secret(line).is_some(),
-            Action::Edits(_) => edits.iter().any(|edit| certain_secret(&edit.new).is_some() && edit.old.as_deref().and_then(certain_secret).is_none()),
+            Action::Edits(_) => edits.iter().any(|edit| {
+                certain_secret(&edit.new).is_some() && edit.old.as_deref().and_then(certain_secret).is_none()
+            }),
         };
-        let is_protected = |file: &String| is_secret_file(file) || self.settings.protect.iter().any(|pattern| glob_path(pattern, file));
-        let lines = || edits.iter().map(|edit| edit.new.lines().count().max(edit.old.as_ref().map_or(0, |old| old.lines().count()))).sum::<usize>();
+        let is_protected = |file: &String| {
+            is_secret_file(file) || self.settings.protect.iter().any(|pattern| glob_path(pattern, file))
+        };
+        let lines = || {
+            edits
+                .iter()
+                .map(|edit| edit.new.lines().count().max(edit.old.as_ref().map_or(0, |old| old.lines().count())))
+                .sum::<usize>()
+        };
         let by_code = built_in_rulings().into_iter().filter(|ruling| {
             self.is_on(ruling.gate)
                 && match ruling.gate {
@@ -92,13 +109,23 @@ impl Guard<'_> {
                     _ => is_fork_bomb(stages),
                 }
         });
-        let by_rule = self.rules().filter(|rule| self.is_on(rule.gate) && rule.tool.is_none_or(|own| own == tool) && self.breaks(rule, stages, &files, &edits));
-        by_code.chain(by_rule.map(Ruling::from)).reduce(|strictest, ruling| if ruling.decision > strictest.decision { ruling } else { strictest })
+        let by_rule = self.rules().filter(|rule| {
+            self.is_on(rule.gate)
+                && rule.tool.is_none_or(|own| own == tool)
+                && self.breaks(rule, stages, &files, &edits)
+        });
+        by_code
+            .chain(by_rule.map(Ruling::from))
+            .reduce(|strictest, ruling| if ruling.decision > strictest.decision { ruling } else { strictest })
     }
 
     fn breaks(&self, rule: &GuardRule, stages: &[Stage], files: &[String], edits: &[&FileEdit]) -> bool {
         let says = |text: &str| rule.regex.as_ref().is_none_or(|pattern| pattern.regex().is_match(text));
-        let is_named = |file: &String| rule.files.iter().any(|pattern| if pattern.starts_with('/') { glob(pattern, file) } else { glob_path(pattern, file) });
+        let is_named = |file: &String| {
+            rule.files
+                .iter()
+                .any(|pattern| if pattern.starts_with('/') { glob(pattern, file) } else { glob_path(pattern, file) })
+        };
         if !rule.files.is_empty() && !files.iter().any(is_named) {
             return false;
         }
@@ -108,13 +135,20 @@ impl Guard<'_> {
         stages.iter().enumerate().any(|(at, stage)| {
             let job = &stage.job;
             if rule.commands.is_empty() {
-                let code = stage.command.words.iter().map(|word| if word.text.contains(char::is_whitespace) { "…" } else { &word.text });
-                return rule.regex.is_some() && says(&code.collect::<Vec<_>>().join(" ")) && !job.matches_any(&rule.unless);
+                let code = stage
+                    .command
+                    .words
+                    .iter()
+                    .map(|word| if word.text.contains(char::is_whitespace) { "…" } else { &word.text });
+                return rule.regex.is_some()
+                    && says(&code.collect::<Vec<_>>().join(" "))
+                    && !job.matches_any(&rule.unless);
             }
             let paths = || operands(stage).filter_map(|operand| self.resolve(job.dir.as_deref(), &operand));
             job.matches_any(&rule.commands)
                 && !job.matches_any(&rule.unless)
-                && (rule.operands.is_empty() || paths().any(|path| rule.operands.iter().any(|pattern| glob(pattern, &path))))
+                && (rule.operands.is_empty()
+                    || paths().any(|path| rule.operands.iter().any(|pattern| glob(pattern, &path))))
                 && (rule.regex.is_none() || says(&with_input(&stages[..=at])))
         })
     }
@@ -122,18 +156,30 @@ impl Guard<'_> {
     /// `~`-based for the home folder, relative inside the project, else absolute. `None` if a variable hides it.
     fn resolve(&self, dir: Option<&str>, path: &str) -> Option<String> {
         let expand = |path: &str| {
-            let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| path.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/')));
+            let rest = ["~", "$HOME", "${HOME}"]
+                .iter()
+                .find_map(|home| path.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/')));
             let path = rest.map_or_else(|| path.to_owned(), |rest| format!("{}{rest}", self.user_home.display()));
             (!path.contains(['$', '`']) && !path.is_empty()).then_some(path)
         };
         let path = expand(path)?;
         // Everything in a folder is as good as the folder.
         let path = path.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/')).unwrap_or(&path);
-        let base = if path.starts_with('/') { "/".into() } else { self.cwd.join(dir.map_or(Some(String::new()), expand)?) };
+        let base =
+            if path.starts_with('/') { "/".into() } else { self.cwd.join(dir.map_or(Some(String::new()), expand)?) };
         let full = tidy(&base.join(path));
         let shown = match (full.strip_prefix(self.user_home), full.strip_prefix(self.root)) {
             (Ok(rest), _) if rest == Path::new("") && full != Path::new("/") => "~".into(),
-            (_, Ok(rest)) if self.root.parent().is_some_and(|parent| parent != Path::new("/")) || rest != Path::new("") && self.root.parent().is_some() => if rest == Path::new("") { ".".into() } else { rest.to_owned() },
+            (_, Ok(rest))
+                if self.root.parent().is_some_and(|parent| parent != Path::new("/"))
+                    || rest != Path::new("") && self.root.parent().is_some() =>
+            {
+                if rest == Path::new("") {
+                    ".".into()
+                } else {
+                    rest.to_owned()
+                }
+            }
             (Ok(rest), _) if self.user_home.parent().is_some() => Path::new("~").join(rest),
             _ => full,
         };
@@ -144,7 +190,13 @@ impl Guard<'_> {
 /// A quoted `~` is a file of that name.
 fn operands(stage: &Stage) -> impl Iterator<Item = String> {
     let words = stage.command.words.iter().skip(1).filter(|word| !is_flag(&word.text));
-    words.map(|word| if word.text.starts_with('~') && !word.raw.starts_with('~') { format!("./{}", word.text) } else { word.text.clone() })
+    words.map(|word| {
+        if word.text.starts_with('~') && !word.raw.starts_with('~') {
+            format!("./{}", word.text)
+        } else {
+            word.text.clone()
+        }
+    })
 }
 
 /// What a command writes or deletes, beyond the edits whose text is known.
@@ -153,8 +205,12 @@ fn changed_files(stage: &Stage) -> Vec<String> {
     match stage.job.name() {
         "cp" | "install" | "ln" | "rsync" => files.extend(operands(stage).last()),
         "dd" => files.extend(operands(stage).filter_map(|operand| operand.strip_prefix("of=").map(Into::into))),
-        "rm" | "mv" | "truncate" | "shred" | "unlink" | "blkdiscard" | "mkswap" | "mke2fs" => files.extend(operands(stage)),
-        name if name.starts_with("mkfs") || name == "wipefs" && stage.job.has_flag("-a") => files.extend(operands(stage)),
+        "rm" | "mv" | "truncate" | "shred" | "unlink" | "blkdiscard" | "mkswap" | "mke2fs" => {
+            files.extend(operands(stage))
+        }
+        name if name.starts_with("mkfs") || name == "wipefs" && stage.job.has_flag("-a") => {
+            files.extend(operands(stage))
+        }
         _ => {}
     }
     files
@@ -162,10 +218,15 @@ fn changed_files(stage: &Stage) -> Vec<String> {
 
 /// The last stage with all that is fed to it, a word to a line where it was quoted.
 fn with_input(stages: &[Stage]) -> String {
-    let feeders = stages.iter().rev().enumerate().take_while(|(back, stage)| *back == 0 || stage.command.link == Link::Pipe);
+    let feeders =
+        stages.iter().rev().enumerate().take_while(|(back, stage)| *back == 0 || stage.command.link == Link::Pipe);
     let mut text = String::new();
     for (_, stage) in feeders {
-        stage.command.words.iter().for_each(|word| text.extend([if word.text.contains(' ') { "\n" } else { " " }, &word.text]));
+        stage
+            .command
+            .words
+            .iter()
+            .for_each(|word| text.extend([if word.text.contains(' ') { "\n" } else { " " }, &word.text]));
         text.extend(["\n", stage.command.input.as_deref().unwrap_or_default()]);
     }
     text.trim().to_owned()
@@ -175,6 +236,8 @@ fn with_input(stages: &[Stage]) -> String {
 fn is_fork_bomb(stages: &[Stage]) -> bool {
     stages.windows(3).any(|three| {
         let name = three[0].job.name();
-        three[0].command.defines && three[1..].iter().all(|stage| stage.job.name() == name) && matches!(three[1].command.link, Link::Pipe | Link::Background)
+        three[0].command.defines
+            && three[1..].iter().all(|stage| stage.job.name() == name)
+            && matches!(three[1].command.link, Link::Pipe | Link::Background)
     })
 }

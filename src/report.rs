@@ -29,7 +29,12 @@ pub fn episode_json(episode: &Episode) -> Value {
 
 pub fn episode_row(episode: &Episode, now: Time) -> String {
     let (id, age) = (format!("#{}", episode.id), episode.last_seen.ago(now));
-    format!("{id:>6}  {:<8}  {age:<13}  {:.2}  {}", episode.outcome(), episode.importance(), inert(episode.headline(), 100))
+    format!(
+        "{id:>6}  {:<8}  {age:<13}  {:.2}  {}",
+        episode.outcome(),
+        episode.importance(),
+        inert(episode.headline(), 100)
+    )
 }
 
 /// The row, and below it the fix or the files.
@@ -48,7 +53,12 @@ pub fn activity_row(activity: &Activity) -> String {
         (_, Status::Unclear | Status::Unproven) => "ran",
     };
     let thread = &activity.thread.to_string()[..4];
-    let row = format!("{}  {:<7} {thread}  {what:<6}  {}", activity.at.to_seconds(), inert(&activity.client, 7), inert(&step.summary(), 160));
+    let row = format!(
+        "{}  {:<7} {thread}  {what:<6}  {}",
+        activity.at.to_seconds(),
+        inert(&activity.client, 7),
+        inert(&step.summary(), 160)
+    );
     step.diagnostics.iter().take(1).fold(row, |row, cause| format!("{row}\n{:43}{}", "", inert(&cause.text, 160)))
 }
 
@@ -84,32 +94,63 @@ impl Handoff {
         let mut handoff = Self { last_active: Some(last.at), ..Self::default() };
         // The latest session that did any work, and whatever ran beside it, such as its sub-agents.
         let worker = steps.iter().rfind(|activity| activity.step.kind != StepKind::Prompt).unwrap_or(last);
-        let is_prompted = |thread: Key| steps.iter().any(|activity| activity.thread == thread && activity.step.kind == StepKind::Prompt);
-        let main = steps.iter().rev().find(|activity| activity.id <= worker.id && is_prompted(activity.thread)).unwrap_or(worker).thread;
-        let (began, ended) = (steps.iter().find(|activity| activity.thread == main).map_or(0, |first| first.id), worker.at);
+        let is_prompted = |thread: Key| {
+            steps.iter().any(|activity| activity.thread == thread && activity.step.kind == StepKind::Prompt)
+        };
+        let main = steps
+            .iter()
+            .rev()
+            .find(|activity| activity.id <= worker.id && is_prompted(activity.thread))
+            .unwrap_or(worker)
+            .thread;
+        let (began, ended) =
+            (steps.iter().find(|activity| activity.thread == main).map_or(0, |first| first.id), worker.at);
         steps.retain(|activity| activity.id >= began && ended.since(activity.at) < 2 * DAY);
         handoff.goal = Some(store.thread(main)?.title).filter(|title| !title.is_empty());
 
         let mut checks: BTreeMap<String, (Id, Status)> = BTreeMap::new();
         let (mut last_change, mut threads) = (0, Vec::new());
         for Activity { id, step, thread, .. } in &steps {
-            let files: Vec<String> = step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
+            let files: Vec<String> =
+                step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
             last_change = if files.is_empty() { last_change } else { *id };
             add_new(&mut handoff.files_changed, &files, 20);
             add_new(&mut threads, &[*thread], 8);
             for (at, job) in step.jobs.iter().enumerate().take(step.culprit.map_or(usize::MAX, |culprit| culprit + 1)) {
-                if job.effect == Effect::Check || job.effect == Effect::Unknown && (step.culprit == Some(at) || checks.contains_key(&job.text())) {
-                    checks.insert(job.text(), (*id, if step.culprit.is_some_and(|culprit| at < culprit) { Status::Unclear } else { step.status }));
+                if job.effect == Effect::Check
+                    || job.effect == Effect::Unknown && (step.culprit == Some(at) || checks.contains_key(&job.text()))
+                {
+                    checks.insert(
+                        job.text(),
+                        (
+                            *id,
+                            if step.culprit.is_some_and(|culprit| at < culprit) {
+                                Status::Unclear
+                            } else {
+                                step.status
+                            },
+                        ),
+                    );
                 }
             }
         }
         let mut checks: Vec<_> = checks.into_iter().collect();
         checks.sort_by_key(|(_, (id, _))| std::cmp::Reverse(*id));
-        handoff.checks = checks.into_iter().take(6).map(|(command, (id, status))| CheckState { command, status, fresh: id >= last_change }).collect();
+        handoff.checks = checks
+            .into_iter()
+            .take(6)
+            .map(|(command, (id, status))| CheckState { command, status, fresh: id >= last_change })
+            .collect();
 
         for thread in threads {
-            for open in store.thread(thread)?.open.into_iter().filter(|open| open.project == project && open.learned.is_none()) {
-                let Some(episode) = store.episodes(open.unsolved)?.pop().filter(|episode| episode.kind == Kind::Failure) else { continue };
+            for open in
+                store.thread(thread)?.open.into_iter().filter(|open| open.project == project && open.learned.is_none())
+            {
+                let Some(episode) =
+                    store.episodes(open.unsolved)?.pop().filter(|episode| episode.kind == Kind::Failure)
+                else {
+                    continue;
+                };
                 let tried = episode.tried.into_iter().map(|attempt| attempt.text).collect();
                 handoff.open_failures.push(OpenFailure { command: open.line, error: open.diagnostic.line(), tried });
             }
@@ -130,7 +171,11 @@ impl Handoff {
                 Status::Failed => "failed",
                 Status::Unclear | Status::Unproven => "ran, with no clear result",
             };
-            lines.push(format!("Check: {} {result} ({})", code(&check.command, 120), if check.fresh { "fresh" } else { "stale: files changed since" }));
+            lines.push(format!(
+                "Check: {} {result} ({})",
+                code(&check.command, 120),
+                if check.fresh { "fresh" } else { "stale: files changed since" }
+            ));
         }
         for failure in &self.open_failures {
             lines.push(format!("Still failing: {} with {}", code(&failure.command, 120), quoted(&failure.error, 200)));

@@ -59,14 +59,17 @@ impl Record {
             episode.title.clear();
         }
         // Counts of what was shown would change the file with every session.
-        episode.feedback = Feedback { misled: episode.feedback.misled, helped: episode.feedback.helped, ..Feedback::default() };
-        let mut record = serde_json::to_value(Self { v: VERSION, id: None, project: None, item: Item::Episode(episode.into()) })?;
+        episode.feedback =
+            Feedback { misled: episode.feedback.misled, helped: episode.feedback.helped, ..Feedback::default() };
+        let mut record =
+            serde_json::to_value(Self { v: VERSION, id: None, project: None, item: Item::Episode(episode.into()) })?;
         map_strings(&mut record, &without_local_paths);
         Ok(Some(record.to_string()))
     }
 
     pub fn parse(line: &str, scrubber: &Scrubber, now: Time) -> Result<Self> {
-        let mut value: Value = serde_json::from_str(line).map_err(|error| anyhow::anyhow!("not valid JSON, at column {}", error.column()))?;
+        let mut value: Value = serde_json::from_str(line)
+            .map_err(|error| anyhow::anyhow!("not valid JSON, at column {}", error.column()))?;
         match value["v"].as_u64() {
             Some(VERSION) => {}
             Some(newer) if newer > VERSION => bail!("it has format {newer}, from a newer release; upgrade onceburned"),
@@ -95,16 +98,28 @@ fn map_strings(value: &mut Value, change: &impl Fn(&str) -> String) {
 fn without_local_paths(text: &str) -> String {
     let is_local = |word: &str| {
         let is_drive = word.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/"));
-        is_drive || ["~/", "/home/", "/Users/", "/root/", "/private/", "/var/folders/", "/mnt/", "/opt/", "/srv/"].iter().any(|start| word.starts_with(start)) || word.starts_with('/') && word.matches('/').count() > 2
+        is_drive
+            || ["~/", "/home/", "/Users/", "/root/", "/private/", "/var/folders/", "/mnt/", "/opt/", "/srv/"]
+                .iter()
+                .any(|start| word.starts_with(start))
+            || word.starts_with('/') && word.matches('/').count() > 2
     };
-    text.split_inclusive([' ', '=', '"', '\'', '`', '(']).map(|word| if is_local(word) { format!("…/{}", file_name(word)) } else { word.to_owned() }).collect()
+    text.split_inclusive([' ', '=', '"', '\'', '`', '('])
+        .map(|word| if is_local(word) { format!("…/{}", file_name(word)) } else { word.to_owned() })
+        .collect()
 }
 
 /// Gives a record the bounds and the marks that it would have had if it had been learned here.
 fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()> {
     let has_command = episode.job.as_ref().is_some_and(|job| !job.words.is_empty());
-    ensure!(episode.kind != Kind::Failure || has_command && !episode.diagnostics.is_empty(), "a failure needs a job and a diagnostic");
-    ensure!(episode.kind == Kind::Failure || episode.fix.is_none() && episode.diagnostics.is_empty(), "only a failure has diagnostics and a fix");
+    ensure!(
+        episode.kind != Kind::Failure || has_command && !episode.diagnostics.is_empty(),
+        "a failure needs a job and a diagnostic"
+    );
+    ensure!(
+        episode.kind == Kind::Failure || episode.fix.is_none() && episode.diagnostics.is_empty(),
+        "only a failure has diagnostics and a fix"
+    );
     episode.job = episode.job.take().map(|job| scrubber.job(job, false));
     episode.diagnostics.truncate(MAX_DIAGNOSTICS);
     episode.tried.truncate(MAX_ATTEMPTS);
@@ -119,11 +134,13 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
     if let Some(fix) = &mut episode.fix {
         let was_bypass = episode.job.as_ref().is_some_and(is_bypass);
         let mut commands = fix.setup.iter().chain(fix.command.iter().filter(|_| !was_bypass).map(|change| &change.to));
-        fix.bypass |= commands.any(|command| stages(command).iter().any(|stage| is_bypass(&stage.job))) || fix.silences_a_check();
+        fix.bypass |=
+            commands.any(|command| stages(command).iter().any(|stage| is_bypass(&stage.job))) || fix.silences_a_check();
         fix.setup.truncate(3);
         fix.edits.truncate(3);
         for edit in &mut fix.edits {
-            edit.lines.retain(|line| line.starts_with(['+', '-']) && scrubber.keeps_excerpts && !is_secret_file(&edit.file));
+            edit.lines
+                .retain(|line| line.starts_with(['+', '-']) && scrubber.keeps_excerpts && !is_secret_file(&edit.file));
             edit.lines.truncate(10);
         }
     }
@@ -184,8 +201,13 @@ pub fn own_file(store: &Store, project: &Project) -> Result<PathBuf> {
 }
 
 pub fn shared_files(project: &Project) -> Vec<PathBuf> {
-    let entries = fs::read_dir(project.shared_folder()).into_iter().flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-    let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|file| file.extension().is_some_and(|end| end == "jsonl")).collect();
+    let entries = fs::read_dir(project.shared_folder())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+    let mut files: Vec<PathBuf> =
+        entries.map(|entry| entry.path()).filter(|file| file.extension().is_some_and(|end| end == "jsonl")).collect();
     files.sort();
     files
 }
@@ -197,7 +219,13 @@ pub fn news(store: &Store, project: &Project) -> Result<Option<String>> {
         let own = own_file(store, project)?;
         files.retain(|file| *file != own);
     }
-    let describe = |file: &PathBuf| Ok(format!("{:?} {}", file.file_name(), fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?.len()));
+    let describe = |file: &PathBuf| {
+        Ok(format!(
+            "{:?} {}",
+            file.file_name(),
+            fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?.len()
+        ))
+    };
     let state: Vec<String> = files.iter().map(describe).collect::<Result<_>>()?;
     Ok((!state.is_empty()).then(|| format!("shared {} {}", project.main.display(), Key::of(state))))
 }

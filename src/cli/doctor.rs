@@ -60,7 +60,9 @@ impl Doctor {
         let store = check_store(app, &mut findings);
         check_settings(app, &mut findings);
         let installed = Client::INSTALLABLE.map(|client| check_client(app, client, store.as_ref(), &mut findings));
-        let has_custom_agent = store.as_ref().is_some_and(|store| store.last_live_event(Client::Generic.name()).is_ok_and(|last| last.is_some()));
+        let has_custom_agent = store
+            .as_ref()
+            .is_some_and(|store| store.last_live_event(Client::Generic.name()).is_ok_and(|last| last.is_some()));
         if !installed.contains(&true) && !has_custom_agent {
             findings.add("hooks", Err::<String, _>(anyhow::anyhow!("no client has them")), "onceburned init");
         }
@@ -87,7 +89,8 @@ impl Doctor {
                 for ending in ["", "-wal", "-shm"].into_iter().filter(|_| !self.dry_run) {
                     let file = data.join(format!("{DATABASE}{ending}"));
                     if file.exists() {
-                        fs::rename(&file, data.join(format!("{aside}{ending}"))).with_context(|| format!("cannot move {}", file.display()))?;
+                        fs::rename(&file, data.join(format!("{aside}{ending}")))
+                            .with_context(|| format!("cannot move {}", file.display()))?;
                     }
                 }
                 done.push(format!("set the ruined database aside as {}", data.join(aside).display()));
@@ -133,7 +136,8 @@ fn check_store(app: &App, findings: &mut Findings) -> Option<Store> {
 }
 
 fn check_settings(app: &App, findings: &mut Findings) {
-    let state = if hooks_disabled() { "valid, but ONCEBURNED_DISABLE turns the hooks off in this shell" } else { "valid" };
+    let state =
+        if hooks_disabled() { "valid, but ONCEBURNED_DISABLE turns the hooks off in this shell" } else { "valid" };
     findings.add("settings", Settings::load(app.home()).map(|_| state), "correct that line");
     for folder in [app.home().packs(), app.project.shared_folder().join("rules")] {
         for error in read_packs(&folder).1 {
@@ -145,8 +149,12 @@ fn check_settings(app: &App, findings: &mut Findings) {
 /// False if the client has none of our hooks.
 fn check_client(app: &App, client: Client, store: Option<&Store>, findings: &mut Findings) -> bool {
     let name = client.name();
-    let mut is_installed = client.is_plugin_enabled(app.home()) && findings.add(&format!("{name} hooks"), Ok("from the plugin"), "");
-    let mut files = vec![(client.settings_file(app.home(), None), false), (client.settings_file(app.home(), Some(&app.project.root)), true)];
+    let mut is_installed =
+        client.is_plugin_enabled(app.home()) && findings.add(&format!("{name} hooks"), Ok("from the plugin"), "");
+    let mut files = vec![
+        (client.settings_file(app.home(), None), false),
+        (client.settings_file(app.home(), Some(&app.project.root)), true),
+    ];
     files.dedup_by(|a, b| a.0 == b.0);
     for (file, in_project) in files {
         let init = format!("onceburned init --client {name}{}", if in_project { " --project" } else { "" });
@@ -172,7 +180,9 @@ fn check_client(app: &App, client: Client, store: Option<&Store>, findings: &mut
         }
     }
     if let Some(store) = store.filter(|_| is_installed) {
-        let last = store.last_live_event(name).map(|last| last.map_or("none yet".into(), |at| format!("{} UTC, {}", at.to_seconds(), at.ago(app.now))));
+        let last = store
+            .last_live_event(name)
+            .map(|last| last.map_or("none yet".into(), |at| format!("{} UTC, {}", at.to_seconds(), at.ago(app.now))));
         findings.add(&format!("{name} last event"), last, "onceburned doctor --repair");
     }
     is_installed
@@ -187,7 +197,9 @@ fn every_event(client: Client, handlers: &[Handler], file: &Path) -> Result<Stri
 }
 
 fn binary(handlers: &[Handler]) -> Result<String> {
-    let on_path = |name: &Path| env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file());
+    let on_path = |name: &Path| {
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file())
+    };
     match handlers.iter().find(|handler| !handler.binary.is_file() && !on_path(&handler.binary)) {
         Some(handler) => bail!("{} is gone", handler.binary.display()),
         None => Ok(handlers[0].binary.display().to_string()),
@@ -196,28 +208,42 @@ fn binary(handlers: &[Handler]) -> Result<String> {
 
 fn canary(app: &App, client: Client, handler: &Handler, in_project: bool) -> Result<&'static str> {
     // A project's file may have come with a clone, and could name any program.
-    let is_this_program = handler.binary.canonicalize().ok() == env::current_exe()?.canonicalize().ok() && handler.command == client.command_line(&handler.binary);
+    let is_this_program = handler.binary.canonicalize().ok() == env::current_exe()?.canonicalize().ok()
+        && handler.command == client.command_line(&handler.binary);
     if in_project && !is_this_program {
         return Ok("not sent: the project's command is not one that this binary wrote");
     }
     let word = format!("canary-{}", app.now.0);
-    let (shell, flag) = if cfg!(windows) && client != Client::Claude { ("powershell", "-Command") } else { ("sh", "-c") };
+    let (shell, flag) =
+        if cfg!(windows) && client != Client::Claude { ("powershell", "-Command") } else { ("sh", "-c") };
     let mut hook = Command::new(shell);
-    hook.args([flag, &handler.command]).env_remove("ONCEBURNED_DISABLE").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    hook.args([flag, &handler.command])
+        .env_remove("ONCEBURNED_DISABLE")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     let mut hook = hook.spawn().with_context(|| format!("cannot start {shell}"))?;
     // The system's temporary folder, since the current one may be ignored.
-    let sent = hook.stdin.take().context("no pipe")?.write_all(client.canary(&word, &env::temp_dir()).to_string().as_bytes());
+    let sent =
+        hook.stdin.take().context("no pipe")?.write_all(client.canary(&word, &env::temp_dir()).to_string().as_bytes());
     let reply = hook.wait_with_output()?;
-    ensure!(sent.is_ok() && String::from_utf8_lossy(&reply.stdout).contains(&word), "a test event did not come back from `{}`", handler.command);
+    ensure!(
+        sent.is_ok() && String::from_utf8_lossy(&reply.stdout).contains(&word),
+        "a test event did not come back from `{}`",
+        handler.command
+    );
     Ok("recorded and read back, leaving no trace")
 }
 
 fn check_log(app: &App, findings: &mut Findings) {
     let waiting = spool::waiting(&app.home().data).len();
     findings.add("spool", Ok(format!("{} waiting", counted(waiting, "step"))), "");
-    let (payloads, faults): (Vec<_>, Vec<_>) = faults::recent(&app.home().data, app.now.minus(WEEK)).into_iter().partition(|fault| fault.is_payload);
+    let (payloads, faults): (Vec<_>, Vec<_>) =
+        faults::recent(&app.home().data, app.now.minus(WEEK)).into_iter().partition(|fault| fault.is_payload);
     for (check, what, faults) in [("faults", "in hooks", faults), ("payloads", "not understood", payloads)] {
-        let last = faults.last().map_or_else(String::new, |last| format!("; the last, {} from {}: {}", last.at.ago(app.now), last.client, last.message));
+        let last = faults.last().map_or_else(String::new, |last| {
+            format!("; the last, {} from {}: {}", last.at.ago(app.now), last.client, last.message)
+        });
         findings.add(check, Ok(format!("{} {what} this week{last}", faults.len())), "");
     }
 }

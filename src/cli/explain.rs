@@ -47,7 +47,11 @@ impl Explain {
             Some(event) => store.rehearse(|| explain(app, &store, event))?,
             None => Explanation { silence: Some("onceburned does not act on this event"), ..Explanation::default() },
         };
-        let by_candidates = if explanation.candidates.is_empty() { "nothing like it is remembered" } else { "no candidate was fit to show" };
+        let by_candidates = if explanation.candidates.is_empty() {
+            "nothing like it is remembered"
+        } else {
+            "no candidate was fit to show"
+        };
         explanation.silence = explanation.silence.or(Some(by_candidates)).filter(|_| explanation.advice.is_none());
         if !app.printed(&explanation)? {
             explanation.print()?;
@@ -57,11 +61,23 @@ impl Explain {
 
     fn event(&self, app: &App) -> Result<Option<Event>> {
         let Some(file) = &self.event else {
-            let kind = if self.task.is_empty() { Kind::Start { compacted: false } } else { Kind::Prompt(text_argument(&self.task)?) };
-            return Ok(Some(Event { source: Source { client: "explain", at: app.now, cwd: app.cwd.clone(), ..Source::default() }, kind }));
+            let kind = if self.task.is_empty() {
+                Kind::Start { compacted: false }
+            } else {
+                Kind::Prompt(text_argument(&self.task)?)
+            };
+            return Ok(Some(Event {
+                source: Source { client: "explain", at: app.now, cwd: app.cwd.clone(), ..Source::default() },
+                kind,
+            }));
         };
-        let payload = parse_json(&read_input(file)?).with_context(|| format!("{} is not a JSON payload", file.display()))?;
-        let event = self.client.sender(&payload).event(&payload, app.now).with_context(|| format!("this is not a payload of {}; --client names another", self.client.title()))?;
+        let payload =
+            parse_json(&read_input(file)?).with_context(|| format!("{} is not a JSON payload", file.display()))?;
+        let event = self
+            .client
+            .sender(&payload)
+            .event(&payload, app.now)
+            .with_context(|| format!("this is not a payload of {}; --client names another", self.client.title()))?;
         // Without its id, a call that was recorded is weighed again.
         Ok(event.map(|event| Event { source: Source { call: None, ..event.source }, ..event }))
     }
@@ -79,13 +95,23 @@ fn explain(app: &App, store: &Store, event: Event) -> Result<Explanation> {
         let reply = app.pipeline.decide(store, &check)?;
         let (decision, reason) = reply.refusal.unzip();
         let decision = decision.or(reply.advice.as_ref().map(|_| Decision::Warn));
-        return Ok(Explanation { advice: reason.or(reply.advice), decision, guard: check.ruling, silence: Some("nothing speaks against this call"), ..Explanation::default() });
+        return Ok(Explanation {
+            advice: reason.or(reply.advice),
+            decision,
+            guard: check.ruling,
+            silence: Some("nothing speaks against this call"),
+            ..Explanation::default()
+        });
     }
     let Some(mut work) = app.pipeline.observe(event, project, true) else {
-        return Ok(Explanation { silence: Some("it is in an ignored folder, or past a limit"), ..Explanation::default() });
+        return Ok(Explanation {
+            silence: Some("it is in an ignored folder, or past a limit"),
+            ..Explanation::default()
+        });
     };
     let answer = app.pipeline.apply(store, &mut work, true)?;
-    let mut explanation = Explanation { advice: answer.advice, candidates: answer.candidates, ..Explanation::default() };
+    let mut explanation =
+        Explanation { advice: answer.advice, candidates: answer.candidates, ..Explanation::default() };
     match &work.task {
         Task::After(step) if step.status == Status::Failed => {
             let lines: Vec<String> = step.diagnostics.iter().map(|diagnostic| diagnostic.line()).collect();
@@ -109,10 +135,21 @@ impl Explanation {
             None => say!("{BOLD}The agent is told nothing:{BOLD:#} {}.", self.silence.unwrap_or_default()),
         }
         for Candidate { id, episode, score, factors: f, shown, reason, .. } in &self.candidates {
-            say!("\n#{id} {}: {reason}\n  {}", if *shown { "shown" } else { "not shown" }, inert(episode.headline(), 100));
+            say!(
+                "\n#{id} {}: {reason}\n  {}",
+                if *shown { "shown" } else { "not shown" },
+                inert(episode.headline(), 100)
+            );
             say!(
                 "  {score:.2} = match {:.2} × decay {:.2} × importance {:.2} × outcome {:.2} × reuse {:.2} × project {:.2} × language {:.2} × folder {:.2}",
-                f.strength, f.decay, f.importance, f.outcome, f.reuse, f.project, f.language, f.folder
+                f.strength,
+                f.decay,
+                f.importance,
+                f.outcome,
+                f.reuse,
+                f.project,
+                f.language,
+                f.folder
             );
         }
         Ok(())

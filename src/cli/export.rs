@@ -60,7 +60,8 @@ fn lines(store: &Store, project: Id, output: &mut impl Write) -> Result<()> {
 
 fn markdown(app: &App, store: &Store, project: Id, output: &mut impl Write) -> Result<()> {
     let (row, facts) = (store.project(project)?, store.facts(project, 1)?);
-    let mut lines: Vec<String> = store.latest(project, "note", 200)?.iter().rev().map(|note| inert(&note.title, 1000)).collect();
+    let mut lines: Vec<String> =
+        store.latest(project, "note", 200)?.iter().rev().map(|note| inert(&note.title, 1000)).collect();
     lines.extend(checks_line(&facts).into_iter().chain(layout_line(&facts, row.root.unwrap_or_default().as_ref())));
     lines.extend(rules(store, project, 100, app.now)?.into_iter().map(|(line, _)| line));
     if !lines.is_empty() {
@@ -74,12 +75,23 @@ fn markdown(app: &App, store: &Store, project: Id, output: &mut impl Write) -> R
 /// Outside code spans, nothing may become a link, an image, HTML or an `@` import.
 fn escaped(line: &str) -> String {
     let parts: Vec<&str> = line.split('`').collect();
-    let is_code = |at: usize| at % 2 == 1 && parts.len() % 2 == 1 && !parts[at].is_empty() && parts.iter().skip(1).rev().skip(1).all(|part| !part.is_empty());
+    let is_code = |at: usize| {
+        at % 2 == 1
+            && parts.len() % 2 == 1
+            && !parts[at].is_empty()
+            && parts.iter().skip(1).rev().skip(1).all(|part| !part.is_empty())
+    };
     let escape = |c: char| if "\\*_[]<>#|~&!@".contains(c) { format!("\\{c}") } else { c.to_string() };
     let mut text = String::new();
     for (at, part) in parts.iter().enumerate() {
         let borders_code = at > 0 && (is_code(at) || is_code(at - 1));
-        text += if at == 0 { "" } else if borders_code { "`" } else { "\\`" };
+        text += if at == 0 {
+            ""
+        } else if borders_code {
+            "`"
+        } else {
+            "\\`"
+        };
         text += &if is_code(at) { (*part).to_owned() } else { part.chars().map(escape).collect() };
     }
     text
@@ -90,7 +102,11 @@ fn share(app: &App, store: &Store, project: Id) -> Result<()> {
     store.each_episode(Some(project), |episode| Ok(lines.extend(Record::shared(episode)?.map(|line| line + "\n"))))?;
     lines.sort();
     let file = own_file(store, &app.project)?;
-    ensure!(!file.is_symlink() && !app.project.shared_folder().is_symlink(), "{} is behind a link, which could lead out of the repository", file.display());
+    ensure!(
+        !file.is_symlink() && !app.project.shared_folder().is_symlink(),
+        "{} is behind a link, which could lead out of the repository",
+        file.display()
+    );
     if !lines.is_empty() || file.exists() {
         replace_file(&file, lines.concat())?;
     }

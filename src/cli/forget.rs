@@ -39,7 +39,10 @@ pub struct Forget {
 
 impl Forget {
     pub fn run(self, app: &App) -> Result<()> {
-        ensure!(self.matching.as_ref().is_none_or(|text| !text.trim().is_empty()), "--matching needs some text; --all erases everything");
+        ensure!(
+            self.matching.as_ref().is_none_or(|text| !text.trim().is_empty()),
+            "--matching needs some text; --all erases everything"
+        );
         let store = if self.dry_run { app.read()?.0 } else { app.write()? };
         let project = self.project.then(|| store.find_project(&app.project)).transpose()?;
         let ids = self.select(&store, project)?;
@@ -75,9 +78,14 @@ impl Forget {
             crate::episode::add_new(&mut ids, &[episode(store, id)?.id], usize::MAX);
         }
         if self.ids.is_empty() {
-            let holds = |episode: &Episode, text: &String| texts(episode).chain([episode.searchable_text()]).any(|own| own.to_lowercase().contains(&text.to_lowercase()));
+            let holds = |episode: &Episode, text: &String| {
+                texts(episode)
+                    .chain([episode.searchable_text()])
+                    .any(|own| own.to_lowercase().contains(&text.to_lowercase()))
+            };
             store.each_episode(project, |episode| {
-                let is_selected = self.before.is_none_or(|date| episode.last_seen < date) && self.matching.as_ref().is_none_or(|text| holds(&episode, text));
+                let is_selected = self.before.is_none_or(|date| episode.last_seen < date)
+                    && self.matching.as_ref().is_none_or(|text| holds(&episode, text));
                 ids.extend(is_selected.then_some(episode.id));
                 Ok(())
             })?;
@@ -91,7 +99,9 @@ impl Forget {
             store.forget_episode(&episode, app.now)?;
             if !self.ids.is_empty() {
                 // The steps that it was learned from quote it. A very short line would take unrelated ones along.
-                texts(&episode).filter(|text| text.len() >= 6).try_for_each(|text| store.forget_text(Some(episode.project), &text))?;
+                texts(&episode)
+                    .filter(|text| text.len() >= 6)
+                    .try_for_each(|text| store.forget_text(Some(episode.project), &text))?;
             }
         }
         match &self.matching {
@@ -104,8 +114,18 @@ impl Forget {
 
 /// What an episode quotes, each as a step holds it.
 fn texts(episode: &Episode) -> impl Iterator<Item = String> {
-    let diagnostics = episode.diagnostics.iter().flat_map(|diagnostic| [Some(diagnostic.text.clone()), diagnostic.test.clone()]).flatten();
-    let fix = episode.fix.iter().flat_map(|fix| fix.texts()).map(|text| text.trim_start_matches(['+', '-', ' ']).to_owned());
+    let diagnostics = episode
+        .diagnostics
+        .iter()
+        .flat_map(|diagnostic| [Some(diagnostic.text.clone()), diagnostic.test.clone()])
+        .flatten();
+    let fix =
+        episode.fix.iter().flat_map(|fix| fix.texts()).map(|text| text.trim_start_matches(['+', '-', ' ']).to_owned());
     let tried = episode.tried.iter().map(|attempt| attempt.text.clone());
-    diagnostics.chain(fix).chain(tried).chain([episode.title.clone()]).chain(episode.fix.iter().map(|fix| fix.proof.clone())).chain(episode.job.iter().map(|job| job.text()))
+    diagnostics
+        .chain(fix)
+        .chain(tried)
+        .chain([episode.title.clone()])
+        .chain(episode.fix.iter().map(|fix| fix.proof.clone()))
+        .chain(episode.job.iter().map(|job| job.text()))
 }

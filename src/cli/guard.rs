@@ -36,8 +36,14 @@ impl Guard {
                 let (store, _) = app.read()?;
                 let (entries, span) = store.rehearse(|| Ok((store.audit()?, store.audit_span()?)))?;
                 let (verdict, head) = (verify(&entries, span), entries.last().map(|last| &last.hash));
-                if !app.printed(&json!({"intact": verdict.is_ok(), "entries": entries.len(), "head": head}))? && verdict.is_ok() {
-                    say!("The audit trail is intact: {} entries{}.", entries.len(), head.map_or_else(String::new, |head| format!(", ending in {head}")));
+                if !app.printed(&json!({"intact": verdict.is_ok(), "entries": entries.len(), "head": head}))?
+                    && verdict.is_ok()
+                {
+                    say!(
+                        "The audit trail is intact: {} entries{}.",
+                        entries.len(),
+                        head.map_or_else(String::new, |head| format!(", ending in {head}"))
+                    );
                 }
                 verdict
             }
@@ -53,7 +59,13 @@ fn rules(app: &App) -> Result<()> {
     if !app.printed(&rules.iter().map(as_json).collect::<Vec<_>>())? {
         for rule in &rules {
             let state = if guard.is_on(rule.gate) { "on" } else { "off" };
-            say!("{state:<4}{:<5}{:<13}{:<20}{}", word(rule.decision), word(rule.gate), inert(&rule.rule, 60) + " ", inert(&rule.reason, 200));
+            say!(
+                "{state:<4}{:<5}{:<13}{:<20}{}",
+                word(rule.decision),
+                word(rule.gate),
+                inert(&rule.rule, 60) + " ",
+                inert(&rule.reason, 200)
+            );
         }
         if !app.pipeline.settings.guard.enabled {
             say!("\n`onceburned config set guard.enabled true` turns them all on.");
@@ -72,12 +84,19 @@ fn trust(app: &App) -> Result<()> {
     for thread in threads {
         let own: Vec<_> = entries.iter().filter(|entry| entry.thread == thread).collect();
         let trust = session_trust(&store, own.first().map_or(thread, |entry| entry.session), thread)?;
-        scores.push(json!({"thread": thread, "trust": trust, "calls": store.count_calls(thread)?, "stopped": own.len()}));
+        scores
+            .push(json!({"thread": thread, "trust": trust, "calls": store.count_calls(thread)?, "stopped": own.len()}));
     }
     if !app.printed(&scores)? {
         say!("{}", if scores.is_empty() { "No session is recorded yet." } else { "session  trust  calls  stopped" });
         for score in &scores {
-            say!("{:<7}  {:>5}  {:>5}  {:>7}", &word(&score["thread"])[..4], score["trust"].to_string(), score["calls"].to_string(), score["stopped"].to_string());
+            say!(
+                "{:<7}  {:>5}  {:>5}  {:>7}",
+                &word(&score["thread"])[..4],
+                score["trust"].to_string(),
+                score["calls"].to_string(),
+                score["stopped"].to_string()
+            );
         }
     }
     Ok(())
@@ -88,7 +107,13 @@ fn audit(app: &App) -> Result<()> {
     if !app.printed(&entries)? {
         for entry in &entries {
             let detail = if entry.detail.is_empty() { "(not kept)".into() } else { inert(&entry.detail, 200) };
-            say!("{:>4}  {}  {:<4}  {}  {detail}", entry.number, entry.at.to_seconds(), word(entry.decision), inert(&entry.rule, 60));
+            say!(
+                "{:>4}  {}  {:<4}  {}  {detail}",
+                entry.number,
+                entry.at.to_seconds(),
+                word(entry.decision),
+                inert(&entry.rule, 60)
+            );
         }
         if entries.is_empty() {
             say!("The guard has not stopped anything yet.");

@@ -21,18 +21,27 @@ pub struct Import {
 impl Import {
     pub fn run(self, app: &App) -> Result<()> {
         let files = self.file.clone().map_or_else(|| shared_files(&app.project), |file| vec![file]);
-        ensure!(!files.is_empty(), "{} holds no shared lessons; name a file to import", app.project.shared_folder().display());
+        ensure!(
+            !files.is_empty(),
+            "{} holds no shared lessons; name a file to import",
+            app.project.shared_folder().display()
+        );
         // All of it is read first, so that a damaged file changes nothing.
-        let records = files.iter().map(|file| read(app, file)).collect::<Result<Vec<_>>>().context("nothing was imported")?;
+        let records =
+            files.iter().map(|file| read(app, file)).collect::<Result<Vec<_>>>().context("nothing was imported")?;
 
         let (store, here) = (app.write()?, ProjectRow::from(&app.project));
         let mut imported = Imported::default();
         store.write(|| {
             for (file, records) in files.iter().zip(records) {
-                let origin = app.pipeline.scrubber(&app.project, &app.cwd).line(file_name(&file.to_string_lossy()), 100);
+                let origin =
+                    app.pipeline.scrubber(&app.project, &app.cwd).line(file_name(&file.to_string_lossy()), 100);
                 for record in records {
                     // A repository's files speak only for that repository. A project without a remote may have moved.
-                    let has_moved_here = |row: &ProjectRow| row.remote.is_none() && row.root.as_ref().is_none_or(|root| row.name == here.name && !Path::new(root).exists());
+                    let has_moved_here = |row: &ProjectRow| {
+                        row.remote.is_none()
+                            && row.root.as_ref().is_none_or(|root| row.name == here.name && !Path::new(root).exists())
+                    };
                     let named = record.project.as_ref().filter(|row| self.file.is_some() && !has_moved_here(row));
                     imported.add(&store, store.add_project(named.unwrap_or(&here))?, record.item, &origin)?;
                 }
@@ -45,7 +54,9 @@ impl Import {
         }
         if !app.printed(&imported)? {
             let Imported { added, updated, unchanged, forgotten } = imported;
-            say!("Imported {added} new, {updated} updated, {unchanged} already known; left out {forgotten} that you forgot.");
+            say!(
+                "Imported {added} new, {updated} updated, {unchanged} already known; left out {forgotten} that you forgot."
+            );
         }
         Ok(())
     }

@@ -59,7 +59,10 @@ struct Change {
 
 impl Init {
     pub fn run(mut self, app: &App) -> Result<()> {
-        ensure!(!self.clients.contains(&Client::Generic), "a custom agent needs no installing: it runs `onceburned hook generic`");
+        ensure!(
+            !self.clients.contains(&Client::Generic),
+            "a custom agent needs no installing: it runs `onceburned hook generic`"
+        );
         ensure!(!self.mcp || cfg!(feature = "mcp"), missing_feature("mcp"));
         if self.clients.is_empty() {
             self.clients.extend(Client::INSTALLABLE.into_iter().filter(|client| client.folder(app.home()).is_dir()));
@@ -85,7 +88,12 @@ impl Init {
             self.report(app, &changes)?;
         }
         let has_history = self.clients.iter().any(|client| !client.transcript_folders(app.home()).is_empty());
-        if self.learn || has_history && !self.dry_run && !app.json && confirm("Learn from your past transcripts now?")? == Some(true) {
+        if self.learn
+            || has_history
+                && !self.dry_run
+                && !app.json
+                && confirm("Learn from your past transcripts now?")? == Some(true)
+        {
             Learn { paths: Vec::new(), dry_run: self.dry_run }.run_for(app, &self.clients, true)?;
         }
         Ok(())
@@ -101,7 +109,13 @@ impl Init {
 
     fn report(&self, app: &App, changes: &[Change]) -> Result<()> {
         for Change { client, what, file, changed } in changes {
-            let verb = if !changed { "already in" } else if self.dry_run { "would go into" } else { "written to" };
+            let verb = if !changed {
+                "already in"
+            } else if self.dry_run {
+                "would go into"
+            } else {
+                "written to"
+            };
             say!("{client}: {what} {verb} {}", file.display());
         }
         if self.guard {
@@ -113,7 +127,11 @@ impl Init {
                 say!("Codex skips new hooks until you approve them: start `codex`, and accept them when it asks.");
             }
             if self.project && client != Client::Claude {
-                say!("{} has no personal settings for a project: keep {} out of git, since it names a path on this machine.", client.title(), file.display());
+                say!(
+                    "{} has no personal settings for a project: keep {} out of git, since it names a path on this machine.",
+                    client.title(),
+                    file.display()
+                );
             }
         }
         if !self.dry_run && changes.iter().any(|change| change.changed) {
@@ -126,26 +144,48 @@ impl Init {
 impl Uninstall {
     pub fn run(self, app: &App) -> Result<()> {
         let mut changes = Vec::new();
-        for client in Client::INSTALLABLE.into_iter().filter(|client| self.clients.is_empty() || self.clients.contains(client)) {
+        for client in
+            Client::INSTALLABLE.into_iter().filter(|client| self.clients.is_empty() || self.clients.contains(client))
+        {
             let mut files = vec![client.settings_file(app.home(), Some(&app.project.root))];
             if !self.project {
                 let kept = kept(app, &client.mcp_file(app.home()))?;
-                changes.push(carry_out(client, "MCP server", &client.plan_mcp(app.home(), None, &kept)?, self.dry_run)?);
+                changes.push(carry_out(
+                    client,
+                    "MCP server",
+                    &client.plan_mcp(app.home(), None, &kept)?,
+                    self.dry_run,
+                )?);
                 files.push(client.settings_file(app.home(), None));
             }
             for file in files {
-                changes.push(carry_out(client, "hooks", &client.plan_uninstall(&file, &kept(app, &file)?)?, self.dry_run)?);
+                changes.push(carry_out(
+                    client,
+                    "hooks",
+                    &client.plan_uninstall(&file, &kept(app, &file)?)?,
+                    self.dry_run,
+                )?);
             }
         }
         changes.retain(|change| change.changed);
-        for record in changes.iter().map(|change| record_of(app, &change.file)).filter(|record| record.exists() && !self.dry_run) {
+        for record in
+            changes.iter().map(|change| record_of(app, &change.file)).filter(|record| record.exists() && !self.dry_run)
+        {
             fs::remove_file(record)?;
         }
         if !app.printed(&changes)? {
             for Change { client, what, file, .. } in &changes {
-                say!("{client}: {what} {} {}", if self.dry_run { "would be removed from" } else { "removed from" }, file.display());
+                say!(
+                    "{client}: {what} {} {}",
+                    if self.dry_run { "would be removed from" } else { "removed from" },
+                    file.display()
+                );
             }
-            say!("{} The memory stays in {}; `onceburned forget --all` erases it.", if changes.is_empty() { "No hooks were installed." } else { "Done." }, app.home().data.display());
+            say!(
+                "{} The memory stays in {}; `onceburned forget --all` erases it.",
+                if changes.is_empty() { "No hooks were installed." } else { "Done." },
+                app.home().data.display()
+            );
         }
         Ok(())
     }
@@ -168,13 +208,17 @@ fn record_of(app: &App, file: &Path) -> PathBuf {
 }
 
 fn kept(app: &App, file: &Path) -> Result<Vec<String>> {
-    Ok(read_if_present(&record_of(app, file))?.and_then(|record| serde_json::from_str(&record).ok()).unwrap_or_default())
+    Ok(read_if_present(&record_of(app, file))?
+        .and_then(|record| serde_json::from_str(&record).ok())
+        .unwrap_or_default())
 }
 
 /// By its name on the PATH where it has one, since a package manager's link outlives the version that it leads to.
 fn binary() -> Result<PathBuf> {
     let own = env::current_exe().context("cannot tell where onceburned is installed")?;
     let path = env::var_os("PATH").unwrap_or_default();
-    let mut on_path = env::split_paths(&path).filter(|folder| folder.is_absolute()).filter_map(|folder| Some(folder.join(own.file_name()?)));
+    let mut on_path = env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .filter_map(|folder| Some(folder.join(own.file_name()?)));
     Ok(on_path.find(|link| link.canonicalize().ok() == own.canonicalize().ok()).unwrap_or_else(|| own.clone()))
 }

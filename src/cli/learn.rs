@@ -72,11 +72,14 @@ impl Learn {
         let mut report = Report { advice: self.dry_run.then(Vec::new), ..Report::default() };
         let store = if self.dry_run { Store::in_memory()? } else { app.write()? };
         let mut transcripts = Vec::new();
-        let defaults = clients.iter().flat_map(|client| client.transcript_folders(app.home())).filter(|_| self.paths.is_empty());
+        let defaults =
+            clients.iter().flat_map(|client| client.transcript_folders(app.home())).filter(|_| self.paths.is_empty());
         for path in self.paths.iter().cloned().chain(defaults) {
             for file in transcript::find(&path)? {
                 match Transcript::open(file) {
-                    Ok(transcript) => transcripts.extend(resume_point(&store, &transcript)?.map(|from| (transcript, from))),
+                    Ok(transcript) => {
+                        transcripts.extend(resume_point(&store, &transcript)?.map(|from| (transcript, from)))
+                    }
                     Err(error) => report.problem(&error),
                 }
             }
@@ -84,7 +87,9 @@ impl Learn {
         transcripts.sort_by_key(|(transcript, _)| transcript.began);
         report.transcripts = transcripts.len();
 
-        let fixes = |store: &Store| store.project_ids()?.into_iter().map(|project| store.count(project, "resolved")).sum::<Result<u32>>();
+        let fixes = |store: &Store| {
+            store.project_ids()?.into_iter().map(|project| store.count(project, "resolved")).sum::<Result<u32>>()
+        };
         let known = fixes(&store)?;
         self.replay(app, &store, transcripts, &mut report)?;
         report.fixes_learned = fixes(&store)?.saturating_sub(known);
@@ -99,13 +104,21 @@ impl Learn {
         Ok(())
     }
 
-    fn replay(&self, app: &App, store: &Store, transcripts: Vec<(Transcript, Position)>, report: &mut Report) -> Result<()> {
+    fn replay(
+        &self,
+        app: &App,
+        store: &Store,
+        transcripts: Vec<(Transcript, Position)>,
+        report: &mut Report,
+    ) -> Result<()> {
         let progress = ProgressBar::new(transcripts.iter().map(|(transcript, _)| transcript.size).sum());
         progress.set_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}")?);
         let (sender, receiver) = sync_channel(256);
         let dry_run = self.dry_run;
         std::thread::scope(|scope| {
-            scope.spawn(move || transcripts.into_iter().try_for_each(|(transcript, from)| read(app, transcript, from, dry_run, &sender)));
+            scope.spawn(move || {
+                transcripts.into_iter().try_for_each(|(transcript, from)| read(app, transcript, from, dry_run, &sender))
+            });
             let mut messages = receiver.into_iter().peekable();
             while messages.peek().is_some() {
                 let started = Instant::now();
@@ -123,7 +136,14 @@ impl Learn {
         })
     }
 
-    fn take(&self, app: &App, store: &Store, message: Message, report: &mut Report, progress: &ProgressBar) -> Result<()> {
+    fn take(
+        &self,
+        app: &App,
+        store: &Store,
+        message: Message,
+        report: &mut Report,
+        progress: &ProgressBar,
+    ) -> Result<()> {
         let (text, said) = match message {
             Message::Work(mut work, said) => {
                 let answer = app.pipeline.apply(store, &mut work, self.dry_run)?;
@@ -145,17 +165,24 @@ impl Learn {
             Message::Finished { file, size, position } => {
                 progress.inc(size);
                 let marks = [("size", size), ("bytes", position.bytes), ("lines", position.lines)];
-                return marks.into_iter().try_for_each(|(measure, value)| store.set_mark(Mark::Transcript(file, measure), value as i64, None));
+                return marks.into_iter().try_for_each(|(measure, value)| {
+                    store.set_mark(Mark::Transcript(file, measure), value as i64, None)
+                });
             }
         };
-        report.advice.iter_mut().zip(text.map(|text| Said { text, ..said })).for_each(|(advice, said)| advice.push(said));
+        report
+            .advice
+            .iter_mut()
+            .zip(text.map(|text| Said { text, ..said }))
+            .for_each(|(advice, said)| advice.push(said));
         Ok(())
     }
 }
 
 /// `None` if there is nothing new in it.
 fn resume_point(store: &Store, transcript: &Transcript) -> Result<Option<Position>> {
-    let mark = |measure| Ok::<_, anyhow::Error>(store.mark(Mark::Transcript(transcript.key, measure))?.unwrap_or(0) as u64);
+    let mark =
+        |measure| Ok::<_, anyhow::Error>(store.mark(Mark::Transcript(transcript.key, measure))?.unwrap_or(0) as u64);
     Ok(match mark("size")?.cmp(&transcript.size) {
         _ if transcript.is_piped() => Some(Position::default()),
         std::cmp::Ordering::Less => Some(Position { bytes: mark("bytes")?, lines: mark("lines")? }),
@@ -173,13 +200,24 @@ fn read(app: &App, transcript: Transcript, from: Position, dry_run: bool, sender
             Ok(event) => event,
             Err(error) => return send(Message::Problem(error)),
         };
-        let project = projects.entry(event.source.cwd.clone()).or_insert_with(|| app.pipeline.project_of(&event.source)).clone();
+        let project =
+            projects.entry(event.source.cwd.clone()).or_insert_with(|| app.pipeline.project_of(&event.source)).clone();
         let (source, name) = (event.source.clone(), project.name());
-        let said = |after: String| Said { at: source.at, project: name.clone(), session: source.session.clone(), call: source.call.clone(), after, text: String::new() };
+        let said = |after: String| Said {
+            at: source.at,
+            project: name.clone(),
+            session: source.session.clone(),
+            call: source.call.clone(),
+            after,
+            text: String::new(),
+        };
         if let Kind::After(action, _) = &event.kind
             && dry_run
         {
-            send(Message::Check(app.pipeline.check(source.clone(), action, project.clone()).into(), said("before a call".into())));
+            send(Message::Check(
+                app.pipeline.check(source.clone(), action, project.clone()).into(),
+                said("before a call".into()),
+            ));
         }
         if let Some(work) = app.pipeline.observe(event, project, false) {
             let after = match &work.task {
@@ -212,14 +250,29 @@ impl Report {
 
     fn print(&self) -> Result<()> {
         for said in self.advice.iter().flatten() {
-            say!("{BOLD}{}  {}  {}{BOLD:#}\n{}\n", said.at.to_seconds(), one_line(&said.project), said.after, said.text);
+            say!(
+                "{BOLD}{}  {}  {}{BOLD:#}\n{}\n",
+                said.at.to_seconds(),
+                one_line(&said.project),
+                said.after,
+                said.text
+            );
         }
         let fixes = if self.fixes_learned == 1 { "1 fix".into() } else { format!("{} fixes", self.fixes_learned) };
         let found = format!("{}, {}, {fixes} learned", counted(self.steps, "step"), counted(self.failures, "failure"));
         match &self.advice {
-            _ if self.transcripts == 0 => say!("Found no transcripts with anything new. `onceburned learn PATH` reads them from elsewhere."),
-            Some(advice) => say!("Read {}: {found}. It would have spoken {}. Nothing was stored.", counted(self.transcripts, "transcript"), counted(advice.len(), "time")),
-            None => say!("Read {}: {found}. See them with `onceburned show --all`.", counted(self.transcripts, "transcript")),
+            _ if self.transcripts == 0 => {
+                say!("Found no transcripts with anything new. `onceburned learn PATH` reads them from elsewhere.")
+            }
+            Some(advice) => say!(
+                "Read {}: {found}. It would have spoken {}. Nothing was stored.",
+                counted(self.transcripts, "transcript"),
+                counted(advice.len(), "time")
+            ),
+            None => say!(
+                "Read {}: {found}. See them with `onceburned show --all`.",
+                counted(self.transcripts, "transcript")
+            ),
         }
         Ok(())
     }

@@ -126,9 +126,13 @@ enum Command {
     /// Print one line for a client's status bar
     Statusline,
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// Answer one event from a client, on standard input
-    Hook { client: Client },
+    Hook {
+        client: Client,
+    },
 }
 
 #[derive(Subcommand)]
@@ -156,7 +160,9 @@ pub fn main() -> ExitCode {
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) if arguments.len() == 1 && arguments[0] == "hook" => return error.print().map_or(ExitCode::SUCCESS, |()| ExitCode::SUCCESS),
+        Err(error) if arguments.len() == 1 && arguments[0] == "hook" => {
+            return error.print().map_or(ExitCode::SUCCESS, |()| ExitCode::SUCCESS);
+        }
         Err(error) => error.exit(),
     };
     keep_files_private();
@@ -288,12 +294,17 @@ fn open_input(path: &Path) -> Result<Box<dyn BufRead>> {
     if path == "-" {
         return Ok(Box::new(io::stdin().lock()));
     }
-    Ok(Box::new(io::BufReader::new(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?)))
+    Ok(Box::new(io::BufReader::new(
+        std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
+    )))
 }
 
 fn read_input(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    open_input(path)?.take(live::MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    open_input(path)?
+        .take(live::MAX_PAYLOAD as u64 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(bytes.len() <= live::MAX_PAYLOAD, "the input is over 32 MB");
     ensure!(!bytes.iter().take(8).any(|&byte| byte == 0), "the input is UTF-16 or binary; save it as UTF-8");
     Ok(String::from_utf8_lossy(&bytes).into())

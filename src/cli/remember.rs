@@ -23,17 +23,29 @@ pub struct Remember {
 impl Remember {
     pub fn run(self, app: &App) -> Result<()> {
         let text = text_argument(&self.text)?;
-        ensure!(text.chars().count() <= MAX_NOTE, "a note has at most {MAX_NOTE} characters; split it, or put it in AGENTS.md");
+        ensure!(
+            text.chars().count() <= MAX_NOTE,
+            "a note has at most {MAX_NOTE} characters; split it, or put it in AGENTS.md"
+        );
         let title = app.pipeline.scrubber(&app.project, &app.cwd).line(&text, 2 * MAX_NOTE);
         ensure!(!title.is_empty(), "the note is empty");
         let store = app.write()?;
         let note = store.write(|| {
-            let note = Episode::new(store.add_project(&(&app.project).into())?, Kind::Note, Key::of(["note", &title]), app.now);
+            let note = Episode::new(
+                store.add_project(&(&app.project).into())?,
+                Kind::Note,
+                Key::of(["note", &title]),
+                app.now,
+            );
             merge(&store, Episode { title, shared: self.share, ..note })
         })?;
         if !app.printed(&episode_json(&note))? {
             let secret = if note.title.contains(REDACTED) { ", without what looked like a secret" } else { "" };
-            let reach = if self.share { "`onceburned export --share` puts it in the repository" } else { "It stays on this machine" };
+            let reach = if self.share {
+                "`onceburned export --share` puts it in the repository"
+            } else {
+                "It stays on this machine"
+            };
             say!("Noted as #{}{secret}. {reach}.", note.id);
         }
         Ok(())

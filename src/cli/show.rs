@@ -83,7 +83,9 @@ impl Show {
         }
         if !app.printed(&json!({"rules": rules, "facts": facts, "episodes": episodes}))? && is_empty {
             let elsewhere = if self.all { "" } else { " in this project (--all shows the others)" };
-            say!("Nothing is remembered yet{elsewhere}. `onceburned init` installs the hooks, and `onceburned learn` reads past transcripts.");
+            say!(
+                "Nothing is remembered yet{elsewhere}. `onceburned init` installs the hooks, and `onceburned learn` reads past transcripts."
+            );
         }
         Ok(())
     }
@@ -105,9 +107,11 @@ impl Listing {
             episodes.extend(store.latest(project, outcome, limit)?);
             total += store.count(project, outcome)?;
         }
-        episodes.sort_by_key(|episode| (episode.kind != Kind::Note, std::cmp::Reverse((episode.last_seen, episode.id))));
+        episodes
+            .sort_by_key(|episode| (episode.kind != Kind::Note, std::cmp::Reverse((episode.last_seen, episode.id))));
         episodes.truncate(limit as usize);
-        let (row, rules, facts) = (store.project(project)?, store.ranked(project, "resolved", limit.min(15))?, store.facts(project, 1)?);
+        let (row, rules, facts) =
+            (store.project(project)?, store.ranked(project, "resolved", limit.min(15))?, store.facts(project, 1)?);
         Ok(Self { name: row.name, root: row.root.unwrap_or_default(), rules, facts, episodes, total })
     }
 
@@ -116,12 +120,18 @@ impl Listing {
             say!("\nRules");
         }
         for rule in &self.rules {
-            say!("{:>6}  {} ({})", format!("#{}", rule.id), inert(rule.headline(), 100), rule.confidence_label().unwrap_or_default());
+            say!(
+                "{:>6}  {} ({})",
+                format!("#{}", rule.id),
+                inert(rule.headline(), 100),
+                rule.confidence_label().unwrap_or_default()
+            );
             for line in rule.fix.iter().flat_map(|fix| render::fix_lines(fix, None)).take(4) {
                 say!("          {line}");
             }
         }
-        let facts: Vec<String> = checks_line(&self.facts).into_iter().chain(layout_line(&self.facts, self.root.as_ref())).collect();
+        let facts: Vec<String> =
+            checks_line(&self.facts).into_iter().chain(layout_line(&self.facts, self.root.as_ref())).collect();
         if !facts.is_empty() {
             say!("\nFacts\n  {}", facts.join("\n  "));
         }
@@ -136,24 +146,43 @@ fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
     if app.printed(&episode_json(episode))? {
         return Ok(());
     }
-    say!("{BOLD}#{} {}{BOLD:#} in {}", episode.id, episode.outcome(), inert(&store.project(episode.project)?.name, 100));
+    say!(
+        "{BOLD}#{} {}{BOLD:#} in {}",
+        episode.id,
+        episode.outcome(),
+        inert(&store.project(episode.project)?.name, 100)
+    );
     let mut lines = Vec::new();
     if episode.kind == Kind::Failure {
         lines.extend((!episode.title.is_empty()).then(|| format!("task: {}", quoted(&episode.title, 120))));
         lines.extend(episode.job.iter().map(|job| format!("command: {}", code(&job.text(), 400))));
-        lines.extend(episode.diagnostics.iter().map(|diagnostic| format!("error: {}", quoted(&diagnostic.line(), 500))));
+        lines
+            .extend(episode.diagnostics.iter().map(|diagnostic| format!("error: {}", quoted(&diagnostic.line(), 500))));
         lines.extend(episode.fix.iter().flat_map(|fix| render::fix_lines(fix, None)));
         lines.extend(episode.tried.iter().map(|attempt| format!("did not work: {}", render::attempt(attempt))));
         let feedback = episode.feedback;
-        lines.push(format!("cost: {}, {} s to fix", counted(episode.cost.failed_runs, "failed run"), episode.cost.millis_to_fix / 1000));
-        lines.push(format!("advice: shown {}, followed {}, helped {}, misled {}", feedback.shown, feedback.followed, feedback.helped, feedback.misled));
+        lines.push(format!(
+            "cost: {}, {} s to fix",
+            counted(episode.cost.failed_runs, "failed run"),
+            episode.cost.millis_to_fix / 1000
+        ));
+        lines.push(format!(
+            "advice: shown {}, followed {}, helped {}, misled {}",
+            feedback.shown, feedback.followed, feedback.helped, feedback.misled
+        ));
     } else {
         lines = render::body(episode, 0, None);
     }
     let (first, last) = (episode.first_seen.to_seconds(), episode.last_seen.to_seconds());
-    lines.push(format!("seen: {} in {}, from {first} to {last} UTC", counted(episode.occurrences, "time"), counted(episode.sessions.len(), "session")));
+    lines.push(format!(
+        "seen: {} in {}, from {first} to {last} UTC",
+        counted(episode.occurrences, "time"),
+        counted(episode.sessions.len(), "session")
+    ));
     lines.push(format!("importance: {:.2}", episode.importance()));
-    lines.extend(episode.confidence().map(|confidence| format!("rule: {} ({confidence:.2})", episode.confidence_label().unwrap_or("too doubtful to show"))));
+    lines.extend(episode.confidence().map(|confidence| {
+        format!("rule: {} ({confidence:.2})", episode.confidence_label().unwrap_or("too doubtful to show"))
+    }));
     lines.extend(episode.origin.iter().map(|origin| format!("imported from: {}", inert(origin, 200))));
     lines.iter().try_for_each(|line| Ok(say!("  {line}")))
 }
@@ -170,9 +199,14 @@ impl Search {
     pub fn run(self, app: &App) -> Result<()> {
         let (store, project) = app.read()?;
         // Outside any known project, there is no narrower place to look.
-        let everywhere = self.all || project == 0 && app.project.remote.is_none() && !app.project.root.join(".git").exists();
+        let everywhere =
+            self.all || project == 0 && app.project.remote.is_none() && !app.project.root.join(".git").exists();
         let projects = if everywhere { store.project_ids()? } else { vec![project] };
         let found = search(&store, &projects, &text_argument(&self.query)?, self.limit.into(), app.now)?;
-        blocks(app, &found, if everywhere { "Nothing matches." } else { "Nothing matches in this project; --all searches the others." })
+        blocks(
+            app,
+            &found,
+            if everywhere { "Nothing matches." } else { "Nothing matches in this project; --all searches the others." },
+        )
     }
 }

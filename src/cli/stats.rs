@@ -43,7 +43,9 @@ impl Learning {
     fn of(store: &Store, projects: &[Id], now: Time) -> Result<Self> {
         let mut all = Self::default();
         for &project in projects {
-            for (outcome, count) in [("resolved", &mut all.resolved), ("unsolved", &mut all.unsolved), ("task", &mut all.tasks)] {
+            for (outcome, count) in
+                [("resolved", &mut all.resolved), ("unsolved", &mut all.unsolved), ("task", &mut all.tasks)]
+            {
                 *count += store.count(project, outcome)?;
                 for first_seen in store.first_seen_since(project, outcome, now.minus(WEEKS as i64 * WEEK))? {
                     all.episodes_a_week[WEEKS - 1 - (now.since(first_seen).max(0) / WEEK) as usize] += 1;
@@ -53,12 +55,19 @@ impl Learning {
             all.rules += store.count_rules(project)?;
         }
         let failures = all.resolved + all.unsolved;
-        Ok(Self { episodes: failures + all.tasks, success_rate: (failures > 0).then(|| all.resolved as f32 / failures as f32), ..all })
+        Ok(Self {
+            episodes: failures + all.tasks,
+            success_rate: (failures > 0).then(|| all.resolved as f32 / failures as f32),
+            ..all
+        })
     }
 
     fn chart(&self) -> String {
         let most = self.episodes_a_week.iter().max().copied().unwrap_or(0).max(1);
-        self.episodes_a_week.iter().map(|count| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(count * 7).div_ceil(most) as usize]).collect()
+        self.episodes_a_week
+            .iter()
+            .map(|count| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(count * 7).div_ceil(most) as usize])
+            .collect()
     }
 }
 
@@ -69,7 +78,8 @@ impl Stats {
         let (total, week) = (store.impact(scope, Time(0))?, store.impact(scope, app.now.minus(WEEK))?);
         let learning = Learning::of(&store, &projects, app.now)?;
         let most_reused = store.episodes(store.most_reused(scope)?)?.pop();
-        let mut unsolved: Vec<Episode> = projects.iter().map(|&project| store.ranked(project, "unsolved", 5)).collect::<Result<Vec<_>>>()?.concat();
+        let mut unsolved: Vec<Episode> =
+            projects.iter().map(|&project| store.ranked(project, "unsolved", 5)).collect::<Result<Vec<_>>>()?.concat();
         unsolved.sort_by_key(|episode| std::cmp::Reverse(episode.occurrences));
         unsolved.truncate(5);
         let recurring: Vec<Value> = unsolved.iter().map(episode_json).collect();
@@ -78,7 +88,12 @@ impl Stats {
             return Ok(());
         }
 
-        say!("{BOLD}{:<26}{:>9}{:>12}{BOLD:#}", format!("Impact in {}", if self.all { "all projects".into() } else { inert(&app.project.name(), 15) }), "total", "this week");
+        say!(
+            "{BOLD}{:<26}{:>9}{:>12}{BOLD:#}",
+            format!("Impact in {}", if self.all { "all projects".into() } else { inert(&app.project.name(), 15) }),
+            "total",
+            "this week"
+        );
         for (label, total, week) in [
             ("errors avoided", total.errors_avoided.into(), week.errors_avoided.into()),
             ("fixes reused", total.fixes_reused.into(), week.fixes_reused.into()),
@@ -91,17 +106,37 @@ impl Stats {
             say!("  {label:<24}{total:>9}{week:>12}");
         }
         say!("\n{BOLD}Learning{BOLD:#}");
-        say!("  episodes         {} ({} resolved, {} unsolved, {})", learning.episodes, learning.resolved, learning.unsolved, counted(learning.tasks, "task"));
-        say!("  success rate     {}", learning.success_rate.map_or("no failures yet".into(), |rate| format!("{:.0}%", rate * 100.0)));
+        say!(
+            "  episodes         {} ({} resolved, {} unsolved, {})",
+            learning.episodes,
+            learning.resolved,
+            learning.unsolved,
+            counted(learning.tasks, "task")
+        );
+        say!(
+            "  success rate     {}",
+            learning.success_rate.map_or("no failures yet".into(), |rate| format!("{:.0}%", rate * 100.0))
+        );
         say!("  rules            {}", learning.rules);
         say!("  episodes a week  {}  {} this week", learning.chart(), learning.episodes_a_week[WEEKS - 1]);
         if let Some(episode) = &most_reused {
-            say!("\n{BOLD}Most reused fix{BOLD:#} (helped {})\n{}", counted(episode.feedback.helped, "time"), episode_block(episode, app.now));
+            say!(
+                "\n{BOLD}Most reused fix{BOLD:#} (helped {})\n{}",
+                counted(episode.feedback.helped, "time"),
+                episode_block(episode, app.now)
+            );
         }
         if !unsolved.is_empty() {
             say!("\n{BOLD}Recurring and unsolved{BOLD:#}");
         }
-        unsolved.iter().try_for_each(|episode| Ok(say!("{:>6}  {} times  {}", format!("#{}", episode.id), episode.occurrences, inert(episode.headline(), 100))))
+        unsolved.iter().try_for_each(|episode| {
+            Ok(say!(
+                "{:>6}  {} times  {}",
+                format!("#{}", episode.id),
+                episode.occurrences,
+                inert(episode.headline(), 100)
+            ))
+        })
     }
 }
 
@@ -111,7 +146,11 @@ pub fn statusline(app: &App) -> Result<()> {
     let folder = payload.and_then(|payload| Client::status_folder(&payload)).unwrap_or(app.cwd.clone());
     let (store, _) = app.read()?;
     let project = store.find_project(&Project::of(&folder, None, &app.home().user))?;
-    let (fixes, rules, reused) = (store.count(project, "resolved")?, store.count_rules(project)?, store.impact(Some(project), app.now.minus(WEEK))?.fixes_reused);
+    let (fixes, rules, reused) = (
+        store.count(project, "resolved")?,
+        store.count_rules(project)?,
+        store.impact(Some(project), app.now.minus(WEEK))?.fixes_reused,
+    );
     if !app.printed(&json!({"fixes": fixes, "rules": rules, "reused_this_week": reused}))? {
         say!("onceburned: {fixes} fixed · {} · {reused} reused this week", counted(rules, "rule"));
     }

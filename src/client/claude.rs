@@ -12,7 +12,12 @@ use crate::event::{Action, End, Event, Kind, Outcome, Source};
 use crate::home::path_variable;
 
 pub fn source(payload: &Value) -> Result<Source> {
-    Ok(Source { origin: path_variable("CLAUDE_PROJECT_DIR"), can_ask: true, hears_before: true, ..super::source(payload)? })
+    Ok(Source {
+        origin: path_variable("CLAUDE_PROJECT_DIR"),
+        can_ask: true,
+        hears_before: true,
+        ..super::source(payload)?
+    })
 }
 
 pub fn kind(payload: &Value) -> Result<Option<Kind>> {
@@ -65,12 +70,18 @@ fn success(response: &Value, input: &Value) -> Outcome {
     let has = |name: &str| !response[name].is_null();
     let end = match () {
         _ if has("timedOutAfterMs") => End::TimedOut,
-        _ if has("backgroundTaskId") || response["interrupted"] == true || input["run_in_background"] == true => End::Unfinished,
+        _ if has("backgroundTaskId") || response["interrupted"] == true || input["run_in_background"] == true => {
+            End::Unfinished
+        }
         // The client excused an exit status of 1, because the last command was `grep` or the like.
         _ if has("exitMeaning") || has("returnCodeInterpretation") => End::Exit(1),
         _ => End::Exit(0),
     };
-    Outcome { output: [text(&response["stdout"]), text(&response["stderr"])].join("\n").trim_end().into(), end, millis: None }
+    Outcome {
+        output: [text(&response["stdout"]), text(&response["stderr"])].join("\n").trim_end().into(),
+        end,
+        millis: None,
+    }
 }
 
 /// `None` for a call that was refused, and never ran.
@@ -102,7 +113,12 @@ impl Reader for Transcript {
             return Ok(());
         }
         if row["type"] == "assistant" {
-            for block in row["message"]["content"].as_array_mut().into_iter().flatten().filter(|block| block["type"] == "tool_use") {
+            for block in row["message"]["content"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter(|block| block["type"] == "tool_use")
+            {
                 self.pending.insert(text(&block["id"]).into(), (text(&block["name"]).into(), block["input"].take()));
             }
             return Ok(());
@@ -132,8 +148,13 @@ impl Reader for Transcript {
                 _ if result["is_error"] == true => None,
                 // Sub-agents' transcripts have only what the model was shown.
                 Action::Shell(_) if !response["stdout"].is_string() => {
-                    let is_running = shown.starts_with("Command running in background") || shown.contains("moved to the background");
-                    Some(Outcome { end: if is_running { End::Unfinished } else { End::Exit(0) }, output: shown, millis: None })
+                    let is_running =
+                        shown.starts_with("Command running in background") || shown.contains("moved to the background");
+                    Some(Outcome {
+                        end: if is_running { End::Unfinished } else { End::Exit(0) },
+                        output: shown,
+                        millis: None,
+                    })
                 }
                 _ => Some(success(response, &input)),
             };

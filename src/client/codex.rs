@@ -24,7 +24,13 @@ pub fn kind(payload: &Value) -> Result<Option<Kind>> {
         "PreToolUse" => action()?.map(Kind::Before),
         "PostToolUse" => action()?.map(|action| {
             let recorded = matches!(action, Action::Shell(_)).then(|| recorded_outcome(payload)).flatten();
-            Kind::After(action, recorded.unwrap_or_else(|| Outcome { output: text(&payload["tool_response"]).into(), ..Outcome::default() }))
+            Kind::After(
+                action,
+                recorded.unwrap_or_else(|| Outcome {
+                    output: text(&payload["tool_response"]).into(),
+                    ..Outcome::default()
+                }),
+            )
         }),
         _ => super::claude::kind(payload)?,
     })
@@ -35,14 +41,27 @@ fn recorded_outcome(payload: &Value) -> Option<Outcome> {
     let (file, call) = (payload["transcript_path"].as_str()?, payload["tool_use_id"].as_str()?);
     [16 << 10, 256 << 10, 4 << 20].into_iter().find_map(|bytes| {
         let end = end_of_file(file, bytes)?;
-        let mut rows = end.lines().rev().filter(|line| line.contains(call) && line.contains("exit_code")).filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        rows.find_map(|row| [&row["payload"]["item"], &row["payload"]].into_iter().find(|item| item["id"] == call || item["call_id"] == call).and_then(execution))
+        let mut rows = end
+            .lines()
+            .rev()
+            .filter(|line| line.contains(call) && line.contains("exit_code"))
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        rows.find_map(|row| {
+            [&row["payload"]["item"], &row["payload"]]
+                .into_iter()
+                .find(|item| item["id"] == call || item["call_id"] == call)
+                .and_then(execution)
+        })
     })
 }
 
 fn execution(item: &Value) -> Option<Outcome> {
     let millis = item["duration"]["secs"].as_u64().map(|seconds| seconds.saturating_mul(1000));
-    Some(Outcome { output: text(&item["aggregated_output"]).into(), end: exit(item["exit_code"].as_i64()? as i32), millis })
+    Some(Outcome {
+        output: text(&item["aggregated_output"]).into(),
+        end: exit(item["exit_code"].as_i64()? as i32),
+        millis,
+    })
 }
 
 fn exit(code: i32) -> End {
@@ -50,14 +69,27 @@ fn exit(code: i32) -> End {
 }
 
 /// Whether the user has approved this handler, the `index`th of its event in `file`, as it now stands.
-pub fn is_approved(config: &toml::Table, file: &Path, event: &str, (group, index): (usize, usize), handler: &Value, matcher: &Value) -> bool {
-    let event = event.chars().fold(String::new(), |name, c| format!("{name}{}{}", if c.is_uppercase() && !name.is_empty() { "_" } else { "" }, c.to_lowercase()));
+pub fn is_approved(
+    config: &toml::Table,
+    file: &Path,
+    event: &str,
+    (group, index): (usize, usize),
+    handler: &Value,
+    matcher: &Value,
+) -> bool {
+    let event = event.chars().fold(String::new(), |name, c| {
+        format!("{name}{}{}", if c.is_uppercase() && !name.is_empty() { "_" } else { "" }, c.to_lowercase())
+    });
     let mut identity = json!({"event_name": event, "hooks": [{"async": false, "command": handler["command"], "timeout": handler["timeout"], "type": "command"}]});
     if matcher.is_string() {
         identity["matcher"] = matcher.clone();
     }
-    let state = config.get("hooks").and_then(|hooks| hooks.get("state")?.get(format!("{}:{event}:{group}:{index}", file.display())));
-    let hash = state.filter(|state| state.get("enabled").and_then(toml::Value::as_bool) != Some(false)).and_then(|state| state.get("trusted_hash")?.as_str());
+    let state = config
+        .get("hooks")
+        .and_then(|hooks| hooks.get("state")?.get(format!("{}:{event}:{group}:{index}", file.display())));
+    let hash = state
+        .filter(|state| state.get("enabled").and_then(toml::Value::as_bool) != Some(false))
+        .and_then(|state| state.get("trusted_hash")?.as_str());
     hash == Some(&format!("sha256:{}", sha256(identity.to_string())))
 }
 
@@ -88,20 +120,25 @@ impl Reader for Transcript {
     fn read(&mut self, row: Value, events: &mut Vec<Event>) -> Result<()> {
         let body = if row["payload"].is_object() { &row["payload"] } else { &row };
         self.source.at = text(&row["timestamp"]).parse().unwrap_or(self.source.at);
-        if let Some(cwd) = body["cwd"].as_str().filter(|_| matches!(text(&row["type"]), "session_meta" | "turn_context")) {
+        if let Some(cwd) =
+            body["cwd"].as_str().filter(|_| matches!(text(&row["type"]), "session_meta" | "turn_context"))
+        {
             (self.source.cwd, self.source.origin) = (cwd.into(), Some(cwd.into()));
         }
         if self.source.session.is_empty() {
             let own = body["id"].as_str().context("the transcript does not start with its session's id")?;
             let session = body["session_id"].as_str().unwrap_or(own);
-            (self.source.client, self.source.session, self.source.agent) = ("codex", session.into(), (session != own).then(|| own.into()));
+            (self.source.client, self.source.session, self.source.agent) =
+                ("codex", session.into(), (session != own).then(|| own.into()));
         }
         let item = if body["type"] == "item_completed" { &body["item"] } else { body };
         let id = item["call_id"].as_str().or(item["id"].as_str()).unwrap_or_default();
         match text(&item["type"]) {
             "user_message" => self.prompt(text(&item["message"]), events),
             "UserMessage" => self.prompt(&content(&item["content"]), events),
-            "message" if item["role"] == "user" && row["payload"].is_null() => self.prompt(&content(&item["content"]), events),
+            "message" if item["role"] == "user" && row["payload"].is_null() => {
+                self.prompt(&content(&item["content"]), events)
+            }
             "CommandExecution" | "exec_command_end" => {
                 let action = Action::Shell(command_of(&item["command"]));
                 self.finish_item(id, action, &path_of(text(&item["cwd"])), execution(item), events);
@@ -111,7 +148,9 @@ impl Reader for Transcript {
                 self.finish_item(id, Action::Edits(changed_files(&item["changes"])), "", applied, events);
             }
             "function_call" | "custom_tool_call" | "local_shell_call" => self.begin(id, item),
-            "function_call_output" | "custom_tool_call_output" => self.finish_call(id, &content(&item["output"]), events),
+            "function_call_output" | "custom_tool_call_output" => {
+                self.finish_call(id, &content(&item["output"]), events)
+            }
             _ => {}
         }
         Ok(())
@@ -135,11 +174,22 @@ impl Transcript {
     }
 
     fn emit(&self, call: Call, outcome: Outcome, events: &mut Vec<Event>) {
-        let source = Source { call: Some(call.id), cwd: self.source.cwd.join(call.workdir).components().collect(), ..self.source.clone() };
+        let source = Source {
+            call: Some(call.id),
+            cwd: self.source.cwd.join(call.workdir).components().collect(),
+            ..self.source.clone()
+        };
         events.push(Event { source, kind: Kind::After(call.action, outcome) });
     }
 
-    fn finish_item(&mut self, id: &str, action: Action, workdir: &str, outcome: Option<Outcome>, events: &mut Vec<Event>) {
+    fn finish_item(
+        &mut self,
+        id: &str,
+        action: Action,
+        workdir: &str,
+        outcome: Option<Outcome>,
+        events: &mut Vec<Event>,
+    ) {
         // The item tells all that the model's call would, also where a script made the call under another id.
         if self.pending.remove(id).is_none() && id.starts_with("exec-") {
             self.pending.clear();
@@ -165,7 +215,10 @@ impl Transcript {
             "exec" => {
                 // Of a script that makes several calls, there is no telling which printed what.
                 let script = text(&item["input"]);
-                let Some(command) = literal_after(script, "cmd").filter(|_| script.matches("tools.").count() == 1) else { return };
+                let Some(command) = literal_after(script, "cmd").filter(|_| script.matches("tools.").count() == 1)
+                else {
+                    return;
+                };
                 workdir = literal_after(script, "workdir").unwrap_or_default();
                 Action::Shell(command)
             }
@@ -176,19 +229,25 @@ impl Transcript {
 
     fn finish_call(&mut self, id: &str, result: &str, events: &mut Vec<Event>) {
         let Some(mut call) = self.pending.remove(id) else { return };
-        let (head, output) = result.split_once("Output:\n").filter(|_| !result.starts_with('{')).unwrap_or(("", result));
+        let (head, output) =
+            result.split_once("Output:\n").filter(|_| !result.starts_with('{')).unwrap_or(("", result));
         let wrapped: Value = serde_json::from_str(output.trim()).unwrap_or_default();
         call.output += wrapped["output"].as_str().unwrap_or(output);
         if let Some(process) = number_after(head.lines(), "Process running with session ID ") {
             self.running.insert(process.into(), call);
             return;
         }
-        let in_json = wrapped["exit_code"].as_i64().or(wrapped["metadata"]["exit_code"].as_i64()).map(|code| code as i32);
-        let code = in_json.or_else(|| ["Process exited with code ", "Exit code: "].iter().find_map(|label| number_after(head.lines(), label)));
+        let in_json =
+            wrapped["exit_code"].as_i64().or(wrapped["metadata"]["exit_code"].as_i64()).map(|code| code as i32);
+        let code = in_json.or_else(|| {
+            ["Process exited with code ", "Exit code: "].iter().find_map(|label| number_after(head.lines(), label))
+        });
         let end = match (&call.action, code) {
             (Action::Edits(_), _) if code == Some(0) || call.output.starts_with("Success") => End::Exit(0),
             (Action::Shell(_), Some(code)) => exit(code),
-            (Action::Shell(_), None) if head.starts_with("Script completed") && wrapped["session_id"].is_null() => End::Unknown,
+            (Action::Shell(_), None) if head.starts_with("Script completed") && wrapped["session_id"].is_null() => {
+                End::Unknown
+            }
             _ => return,
         };
         let output = std::mem::take(&mut call.output);
@@ -207,13 +266,16 @@ fn command_of(command: &Value) -> String {
 }
 
 fn path_of(url: &str) -> String {
-    url.strip_prefix("file://").map_or_else(|| url.into(), |path| percent_encoding::percent_decode_str(path).decode_utf8_lossy().into())
+    url.strip_prefix("file://")
+        .map_or_else(|| url.into(), |path| percent_encoding::percent_decode_str(path).decode_utf8_lossy().into())
 }
 
 fn changed_files(changes: &Value) -> Vec<FileEdit> {
     let edits = |(path, change): (&String, &Value)| match change["unified_diff"].as_str() {
         Some(diff) => edits_in_patch(&format!("*** Update File: {path}\n{diff}")),
-        None if change["type"] == "add" => vec![FileEdit { path: path.clone(), old: None, new: text(&change["content"]).into() }],
+        None if change["type"] == "add" => {
+            vec![FileEdit { path: path.clone(), old: None, new: text(&change["content"]).into() }]
+        }
         None => edits_in_patch(&format!("*** Delete File: {path}")),
     };
     changes.as_object().into_iter().flatten().flat_map(edits).collect()
@@ -221,6 +283,8 @@ fn changed_files(changes: &Value) -> Vec<FileEdit> {
 
 /// The string after `name:` in JavaScript.
 fn literal_after(script: &str, name: &str) -> Option<String> {
-    let values = script.match_indices(name).filter_map(|(at, _)| script[at + name.len()..].trim_start_matches('"').strip_prefix(':'));
+    let values = script
+        .match_indices(name)
+        .filter_map(|(at, _)| script[at + name.len()..].trim_start_matches('"').strip_prefix(':'));
     values.into_iter().find_map(|value| serde_json::Deserializer::from_str(value).into_iter().next()?.ok())
 }

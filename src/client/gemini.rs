@@ -16,7 +16,11 @@ use crate::home::path_variable;
 
 pub fn source(payload: &Value) -> Result<Source> {
     let source = super::source(payload)?;
-    Ok(Source { cwd: folder_of(&source.cwd, &payload["tool_input"]), origin: path_variable("GEMINI_PROJECT_DIR"), ..source })
+    Ok(Source {
+        cwd: folder_of(&source.cwd, &payload["tool_input"]),
+        origin: path_variable("GEMINI_PROJECT_DIR"),
+        ..source
+    })
 }
 
 pub fn kind(payload: &Value) -> Result<Option<Kind>> {
@@ -26,7 +30,9 @@ pub fn kind(payload: &Value) -> Result<Option<Kind>> {
         "SessionStart" => (payload["source"] != "resume").then_some(Kind::Start { compacted: false }),
         "BeforeAgent" => prompt(without_hook_context(text(&payload["prompt"]))),
         "BeforeTool" => action()?.map(Kind::Before),
-        "AfterTool" => action()?.and_then(|action| after(action, &content(&response["llmContent"]), &response["returnDisplay"], !response["error"].is_null())),
+        "AfterTool" => action()?.and_then(|action| {
+            after(action, &content(&response["llmContent"]), &response["returnDisplay"], !response["error"].is_null())
+        }),
         "AfterAgent" | "SessionEnd" => Some(Kind::Stop),
         _ => None,
     })
@@ -46,7 +52,11 @@ fn folder_of(project: &Path, input: &Value) -> PathBuf {
 
 /// What hooks said at the start, our briefing too, is joined to the prompt.
 fn without_hook_context(prompt: &str) -> &str {
-    let prompt = prompt.trim_start().strip_prefix("<hook_context>").and_then(|rest| rest.split_once("</hook_context>")).map_or(prompt, |parts| parts.1);
+    let prompt = prompt
+        .trim_start()
+        .strip_prefix("<hook_context>")
+        .and_then(|rest| rest.split_once("</hook_context>"))
+        .map_or(prompt, |parts| parts.1);
     prompt.split("<hook_context>").next().unwrap_or(prompt).trim()
 }
 
@@ -60,18 +70,29 @@ fn after(mut action: Action, shown: &str, display: &Value, is_error: bool) -> Op
     let shown = shown.trim_start_matches("<untrusted_context>").trim_end_matches("</untrusted_context>").trim();
     let labels = ["Exit Code: ", "Process Group PGID: ", "Background PIDs: ", "Signal: ", "Error: (none)"];
     let mut lines: Vec<&str> = shown.lines().collect();
-    let trailer = lines.split_off(lines.iter().rposition(|line| !labels.iter().any(|label| line.starts_with(label))).map_or(0, |last| last + 1));
+    let trailer = lines.split_off(
+        lines.iter().rposition(|line| !labels.iter().any(|label| line.starts_with(label))).map_or(0, |last| last + 1),
+    );
     let has_run = lines.iter().take(3).any(|line| line.starts_with("Output: ") || line.starts_with("Stdout: "));
     let end = match number_after(trailer.iter().copied(), "Exit Code: ") {
         _ if shown.starts_with("Command was automatically cancelled") => End::TimedOut,
         Some(code) => End::Exit(code),
-        None if has_run && !trailer.iter().any(|line| line.starts_with("Signal: ") && !line.ends_with("(none)")) => End::Exit(0),
+        None if has_run && !trailer.iter().any(|line| line.starts_with("Signal: ") && !line.ends_with("(none)")) => {
+            End::Exit(0)
+        }
         None if is_error => return None,
         None => End::Unfinished,
     };
     let body = lines.join("\n");
     let output = body.split_once("Output: ").or(body.split_once("Stdout: ")).map_or(body.as_str(), |parts| parts.1);
-    Some(Kind::After(action, Outcome { output: if output == "(empty)" { "" } else { output }.replacen("\nStderr: ", "\n", 1), end, millis: None }))
+    Some(Kind::After(
+        action,
+        Outcome {
+            output: if output == "(empty)" { "" } else { output }.replacen("\nStderr: ", "\n", 1),
+            end,
+            millis: None,
+        },
+    ))
 }
 
 /// Older versions write one JSON document. Newer ones write lines, and repeat a message as its calls finish.
@@ -86,23 +107,41 @@ impl Transcript {
     /// `start` is the beginning of the file.
     pub fn new(file: &Path, start: &str) -> Self {
         let marked = file.ancestors().take(5).find_map(|folder| fs::read_to_string(folder.join(".project_root")).ok());
-        let mentioned = start.split('"').filter(|word| Path::new(word).is_absolute() && word.len() < 400).take(50).map(PathBuf::from);
-        let guesses = marked.map(|root| root.trim().into()).into_iter().chain(mentioned).chain(std::env::current_dir()).collect();
+        let mentioned = start
+            .split('"')
+            .filter(|word| Path::new(word).is_absolute() && word.len() < 400)
+            .take(50)
+            .map(PathBuf::from);
+        let guesses =
+            marked.map(|root| root.trim().into()).into_iter().chain(mentioned).chain(std::env::current_dir()).collect();
         Self { source: Source { client: "gemini", ..Source::default() }, guesses, done: HashSet::new() }
     }
 
     fn message(&mut self, message: &Value, events: &mut Vec<Event>) -> Result<()> {
         self.source.at = text(&message["timestamp"]).parse().unwrap_or(self.source.at);
         if message["type"] == "user" && self.done.insert(text(&message["id"]).into()) {
-            events.extend(prompt(without_hook_context(&content(&message["content"]))).map(|kind| Event { source: self.source.clone(), kind }));
+            events.extend(
+                prompt(without_hook_context(&content(&message["content"])))
+                    .map(|kind| Event { source: self.source.clone(), kind }),
+            );
         }
-        for call in items(&message["toolCalls"]).iter().filter(|call| call["result"].is_array() && call["status"] != "cancelled") {
-            let Some(action) = action(text(&call["name"]), &call["args"])?.filter(|_| self.done.insert(text(&call["id"]).into())) else { continue };
+        for call in items(&message["toolCalls"])
+            .iter()
+            .filter(|call| call["result"].is_array() && call["status"] != "cancelled")
+        {
+            let Some(action) =
+                action(text(&call["name"]), &call["args"])?.filter(|_| self.done.insert(text(&call["id"]).into()))
+            else {
+                continue;
+            };
             let response = &call["result"][0]["functionResponse"]["response"];
             let shown = response["output"].as_str().unwrap_or(text(&response["error"]));
             let at = text(&call["timestamp"]).parse().unwrap_or(self.source.at);
             let source = Source { at, cwd: folder_of(&self.source.cwd, &call["args"]), ..self.source.clone() };
-            events.extend(after(action, shown, &call["resultDisplay"], call["status"] == "error").map(|kind| Event { source, kind }));
+            events.extend(
+                after(action, shown, &call["resultDisplay"], call["status"] == "error")
+                    .map(|kind| Event { source, kind }),
+            );
         }
         Ok(())
     }
@@ -111,8 +150,14 @@ impl Transcript {
 impl Reader for Transcript {
     fn read(&mut self, row: Value, events: &mut Vec<Event>) -> Result<()> {
         if let Some(hash) = row["projectHash"].as_str() {
-            let root = self.guesses.iter().flat_map(|guess| guess.ancestors()).find(|folder| sha256(&*folder.to_string_lossy()) == hash);
-            self.source.cwd = root.context("cannot tell which folder this session ran in; run `learn` on it from that folder")?.into();
+            let root = self
+                .guesses
+                .iter()
+                .flat_map(|guess| guess.ancestors())
+                .find(|folder| sha256(&*folder.to_string_lossy()) == hash);
+            self.source.cwd = root
+                .context("cannot tell which folder this session ran in; run `learn` on it from that folder")?
+                .into();
             (self.source.session, self.source.origin) = (text(&row["sessionId"]).into(), Some(self.source.cwd.clone()));
         }
         if self.source.session.is_empty() {

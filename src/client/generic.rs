@@ -25,7 +25,11 @@ pub fn source(event: &Value) -> Result<Source> {
 pub fn kind(event: &Value) -> Result<Kind> {
     let edit = || {
         let path = event["path"].as_str().context("an edit needs a \"path\"")?.into();
-        Ok::<_, anyhow::Error>(Action::Edits(vec![FileEdit { path, old: event["old"].as_str().map(Into::into), new: text(&event["new"]).into() }]))
+        Ok::<_, anyhow::Error>(Action::Edits(vec![FileEdit {
+            path,
+            old: event["old"].as_str().map(Into::into),
+            new: text(&event["new"]).into(),
+        }]))
     };
     Ok(match text(&event["type"]) {
         "start" => Kind::Start { compacted: event["compacted"] == true },
@@ -33,8 +37,15 @@ pub fn kind(event: &Value) -> Result<Kind> {
         "before" if event["path"].is_string() => Kind::Before(edit()?),
         "before" => Kind::Before(shell_action(event)?),
         "command" => {
-            let end = if event["timed_out"] == true { End::TimedOut } else { event["exit_code"].as_i64().map_or(End::Unknown, |code| End::Exit(code as i32)) };
-            Kind::After(shell_action(event)?, Outcome { output: text(&event["output"]).into(), end, millis: event["duration_ms"].as_u64() })
+            let end = if event["timed_out"] == true {
+                End::TimedOut
+            } else {
+                event["exit_code"].as_i64().map_or(End::Unknown, |code| End::Exit(code as i32))
+            };
+            Kind::After(
+                shell_action(event)?,
+                Outcome { output: text(&event["output"]).into(), end, millis: event["duration_ms"].as_u64() },
+            )
         }
         "edit" => Kind::After(edit()?, Outcome::default()),
         "stop" => Kind::Stop,

@@ -82,7 +82,13 @@ impl Client {
                         && crate::text::file_name(&binary.text).starts_with(NAME)
                         && (hook.text.as_str(), client.text.as_str()) == ("hook", self.name())
                     {
-                        found.push(Handler { event: event.clone(), command: command.into(), binary: binary.text.clone().into(), group, index });
+                        found.push(Handler {
+                            event: event.clone(),
+                            command: command.into(),
+                            binary: binary.text.clone().into(),
+                            group,
+                            index,
+                        });
                     }
                 }
             }
@@ -106,10 +112,13 @@ impl Client {
                 match present.iter().find(|handler| handler.event == *event) {
                     Some(handler) if handler.command == command => {}
                     // In place: Codex knows an approved hook by its position.
-                    Some(handler) => handler.with_path(|path| document.replace(&[path, &["command"]].concat(), &json!(command)))?,
+                    Some(handler) => {
+                        handler.with_path(|path| document.replace(&[path, &["command"]].concat(), &json!(command)))?
+                    }
                     None => {
                         let mut group = groups[0].clone();
-                        *if self == Self::Cursor { &mut group["command"] } else { &mut group["hooks"][0]["command"] } = json!(command);
+                        *if self == Self::Cursor { &mut group["command"] } else { &mut group["hooks"][0]["command"] } =
+                            json!(command);
                         document.append(&["hooks", event], None, &group)?;
                     }
                 }
@@ -127,7 +136,8 @@ impl Client {
                 let is_alone = items(&groups[handler.group]["hooks"]).len() <= 1;
                 // An emptied group keeps the positions, and so the approvals, of those after it.
                 let holds_a_place = self == Self::Codex && handler.group + 1 < groups.len();
-                handler.with_path(|path| document.remove(if is_alone && !holds_a_place { &path[..3] } else { path }))?;
+                handler
+                    .with_path(|path| document.remove(if is_alone && !holds_a_place { &path[..3] } else { path }))?;
                 prune(document, &["hooks", &handler.event], kept)?;
                 prune(document, &["hooks"], kept)?;
             }
@@ -150,18 +160,35 @@ impl Client {
         let config = parse_toml(&read_if_present(&config_file)?.unwrap_or_default(), &config_file)?;
         let is_approved = |handler: &Handler| {
             let (group, index) = (&settings["hooks"][&handler.event][handler.group], handler.index.unwrap_or(0));
-            codex::is_approved(&config, file, &handler.event, (handler.group, index), &group["hooks"][index], &group["matcher"])
+            codex::is_approved(
+                &config,
+                file,
+                &handler.event,
+                (handler.group, index),
+                &group["hooks"][index],
+                &group["matcher"],
+            )
         };
-        Ok(self.handlers_in(&settings).into_iter().filter(|handler| !is_approved(handler)).map(|handler| handler.event).collect())
+        Ok(self
+            .handlers_in(&settings)
+            .into_iter()
+            .filter(|handler| !is_approved(handler))
+            .map(|handler| handler.event)
+            .collect())
     }
 
     pub fn are_hooks_off(self, file: &Path) -> bool {
-        settings_in(file).is_ok_and(|settings| settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false)
+        settings_in(file)
+            .is_ok_and(|settings| settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false)
     }
 
     pub fn is_plugin_enabled(self, home: &Home) -> bool {
         let settings = settings_in(&self.settings_file(home, None)).unwrap_or_default();
-        settings["enabledPlugins"].as_object().into_iter().flatten().any(|(name, enabled)| name.starts_with("onceburned@") && enabled == true)
+        settings["enabledPlugins"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(name, enabled)| name.starts_with("onceburned@") && enabled == true)
     }
 
     pub fn mcp_file(self, home: &Home) -> PathBuf {
@@ -169,7 +196,9 @@ impl Client {
             Self::Codex => self.folder(home).join("config.toml"),
             Self::Gemini => self.settings_file(home, None),
             Self::Cursor => self.folder(home).join("mcp.json"),
-            Self::Claude | Self::Generic => path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.user.clone()).join(".claude.json"),
+            Self::Claude | Self::Generic => {
+                path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.user.clone()).join(".claude.json")
+            }
         }
     }
 
@@ -178,7 +207,10 @@ impl Client {
         let file = self.mcp_file(home);
         let server = binary.map(|binary| {
             // Codex starts a server with few of the user's variables.
-            let env: serde_json::Map<_, _> = ["ONCEBURNED_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| Some((name.into(), json!(path_variable(name)?)))).collect();
+            let env: serde_json::Map<_, _> = ["ONCEBURNED_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"]
+                .into_iter()
+                .filter_map(|name| Some((name.into(), json!(path_variable(name)?))))
+                .collect();
             json!({"command": binary, "args": ["mcp"], "env": env})
         });
         if self == Self::Codex {
@@ -188,8 +220,12 @@ impl Client {
             let present = document.value()?["mcpServers"][NAME].clone();
             match &server {
                 Some(server) if present.is_null() => document.append(&["mcpServers"], Some(NAME), server),
-                Some(server) if present["command"] != server["command"] => document.replace(&["mcpServers", NAME], server),
-                None if !present.is_null() => document.remove(&["mcpServers", NAME]).and_then(|()| prune(document, &["mcpServers"], kept)),
+                Some(server) if present["command"] != server["command"] => {
+                    document.replace(&["mcpServers", NAME], server)
+                }
+                None if !present.is_null() => {
+                    document.remove(&["mcpServers", NAME]).and_then(|()| prune(document, &["mcpServers"], kept))
+                }
                 _ => Ok(()),
             }
         })?;
@@ -209,12 +245,14 @@ impl Handler {
 fn plan_toml_server(file: PathBuf, server: Option<Value>) -> Result<Plan> {
     let before = read_if_present(&file)?;
     let text = before.clone().unwrap_or_default();
-    let has_server = parse_toml::<toml::Table>(&text, &file)?.get("mcp_servers").is_some_and(|servers| servers.get(NAME).is_some());
+    let has_server =
+        parse_toml::<toml::Table>(&text, &file)?.get("mcp_servers").is_some_and(|servers| servers.get(NAME).is_some());
     let mut config: toml_edit::DocumentMut = text.parse()?;
     config.get_mut("mcp_servers").and_then(|servers| servers.as_table_like_mut()?.remove(NAME));
     let without = if has_server { Some(config.to_string()) } else { before.clone() };
     let Some(server) = server else { return Ok(Plan { file, before, after: without }) };
-    let after = format!("{}\n{}", without.unwrap_or_default(), toml::to_string(&json!({"mcp_servers": {NAME: server}}))?);
+    let after =
+        format!("{}\n{}", without.unwrap_or_default(), toml::to_string(&json!({"mcp_servers": {NAME: server}}))?);
     parse_toml::<toml::Table>(&after, &file)?;
     Ok(Plan { file, before, after: Some(after) })
 }
@@ -249,9 +287,17 @@ fn prune(document: &mut Document, path: &[&str], kept: &[String]) -> Result<()> 
 impl Plan {
     /// What `uninstall` could not otherwise tell from its own leftovers: the file itself, and its empty parts.
     pub fn worth_keeping(&self) -> Vec<String> {
-        let Some(settings) = self.before.as_deref().and_then(|text| document_of(Some(text)).value().ok()) else { return Vec::new() };
-        let events = settings["hooks"].as_object().into_iter().flat_map(|events| events.keys()).map(|event| format!("/hooks/{event}"));
-        let empty = events.chain(["/hooks".into(), "/mcpServers".into()]).filter(|pointer| settings.pointer(pointer).is_some_and(is_empty));
+        let Some(settings) = self.before.as_deref().and_then(|text| document_of(Some(text)).value().ok()) else {
+            return Vec::new();
+        };
+        let events = settings["hooks"]
+            .as_object()
+            .into_iter()
+            .flat_map(|events| events.keys())
+            .map(|event| format!("/hooks/{event}"));
+        let empty = events
+            .chain(["/hooks".into(), "/mcpServers".into()])
+            .filter(|pointer| settings.pointer(pointer).is_some_and(is_empty));
         empty.chain([String::new()]).collect()
     }
 }

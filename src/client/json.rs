@@ -14,7 +14,9 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(without_bom(text)).or_else(|error| {
         // JavaScript cuts long output in the middle of an emoji, and escapes the half that is left.
         let Ok(escapes) = Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)") else { return Err(error) };
-        let mended = escapes.replace_all(without_bom(text), |found: &Captures| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() });
+        let mended = escapes.replace_all(without_bom(text), |found: &Captures| {
+            if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() }
+        });
         serde_json::from_str(&mended)
     })
 }
@@ -30,12 +32,16 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// A string, or the `text` of a list of blocks.
 pub fn content(value: &Value) -> String {
-    value.as_str().map_or_else(|| items(value).iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"), str::to_owned)
+    value.as_str().map_or_else(
+        || items(value).iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
+        str::to_owned,
+    )
 }
 
 /// The current folder, if the payload names none.
 pub fn folder(value: &Value) -> Result<PathBuf> {
-    std::path::absolute(value.as_str().filter(|path| !path.is_empty()).unwrap_or(".")).context("cannot tell the current folder")
+    std::path::absolute(value.as_str().filter(|path| !path.is_empty()).unwrap_or("."))
+        .context("cannot tell the current folder")
 }
 
 /// The number that follows `label` at the start of a line.

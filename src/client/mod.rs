@@ -85,7 +85,9 @@ impl Client {
             (_, Some((decision, reason)), _) => {
                 json!({"hookSpecificOutput": {"hookEventName": event, "permissionDecision": decision, "permissionDecisionReason": reason}})
             }
-            (_, None, Some(advice)) => json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": advice}}),
+            (_, None, Some(advice)) => {
+                json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": advice}})
+            }
             (_, None, None) => reply.notice.as_ref().map(|_| json!({}))?,
         };
         if let Some(notice) = &reply.notice {
@@ -119,7 +121,9 @@ impl Client {
             Self::Codex => path_variable("CODEX_HOME").unwrap_or_else(|| home.user.join(".codex")),
             Self::Gemini => path_variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.user.clone()).join(".gemini"),
             Self::Cursor => home.user.join(".cursor"),
-            Self::Claude | Self::Generic => path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.user.join(".claude")),
+            Self::Claude | Self::Generic => {
+                path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.user.join(".claude"))
+            }
         }
     }
 
@@ -151,9 +155,17 @@ fn edit_action(input: &Value) -> Result<Action> {
     let path = input["file_path"].as_str().or(input["path"].as_str()).context("the edit has no file_path")?;
     let replacement = |edit: &Value| match edit["content"].as_str().or(edit["contents"].as_str()) {
         Some(content) => FileEdit { path: path.into(), old: None, new: content.into() },
-        None => FileEdit { path: path.into(), old: Some(text(&edit["old_string"]).into()), new: text(&edit["new_string"]).into() },
+        None => FileEdit {
+            path: path.into(),
+            old: Some(text(&edit["old_string"]).into()),
+            new: text(&edit["new_string"]).into(),
+        },
     };
-    Ok(Action::Edits(input["edits"].as_array().map_or_else(|| vec![replacement(input)], |edits| edits.iter().map(replacement).collect())))
+    Ok(Action::Edits(
+        input["edits"]
+            .as_array()
+            .map_or_else(|| vec![replacement(input)], |edits| edits.iter().map(replacement).collect()),
+    ))
 }
 
 fn shell_action(input: &Value) -> Result<Action> {
@@ -164,7 +176,9 @@ fn shell_action(input: &Value) -> Result<Action> {
 fn is_typed_by_user(prompt: &str) -> bool {
     let prompt = prompt.trim_start();
     let tag = prompt.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
-    let is_machine_text = ["[Request interrupted", "# AGENTS.md instructions", "This session is being continued"].iter().any(|start| prompt.starts_with(start));
+    let is_machine_text = ["[Request interrupted", "# AGENTS.md instructions", "This session is being continued"]
+        .iter()
+        .any(|start| prompt.starts_with(start));
     !prompt.is_empty() && !is_machine_text && !tag.is_some_and(|tag| tag.contains(['-', '_']) && !tag.contains(' '))
 }
 

@@ -24,8 +24,14 @@ struct Container {
 impl Document {
     fn root(&self) -> Result<Node<'_>> {
         // Clients accept comments and trailing commas at most.
-        let strict = ParseOptions { allow_loose_object_property_names: false, allow_missing_commas: false, allow_single_quoted_strings: false, ..ParseOptions::default() };
-        let parsed = parse_to_ast(without_bom(&self.text), &Default::default(), &strict).map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
+        let strict = ParseOptions {
+            allow_loose_object_property_names: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            ..ParseOptions::default()
+        };
+        let parsed = parse_to_ast(without_bom(&self.text), &Default::default(), &strict)
+            .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
         parsed.value.filter(|root| matches!(root, Node::Object(_))).context("it does not hold a JSON object")
     }
 
@@ -36,24 +42,40 @@ impl Document {
     fn container(&self, path: &[&str]) -> Result<Option<Container>> {
         let root = self.root()?;
         let node = path.iter().try_fold(&root, |node, key| match node {
-            Node::Object(object) => object.properties.iter().rfind(|property| property.name.as_str() == *key).map(|property| &property.value),
+            Node::Object(object) => object
+                .properties
+                .iter()
+                .rfind(|property| property.name.as_str() == *key)
+                .map(|property| &property.value),
             Node::Array(array) => array.elements.get(key.parse::<usize>().ok()?),
             _ => None,
         });
         let offset = self.text.len() - without_bom(&self.text).len();
         let span = |node: &dyn Ranged| offset + node.start()..offset + node.end();
         let members = match node {
-            Some(Node::Object(object)) => object.properties.iter().map(|property| (property.name.as_str().to_owned(), span(property))).collect(),
-            Some(Node::Array(array)) => array.elements.iter().enumerate().map(|(at, element)| (at.to_string(), span(element))).collect(),
+            Some(Node::Object(object)) => {
+                object.properties.iter().map(|property| (property.name.as_str().to_owned(), span(property))).collect()
+            }
+            Some(Node::Array(array)) => {
+                array.elements.iter().enumerate().map(|(at, element)| (at.to_string(), span(element))).collect()
+            }
             Some(_) => bail!("its \"{}\" is neither an object nor a list", path.join(".")),
             None => return Ok(None),
         };
-        Ok(node.map(|node| Container { start: span(node).start + 1, is_array: matches!(node, Node::Array(_)), members }))
+        Ok(node.map(|node| Container {
+            start: span(node).start + 1,
+            is_array: matches!(node, Node::Array(_)),
+            members,
+        }))
     }
 
     /// A line break with the indentation of this depth, in the file's own style.
     fn new_line(&self, depth: usize) -> String {
-        let indented = self.text.lines().map(|line| &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]).find(|indent| !indent.is_empty());
+        let indented = self
+            .text
+            .lines()
+            .map(|line| &line[..line.len() - line.trim_start_matches([' ', '\t']).len()])
+            .find(|indent| !indent.is_empty());
         format!("{}{}", if self.text.contains("\r\n") { "\r\n" } else { "\n" }, indented.unwrap_or("  ").repeat(depth))
     }
 
@@ -66,8 +88,11 @@ impl Document {
         if container.is_array != key.is_none() {
             bail!("its \"{}\" should be {}", path.join("."), if key.is_none() { "a list" } else { "an object" });
         }
-        let member = key.map_or_else(String::new, |key| format!("{}: ", json!(key))) + &serde_json::to_string_pretty(value)?;
-        let lines = member.lines().map(|line| self.new_line(path.len() + 1 + (line.len() - line.trim_start().len()) / 2) + line.trim_start());
+        let member =
+            key.map_or_else(String::new, |key| format!("{}: ", json!(key))) + &serde_json::to_string_pretty(value)?;
+        let lines = member
+            .lines()
+            .map(|line| self.new_line(path.len() + 1 + (line.len() - line.trim_start().len()) / 2) + line.trim_start());
         let member: String = lines.collect();
         match container.members.last() {
             Some((_, last)) => self.text.insert_str(last.end, &format!(",{member}")),
@@ -90,7 +115,8 @@ impl Document {
             _ if at > 0 && self.text[before..own.start].trim() == "," => before..own.end,
             Some(comma) => blank_start..own.end + comma,
             None if at == 0 && blank_start == start => {
-                let closing = after.trim_start_matches('\r').strip_prefix('\n').map_or(0, |_| self.new_line(parent.len()).len());
+                let closing =
+                    after.trim_start_matches('\r').strip_prefix('\n').map_or(0, |_| self.new_line(parent.len()).len());
                 start..own.end + closing.min(after.len() - after.trim_start().len())
             }
             None => own,

@@ -49,8 +49,16 @@ pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
     if path == "-" || !std::fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let is_transcript = |name: &str| name.ends_with(".jsonl") || name.ends_with(".jsonl.gz") || name.starts_with("session-") && name.ends_with(".json");
-    let files = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let is_transcript = |name: &str| {
+        name.ends_with(".jsonl")
+            || name.ends_with(".jsonl.gz")
+            || name.starts_with("session-") && name.ends_with(".json")
+    };
+    let files = walkdir::WalkDir::new(path)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
     Ok(files.filter(|file| is_transcript(&file.file_name().to_string_lossy())).map(|file| file.into_path()).collect())
 }
 
@@ -85,7 +93,10 @@ impl Transcript {
             ensure!(found.is_file(), "it is not an ordinary file");
             let start = String::from_utf8_lossy(&start_of(&mut open(&path, 0)?)?).into_owned();
             let began = start.split("\"timestamp\"").skip(1).find_map(|after| after.split('"').nth(1)?.parse().ok());
-            let key = Key::of([&*std::path::absolute(&path)?.to_string_lossy(), crate::text::head(start.lines().next().unwrap_or_default(), 1000)]);
+            let key = Key::of([
+                &*std::path::absolute(&path)?.to_string_lossy(),
+                crate::text::head(start.lines().next().unwrap_or_default(), 1000),
+            ]);
             Ok((found.len(), began.unwrap_or(Time::now()), key))
         };
         let (size, began, key) = inspect().with_context(|| format!("cannot read {}", path.display()))?;
@@ -104,8 +115,14 @@ impl Transcript {
         input = Box::new(io::Cursor::new(bytes).chain(input));
         let first = start.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let mut reader: Box<dyn Reader> = match () {
-            _ if crate::text::head(&start, 400).contains("\"projectHash\"") => Box::new(gemini::Transcript::new(&self.path, &start)),
-            _ if first.contains("\"session_meta\"") || first.contains("\"instructions\"") && !first.contains("\"type\"") => Box::<codex::Transcript>::default(),
+            _ if crate::text::head(&start, 400).contains("\"projectHash\"") => {
+                Box::new(gemini::Transcript::new(&self.path, &start))
+            }
+            _ if first.contains("\"session_meta\"")
+                || first.contains("\"instructions\"") && !first.contains("\"type\"") =>
+            {
+                Box::<codex::Transcript>::default()
+            }
             _ => Box::<claude::Transcript>::default(),
         };
         let is_document = self.path.extension().is_some_and(|end| end == "json") && start.contains("\"messages\"");
@@ -114,14 +131,19 @@ impl Transcript {
         let (mut line, mut events, mut last) = (Vec::new(), Vec::new(), None::<Source>);
         loop {
             line.clear();
-            let mut length = input.by_ref().take(MAX_LINE).read_until(if is_document { 0 } else { b'\n' }, &mut line)? as u64;
+            let mut length =
+                input.by_ref().take(MAX_LINE).read_until(if is_document { 0 } else { b'\n' }, &mut line)? as u64;
             let is_too_long = length == MAX_LINE;
             length += if is_too_long { input.skip_until(b'\n')? as u64 } else { 0 };
             if length == 0 {
                 break;
             }
             at = Position { bytes: at.bytes + length, lines: at.lines + 1 };
-            let result = if is_too_long { Err(anyhow!("it is over 64 MB")) } else { read_line(&mut *reader, &String::from_utf8_lossy(&line), &mut events) };
+            let result = if is_too_long {
+                Err(anyhow!("it is over 64 MB"))
+            } else {
+                read_line(&mut *reader, &String::from_utf8_lossy(&line), &mut events)
+            };
             // The first line is read again on resuming, for the session's id and folder.
             if at.bytes <= from.bytes {
                 events.clear();
@@ -132,7 +154,9 @@ impl Transcript {
                 receive(Err(error.context(format!("{}:{}", self.path.display(), at.lines))));
             }
             for event in events.drain(..) {
-                let is_new_thread = last.as_ref().is_none_or(|last| (&last.session, &last.agent) != (&event.source.session, &event.source.agent));
+                let is_new_thread = last
+                    .as_ref()
+                    .is_none_or(|last| (&last.session, &last.agent) != (&event.source.session, &event.source.agent));
                 let source = Source { call: None, ..event.source.clone() };
                 if is_new_thread && from.bytes == 0 {
                     receive(Ok(Event { source: source.clone(), kind: Kind::Start { compacted: false } }));
@@ -149,7 +173,9 @@ impl Transcript {
 
 fn read_line(reader: &mut dyn Reader, line: &str, events: &mut Vec<Event>) -> Result<()> {
     let line = crate::text::without_bom(line).trim();
-    if line.is_empty() || line.starts_with('{') && !reader.wants(line) && serde_json::from_str::<IgnoredAny>(line).is_ok() {
+    if line.is_empty()
+        || line.starts_with('{') && !reader.wants(line) && serde_json::from_str::<IgnoredAny>(line).is_ok()
+    {
         return Ok(());
     }
     match json::parse(line) {

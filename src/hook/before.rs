@@ -32,7 +32,8 @@ impl Pipeline {
     }
 
     pub fn check(&self, source: Source, action: &Action, project: Project) -> Check {
-        let (line, is_private) = (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
+        let (line, is_private) =
+            (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
         let stages = stages(crate::text::head(line, MAX_COMMAND));
         let (packs, _) = rules::read_packs(&project.shared_folder().join("rules"));
         let ruling = self.guard(&project, &source.cwd, &packs).judge(action, &stages);
@@ -46,12 +47,17 @@ impl Pipeline {
     pub fn decide(&self, store: &Store, check: &Check) -> Result<Reply> {
         let Some(ruling) = &check.ruling else {
             let project = store.find_project(&check.actor.project)?;
-            let Some(lesson) = prevent::costly_lesson(store, project, check.actor.session, &check.jobs)? else { return Ok(Reply::default()) };
+            let Some(lesson) = prevent::costly_lesson(store, project, check.actor.session, &check.jobs)? else {
+                return Ok(Reply::default());
+            };
             let refusal = with_context(store, &check.actor, |context| prevent::refuse(context, &lesson))?;
             return Ok(Reply { refusal: refusal.map(|reason| (Decision::Deny, reason)), ..Reply::default() });
         };
         let actor = &check.actor;
-        if ruling.decision == Decision::Ask && self.settings.guard.trust_skips_ask && session_trust(store, actor.session, actor.thread)? >= HIGH_TRUST {
+        if ruling.decision == Decision::Ask
+            && self.settings.guard.trust_skips_ask
+            && session_trust(store, actor.session, actor.thread)? >= HIGH_TRUST
+        {
             return Ok(Reply::default());
         }
         let mut reply = check.reply();
@@ -61,7 +67,17 @@ impl Pipeline {
             }
             let decision = reply.refusal.as_ref().map_or(Decision::Warn, |(decision, _)| *decision);
             let (rule, detail) = (inert(&ruling.rule, 60), check.detail.clone());
-            store.append_audit(Entry { at: actor.at, project: context.project, session: actor.session, thread: actor.thread, call: actor.call, decision, rule, detail, ..Entry::default() })
+            store.append_audit(Entry {
+                at: actor.at,
+                project: context.project,
+                session: actor.session,
+                thread: actor.thread,
+                call: actor.call,
+                decision,
+                rule,
+                detail,
+                ..Entry::default()
+            })
         })?;
         Ok(reply)
     }
@@ -85,7 +101,11 @@ impl Check {
     pub fn reply(&self) -> Reply {
         let Some(ruling) = &self.ruling else { return Reply::default() };
         // A project's pack is the repository's text, and is quoted as such.
-        let reason = if ruling.gate == Gate::Custom { crate::recall::render::quoted(&ruling.reason, 240) } else { inert(&ruling.reason, 240) };
+        let reason = if ruling.gate == Gate::Custom {
+            crate::recall::render::quoted(&ruling.reason, 240)
+        } else {
+            inert(&ruling.reason, 240)
+        };
         let say = |what: &str| format!("{TAG} {what} (guard rule {}): {reason}.", inert(&ruling.rule, 60));
         let refusal = match ruling.decision {
             Decision::Warn => return Reply::advice(Some(say("Take care"))),

@@ -4,13 +4,12 @@ use anyhow::Result;
 
 use crate::episode::Id;
 use crate::key::Key;
-use crate::learn::task::{MIN_TITLE_TERMS, close_turn};
+use crate::learn::task::{MIN_TITLE_TERMS, close_turn, subject};
 use crate::learn::{self, Context};
 use crate::observe::{Scrubber, Status, Step, StepKind};
 use crate::recall::briefing::Briefing;
 use crate::recall::{self, Candidate, MAX_CHARS, Recall, prevent, watchdog};
 use crate::store::TICKS;
-use crate::terms::term_set;
 
 /// One event can be delivered twice, by a plugin and by the settings. Without an id, its twin is known by this.
 const SAME_MOMENT: i64 = 2000;
@@ -26,7 +25,11 @@ pub struct Answer {
 impl Answer {
     fn new(recall: Recall, warning: Option<String>) -> Self {
         let text = recall.text + &warning.unwrap_or_default();
-        Self { advice: Some(text.trim_end().to_owned()).filter(|text| !text.is_empty()), candidates: recall.candidates, is_new: true }
+        Self {
+            advice: Some(text.trim_end().to_owned()).filter(|text| !text.is_empty()),
+            candidates: recall.candidates,
+            is_new: true,
+        }
     }
 }
 
@@ -48,11 +51,13 @@ pub fn start(context: &mut Context, compacted: bool) -> Result<Answer> {
 pub fn prompt(context: &mut Context, step: &mut Step, prompt: Option<&str>, scrubber: &Scrubber) -> Result<Answer> {
     let Context { store, actor, .. } = *context;
     let just_now = store.steps(actor.thread, actor.at.minus(SAME_MOMENT).0 * TICKS..Id::MAX, 1)?;
-    if store.has_seen(actor)? || just_now.iter().any(|last| last.step.kind == StepKind::Prompt && last.step.text == step.text) {
+    if store.has_seen(actor)?
+        || just_now.iter().any(|last| last.step.kind == StepKind::Prompt && last.step.text == step.text)
+    {
         return Ok(Answer::default());
     }
     close_turn(context)?;
-    if context.thread.title.is_empty() || step.text.is_empty() || term_set(&step.text).len() >= MIN_TITLE_TERMS {
+    if context.thread.title.is_empty() || step.text.is_empty() || subject(&step.text).len() >= MIN_TITLE_TERMS {
         context.thread.title.clone_from(&step.text);
     }
     context.thread.settled = learn::record(context, step, scrubber)?;
@@ -76,6 +81,7 @@ pub fn after(context: &mut Context, step: &mut Step, advises: bool, scrubber: &S
         warning = watchdog::note(context, step, id)?;
     }
     let room = MAX_CHARS.saturating_sub(warning.as_ref().map_or(0, |warning| warning.chars().count()));
-    let recall = if step.status == Status::Failed { recall::failure::recall(context, step, room)? } else { Recall::default() };
+    let recall =
+        if step.status == Status::Failed { recall::failure::recall(context, step, room)? } else { Recall::default() };
     Ok(Answer::new(recall, warning))
 }

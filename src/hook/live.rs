@@ -30,13 +30,20 @@ pub fn run(client: Client) {
     let mut hook = Hook { client, pipeline, broken, store: None };
     let mut input = Input::default();
     loop {
-        let payload = input.next(client == Client::Generic).and_then(|text| text.map(|text| parse_json(&text).context("the payload is not valid JSON")).transpose());
+        let payload = input
+            .next(client == Client::Generic)
+            .and_then(|text| text.map(|text| parse_json(&text).context("the payload is not valid JSON")).transpose());
         let (payload, reply) = match payload {
             Ok(None) => break,
             Ok(Some(payload)) if hooks_disabled() => (payload, Reply::default()),
             Ok(Some(payload)) => {
                 let reply = panic::catch_unwind(AssertUnwindSafe(|| hook.answer(&payload)));
-                (payload, reply.unwrap_or_else(|_| hook.fault(&anyhow!("a bug in onceburned made it skip an event"), false, false)))
+                (
+                    payload,
+                    reply.unwrap_or_else(|_| {
+                        hook.fault(&anyhow!("a bug in onceburned made it skip an event"), false, false)
+                    }),
+                )
             }
             Err(error) => (Value::Null, hook.fault(&error, true, false)),
         };
@@ -67,7 +74,9 @@ impl Hook {
         let (is_start, is_stop) = (matches!(event.kind, Kind::Start { .. }), matches!(event.kind, Kind::Stop));
         let mut reply = Reply::default();
         match self.handle(event, &mut reply) {
-            Err(error) if !is_busy(&error) && !is_stop => Reply { notice: self.fault(&error, false, is_start).notice, ..reply },
+            Err(error) if !is_busy(&error) && !is_stop => {
+                Reply { notice: self.fault(&error, false, is_start).notice, ..reply }
+            }
             Err(error) if !is_busy(&error) => self.log(&error, false),
             _ => reply,
         }
@@ -150,7 +159,12 @@ impl Hook {
             true => self.client == Client::Generic,
             false => faults::is_news(&self.pipeline.home.data, &message).unwrap_or(is_start),
         };
-        Reply { notice: tells.then(|| format!("onceburned: {message}{}", if is_payload { "" } else { ". Run `onceburned doctor`." })), ..Reply::default() }
+        Reply {
+            notice: tells.then(|| {
+                format!("onceburned: {message}{}", if is_payload { "" } else { ". Run `onceburned doctor`." })
+            }),
+            ..Reply::default()
+        }
     }
 }
 

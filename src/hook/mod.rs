@@ -39,7 +39,9 @@ pub struct Work {
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    Start { compacted: bool },
+    Start {
+        compacted: bool,
+    },
     /// With the whole prompt, which is searched for and never written.
     Prompt(Step, #[serde(skip)] String),
     After(Step),
@@ -68,8 +70,16 @@ impl Pipeline {
                 || match action {
                     Some(Action::Edits(edits)) => edits.iter().any(|edit| ignores(&edit.path)),
                     Some(Action::Shell(line)) => stages(line).iter().take(64).any(|stage| {
-                        let words = stage.command.words.iter().map(|word| &word.text).filter(|word| word.contains('/') || stage.job.name() == "cd");
-                        words.chain(stage.command.writes.iter().map(|(file, _)| file)).take(64).any(|path| ignores(path))
+                        let words = stage
+                            .command
+                            .words
+                            .iter()
+                            .map(|word| &word.text)
+                            .filter(|word| word.contains('/') || stage.job.name() == "cd");
+                        words
+                            .chain(stage.command.writes.iter().map(|(file, _)| file))
+                            .take(64)
+                            .any(|path| ignores(path))
                     }),
                     None => false,
                 })
@@ -92,7 +102,9 @@ impl Pipeline {
         };
         let content = match &task {
             Task::Prompt(step, _) | Task::After(step) if source.call.is_none() => {
-                step.changes.iter().fold(format!("{} {:?}", step.text, step.status), |content, change| format!("{content} {} {}", change.file, change.added))
+                step.changes.iter().fold(format!("{} {:?}", step.text, step.status), |content, change| {
+                    format!("{content} {} {}", change.file, change.added)
+                })
             }
             _ => String::new(),
         };
@@ -125,7 +137,12 @@ impl Pipeline {
     pub fn drain_spool(&self, store: &Store, limit: usize) -> Result<()> {
         let files = spool::waiting(&self.home.data);
         for files in files[..files.len().min(limit)].chunks(50) {
-            store.write(|| files.iter().filter_map(|file| spool::read(file)).try_for_each(|mut work| self.apply(store, &mut work, false).map(drop)))?;
+            store.write(|| {
+                files
+                    .iter()
+                    .filter_map(|file| spool::read(file))
+                    .try_for_each(|mut work| self.apply(store, &mut work, false).map(drop))
+            })?;
             // Another process may have been quicker; a step that both took counts once.
             files.iter().for_each(|file| drop(std::fs::remove_file(file)));
         }
@@ -137,7 +154,8 @@ impl Pipeline {
 fn with_context<T>(store: &Store, actor: &Actor, work: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
     store.write(|| {
         let before = store.thread(actor.thread)?;
-        let mut context = Context { store, actor, project: store.add_project(&(&actor.project).into())?, thread: before.clone() };
+        let mut context =
+            Context { store, actor, project: store.add_project(&(&actor.project).into())?, thread: before.clone() };
         let result = work(&mut context)?;
         if context.thread != before {
             store.save_thread(actor, context.project, &context.thread)?;

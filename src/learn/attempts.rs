@@ -1,5 +1,6 @@
 //! What did not work: commands that met the same failure, and edits that were undone or replaced.
 
+use super::relevance::is_aimed_at;
 use crate::episode::{Attempt, EditMark, MAX_ATTEMPTS};
 use crate::fix::CommandChange;
 use crate::key::Key;
@@ -25,21 +26,45 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
     for (at, past) in history.iter().enumerate().filter(|(_, past)| past.id <= open.last_step) {
         let later = &history[at + 1..];
         let later_changes = || later.iter().flat_map(|later| &later.step.changes);
-        for change in past.step.changes.iter().filter(|change| change.file != INLINE_SCRIPT && change.added != change.removed) {
+        for change in
+            past.step.changes.iter().filter(|change| change.file != INLINE_SCRIPT && change.added != change.removed)
+        {
             let undo = later_changes().find(|later| later.undoes(change));
-            let is_undone = undo.is_some() || later.iter().flat_map(|later| later.step.passed_jobs()).any(|job| restores(job, &change.file));
-            let removes_its_line = |later: &Change| change.lines().any(|own| own.added && own.text.len() > 3 && later.lines().any(|line| !line.added && line.hash == own.hash));
-            let is_replaced = || later_changes().any(|later| later.file == change.file && (later.removed == change.added || removes_its_line(later)));
+            let is_undone = undo.is_some()
+                || later.iter().flat_map(|later| later.step.passed_jobs()).any(|job| restores(job, &change.file));
+            let removes_its_line = |later: &Change| {
+                change.lines().any(|own| {
+                    own.added && own.text.len() > 3 && later.lines().any(|line| !line.added && line.hash == own.hash)
+                })
+            };
+            let is_replaced = || {
+                later_changes().any(|later| {
+                    later.file == change.file && (later.removed == change.added || removes_its_line(later))
+                })
+            };
             // An edit from before the failure counts only if taking it back is what helped.
-            if is_undone || past.id > open.first_step && (!solved || is_replaced()) {
-                attempts.push(Attempt { text: describe(change, undo), edit: Some(mark_of(change)), sessions: vec![session] });
+            if is_undone || past.id > open.first_step && (!solved || is_replaced()) && is_aimed_at(open, change) {
+                attempts.push(Attempt {
+                    text: describe(change, undo),
+                    edit: Some(mark_of(change)),
+                    sessions: vec![session],
+                });
             }
         }
     }
     if open.diagnostic.is_about_command() {
-        let differs = |job: &&Job| job.name() == open.jobs[0].name() && CommandChange::between(&open.jobs[0], job, false).is_some_and(|change| change.added.iter().any(|word| is_flag(word)) || job.prefix != open.jobs[0].prefix);
+        let differs = |job: &&Job| {
+            job.name() == open.jobs[0].name()
+                && CommandChange::between(&open.jobs[0], job, false).is_some_and(|change| {
+                    change.added.iter().any(|word| is_flag(word)) || job.prefix != open.jobs[0].prefix
+                })
+        };
         let commands = open.jobs.iter().skip(1).filter(differs);
-        attempts.extend(commands.map(|job| Attempt { text: clip(&job.text(), 120), edit: None, sessions: vec![session] }));
+        attempts.extend(commands.map(|job| Attempt {
+            text: clip(&job.text(), 120),
+            edit: None,
+            sessions: vec![session],
+        }));
     }
     attempts.dedup_by(|a, b| a.text == b.text);
     attempts.drain(..attempts.len().saturating_sub(MAX_ATTEMPTS));
@@ -48,7 +73,12 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
 
 /// The lines of an edit from before the failure were not kept, but its undo has them.
 fn describe(change: &Change, undo: Option<&Change>) -> String {
-    let line = |change: &Change, added: bool| change.lines().find(|line| line.added == added && line.text.contains(char::is_alphanumeric)).map(|line| clip(&line.text, 80));
+    let line = |change: &Change, added: bool| {
+        change
+            .lines()
+            .find(|line| line.added == added && line.text.contains(char::is_alphanumeric))
+            .map(|line| clip(&line.text, 80))
+    };
     let file = &change.file;
     match (&change.symbol, line(change, true).or_else(|| line(undo?, false)), line(change, false)) {
         (Some(symbol), ..) => format!("changing the signature of {symbol} in {file}"),

@@ -23,8 +23,11 @@ pub fn note(context: &Context, step: &Step) -> Result<()> {
     for (kind, command) in step.passed_jobs().iter().filter_map(|job| general_check(job, &step.dir)) {
         note(kind, &command)?;
     }
-    let cannot_run = step.status == Status::Failed && step.diagnostics.first().is_some_and(|diagnostic| diagnostic.cause == Cause::Invocation);
-    if let Some((kind, command)) = step.failed_job().filter(|_| cannot_run).and_then(|job| general_check(job, &step.dir)) {
+    let cannot_run = step.status == Status::Failed
+        && step.diagnostics.first().is_some_and(|diagnostic| diagnostic.cause == Cause::Invocation);
+    if let Some((kind, command)) =
+        step.failed_job().filter(|_| cannot_run).and_then(|job| general_check(job, &step.dir))
+    {
         context.store.drop_fact(context.project, kind, &command)?;
     }
     for file in step.changes.iter().map(|change| &change.file).filter(|file| is_inside(file)) {
@@ -47,7 +50,9 @@ pub fn is_inside(file: &str) -> bool {
 fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     let kind = job.intent.strip_suffix(":run").filter(|_| job.effect == Effect::Check && !is_bypass(job))?;
     let targets: Vec<&str> = job.own_operands().into_iter().skip(job.verbs().len()).collect();
-    let is_whole = |target: &&str| matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src") || target.ends_with(".sln");
+    let is_whole = |target: &&str| {
+        matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src") || target.ends_with(".sln")
+    };
     let selects = job.args().any(|arg| SHELL.selectors.iter().any(|selector| arg.split('=').next() == Some(selector)));
     let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
     let dir = dir.strip_prefix(PROJECT_ROOT).map_or(dir, |inside| inside.trim_start_matches('/'));
@@ -55,14 +60,21 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     if selects || !is_inside(dir) || !takes_target && !targets.iter().all(is_whole) {
         return None;
     }
-    let words = job.prefix.iter().chain(&job.words).filter(|word| !is_cosmetic(word) && (!targets.contains(&word.as_str()) || is_whole(&word.as_str())));
-    let command = words.map(String::as_str).collect::<Vec<_>>().join(" ") + if targets.iter().all(is_whole) { "" } else { " …" };
-    (command.len() <= 100).then(|| (kind, if matches!(dir, "" | ".") { command } else { format!("cd {dir} && {command}") }))
+    let words = job
+        .prefix
+        .iter()
+        .chain(&job.words)
+        .filter(|word| !is_cosmetic(word) && (!targets.contains(&word.as_str()) || is_whole(&word.as_str())));
+    let command = words.map(String::as_str).collect::<Vec<_>>().join(" ")
+        + if targets.iter().all(is_whole) { "" } else { " …" };
+    (command.len() <= 100)
+        .then(|| (kind, if matches!(dir, "" | ".") { command } else { format!("cd {dir} && {command}") }))
 }
 
 /// Read afresh each time, so that it is never out of date.
 pub fn stack(root: &Path) -> BTreeSet<&'static str> {
     let names = fs::read_dir(root).into_iter().flatten().flatten().take(500).map(|entry| entry.file_name());
-    let stack_of = |name: &str| FILES.stacks.iter().find(|(marker, _)| glob(marker, name)).map(|(_, stack)| stack.as_str());
+    let stack_of =
+        |name: &str| FILES.stacks.iter().find(|(marker, _)| glob(marker, name)).map(|(_, stack)| stack.as_str());
     names.filter_map(|name| stack_of(name.to_str()?)).collect()
 }

@@ -16,7 +16,11 @@ pub fn fixed(context: &Context, open: &Open, fix: &Fix) -> Result<()> {
 
 /// Blames the advice that `attempt` followed, and doubts any other lesson that it has just put to the test.
 pub fn failed_again(context: &Context, open: &mut Open, attempt: &Fix) -> Result<()> {
-    let lessons = if attempt.kind() == FixKind::Retry { Vec::new() } else { context.store.find(open.project, Lookup::Exact(&open.diagnostic.fingerprint()), 8)? };
+    let lessons = if attempt.kind() == FixKind::Retry {
+        Vec::new()
+    } else {
+        context.store.find(open.project, Lookup::Exact(&open.diagnostic.fingerprint()), 8)?
+    };
     for lesson in lessons.iter().filter(|lesson| open.advised.iter().all(|advised| advised.episode != lesson.id)) {
         if lesson.fix.as_ref().is_some_and(|fix| fix.agrees_with(attempt)) {
             context.store.update(lesson.id, |lesson| lesson.feedback.contradicted += 1)?;
@@ -33,7 +37,10 @@ pub fn failed_again(context: &Context, open: &mut Open, attempt: &Fix) -> Result
 /// False if the advice was not followed.
 fn settle(context: &Context, advised: Advised, attempt: &Fix, result: AdviceResult) -> Result<bool> {
     let lesson = context.store.episode(advised.episode)?;
-    let Some(mut lesson) = lesson.filter(|lesson| lesson.fix.as_ref().is_some_and(|fix| fix.is_followed_by(attempt))) else { return Ok(false) };
+    let Some(mut lesson) = lesson.filter(|lesson| lesson.fix.as_ref().is_some_and(|fix| fix.is_followed_by(attempt)))
+    else {
+        return Ok(false);
+    };
     lesson.feedback.followed += 1;
     *if result == AdviceResult::Helped { &mut lesson.feedback.helped } else { &mut lesson.feedback.misled } += 1;
     context.store.save(&mut lesson)?;
@@ -47,8 +54,13 @@ pub fn watch(context: &mut Context, step: &Step) -> Result<()> {
     let is_open = |name: &str| context.thread.open.iter().flat_map(|open| &open.jobs).any(|job| job.name() == name);
     for job in step.passed_jobs().iter().filter(|job| !job.only_looks() && !is_open(job.name())) {
         for mut lesson in context.store.find(context.project, Lookup::Failing(job), 4)? {
-            let is_unchanged = lesson.fix.as_ref().and_then(|fix| fix.command.as_ref()).is_some_and(|change| change.is_needed_by(job));
-            if is_unchanged && lesson.last_seen < context.actor.at && (!lesson.feedback.worked_since || lesson.confidence_label().is_some()) {
+            let is_unchanged =
+                lesson.fix.as_ref().and_then(|fix| fix.command.as_ref()).is_some_and(|change| change.is_needed_by(job));
+            if is_unchanged
+                && lesson.diagnostics[0].is_about_command()
+                && lesson.last_seen < context.actor.at
+                && (!lesson.feedback.worked_since || lesson.confidence_label().is_some())
+            {
                 lesson.feedback.contradicted += 1;
                 lesson.feedback.worked_since = true;
                 context.store.save(&mut lesson)?;
@@ -66,20 +78,36 @@ pub fn watch(context: &mut Context, step: &Step) -> Result<()> {
 fn is_settled(context: &Context, precaution: &Precaution, step: &Step) -> Result<bool> {
     let Advised { advice, episode } = precaution.advised;
     if let Some((mark, added)) = &precaution.edit {
-        if step.changes.iter().any(|change| change.file == mark.file && change.removed == *added && !mark_of(change).eq(mark)) {
+        if step
+            .changes
+            .iter()
+            .any(|change| change.file == mark.file && change.removed == *added && !mark_of(change).eq(mark))
+        {
             return context.store.settle_advice(advice, AdviceResult::Avoided).map(|()| true);
         }
-        let was_checked = step.jobs.iter().any(|job| matches!(job.effect, Effect::Check | Effect::Unknown) && job.name() == precaution.program);
+        let was_checked = step
+            .jobs
+            .iter()
+            .any(|job| matches!(job.effect, Effect::Check | Effect::Unknown) && job.name() == precaution.program);
         if was_checked && step.status == Status::Passed {
             for lesson in context.store.find_ids(context.project, Lookup::Tried(&mark.file), 16)? {
-                context.store.update(lesson, |lesson| lesson.tried.retain(|attempt| attempt.edit.as_ref().is_none_or(|edit| !edit.repeats(mark))))?;
+                context.store.update(lesson, |lesson| {
+                    lesson.tried.retain(|attempt| attempt.edit.as_ref().is_none_or(|edit| !edit.repeats(mark)))
+                })?;
             }
         }
         return Ok(was_checked);
     }
-    let Some(job) = step.jobs.iter().find(|job| job.name() == precaution.program && !job.only_looks()) else { return Ok(false) };
+    let Some(job) = step.jobs.iter().find(|job| job.name() == precaution.program && !job.only_looks()) else {
+        return Ok(false);
+    };
     let change = context.store.episode(episode)?.and_then(|lesson| lesson.fix?.command);
-    let is_working_form = change.is_some_and(|change| change.to.ends_with(&job.text()) || !change.added.is_empty() && !change.applies_to(job) && change.added.iter().all(|word| job.prefix.contains(word) || job.words.contains(word)));
+    let is_working_form = change.is_some_and(|change| {
+        change.to.ends_with(&job.text())
+            || !change.added.is_empty()
+                && !change.applies_to(job)
+                && change.added.iter().all(|word| job.prefix.contains(word) || job.words.contains(word))
+    });
     if is_working_form && step.status == Status::Passed {
         context.store.settle_advice(advice, AdviceResult::Avoided)?;
     }

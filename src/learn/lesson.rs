@@ -16,9 +16,19 @@ use crate::thread::{Actor, Open, Recorded};
 pub struct Batch(Vec<(Episode, Vec<Open>)>);
 
 fn episode_of(open: &Open, job: Job, uid: Key, actor: &Actor) -> Episode {
-    let cost = Cost { failed_runs: open.failed_runs, millis_to_fix: actor.at.since(open.opened).max(0) as u64, millis_to_fail: open.millis_to_fail };
+    let cost = Cost {
+        failed_runs: open.failed_runs,
+        millis_to_fix: actor.at.since(open.opened).max(0) as u64,
+        millis_to_fail: open.millis_to_fail,
+    };
     let diagnostics = vec![open.diagnostic.clone()];
-    Episode { job: Some(job), diagnostics, sessions: vec![actor.session], cost, ..Episode::new(open.project, Kind::Failure, uid, actor.at) }
+    Episode {
+        job: Some(job),
+        diagnostics,
+        sessions: vec![actor.session],
+        cost,
+        ..Episode::new(open.project, Kind::Failure, uid, actor.at)
+    }
 }
 
 impl Batch {
@@ -52,7 +62,12 @@ impl Batch {
             // This agent knows what it has just done.
             context.thread.say_once(lesson.uid);
             let first = opens.into_iter().next().filter(|_| fix.partial);
-            unsettled.extend(first.map(|open| Open { learned: Some(lesson.id), unsolved: None, advised: Vec::new(), ..open }));
+            unsettled.extend(first.map(|open| Open {
+                learned: Some(lesson.id),
+                unsolved: None,
+                advised: Vec::new(),
+                ..open
+            }));
         }
         Ok(unsettled)
     }
@@ -75,7 +90,9 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
         let identity = (known.id, known.uid, known.feedback, known.origin.clone());
         // The newest example is the likeliest to fit the code as it is now, unless it is less proven, longer, or
         // only nearly the same: a chain of near matches would drift.
-        let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| new.partial && !old.partial || new.texts().count() > old.texts().count() || new.gist() != old.gist());
+        let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| {
+            new.partial && !old.partial || new.texts().count() > old.texts().count() || new.gist() != old.gist()
+        });
         let (mut kept, other) = if is_newer && !is_weaker { (episode, known) } else { (known, episode) };
         let sessions = std::mem::take(&mut kept.sessions);
         kept.absorb(&other);
@@ -95,19 +112,28 @@ pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
     for diagnostic in episode.diagnostics.iter().take(3) {
         let print = diagnostic.fingerprint();
         candidates.extend(store.find(episode.project, Lookup::Exact(&print), 12)?);
-        if !matches!(diagnostic.cause, Cause::Name | Cause::Assertion | Cause::Timeout) && fix.kind() != FixKind::Retry && print.words.len() >= 3 {
+        if !matches!(diagnostic.cause, Cause::Name | Cause::Assertion | Cause::Timeout)
+            && fix.kind() != FixKind::Retry
+            && print.words.len() >= 3
+        {
             candidates.extend(store.find(episode.project, Lookup::Shape(&print), 12)?);
         }
     }
     // Any command can hang, so a timeout is the same failure only in the same job.
-    let same_job = |known: &Episode| episode.diagnostics[0].cause != Cause::Timeout || known.job.as_ref().map(Job::key) == episode.job.as_ref().map(Job::key);
-    Ok(candidates.into_iter().find(|known| same_job(known) && known.fix.as_ref().is_some_and(|known| known.agrees_with(fix))))
+    let same_job = |known: &Episode| {
+        episode.diagnostics[0].cause != Cause::Timeout
+            || known.job.as_ref().map(Job::key) == episode.job.as_ref().map(Job::key)
+    };
+    Ok(candidates
+        .into_iter()
+        .find(|known| same_job(known) && known.fix.as_ref().is_some_and(|known| known.agrees_with(fix))))
 }
 
 /// A path that was guessed wrong while looking around is not worth a record.
 pub fn note_unsolved(context: &Context, open: &Open) -> Result<Option<Id>> {
     let Some(job) = open.jobs.last().filter(|job| !job.only_looks()) else { return Ok(None) };
-    let uid = open.diagnostic.key().within(if open.diagnostic.cause == Cause::Timeout { job.name() } else { "unsolved" });
+    let uid =
+        open.diagnostic.key().within(if open.diagnostic.cause == Cause::Timeout { job.name() } else { "unsolved" });
     let episode = Episode { title: context.thread.title.clone(), ..episode_of(open, job.clone(), uid, context.actor) };
     Ok(Some(merge(context.store, episode)?.id))
 }

@@ -73,25 +73,28 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
     Ok(id)
 }
 
+/// Sets aside the lines that passing runs of this project print too.
 fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
     let Context { store, actor, project, .. } = *context;
-    let mut candidates = Vec::new();
-    let mut usual = Vec::new();
-    for candidate in std::mem::take(&mut step.diagnostics) {
-        let key = candidate.key();
-        let is_usual = store.mark(Mark::Usual(project, key))?.is_some();
-        if step.status != Status::Failed {
-            if !is_usual {
-                store.set_mark(Mark::Usual(project, key), 1, Some(Time(actor.at.0 + 90 * DAY)))?;
-            }
-        } else if actor.live || store.mark(Mark::Forgotten(project, key))?.is_none_or(|forgotten| forgotten < actor.at.0) {
-            usual.extend(is_usual.then(|| candidate.text.clone()));
-            candidates.push(candidate);
-        } else {
-            return Ok(());
+    let is_usual = |key| Ok::<_, anyhow::Error>(store.mark(Mark::Usual(project, key))?.is_some());
+    for &key in step.mentioned.iter().filter(|_| step.status == Status::Passed).take(24) {
+        if !is_usual(key)? {
+            store.set_mark(Mark::Usual(project, key), 1, Some(Time(actor.at.0 + 90 * DAY)))?;
         }
     }
-    step.diagnostics = diagnostic::causes(candidates, |candidate| usual.contains(&candidate.text));
+    let (mut usual, mut unusual) = (Vec::new(), Vec::new());
+    for candidate in std::mem::take(&mut step.diagnostics) {
+        let key = candidate.key();
+        if !actor.live && store.mark(Mark::Forgotten(project, key))?.is_some_and(|forgotten| forgotten >= actor.at.0) {
+            return Ok(());
+        }
+        if is_usual(key)? { &mut usual } else { &mut unusual }.push(candidate);
+    }
+    if step.is_doubtful && !usual.is_empty() && unusual.iter().all(|candidate| !candidate.proves_failure()) {
+        (step.status, step.culprit) = (Status::Unclear, None);
+    } else {
+        step.diagnostics = diagnostic::causes(if unusual.is_empty() { usual } else { unusual });
+    }
     Ok(())
 }
 
@@ -124,7 +127,13 @@ fn review(context: &mut Context, step: &Step, id: Id) -> Result<()> {
     }
     still_open.extend(lessons.save(context)?);
     for (rank, diagnostic) in fresh.into_iter().enumerate() {
-        let mut open = Open { project: context.project, diagnostic: diagnostic.clone(), first_step: id, opened: context.actor.at, ..Open::default() };
+        let mut open = Open {
+            project: context.project,
+            diagnostic: diagnostic.clone(),
+            first_step: id,
+            opened: context.actor.at,
+            ..Open::default()
+        };
         open.failed(step, id);
         if rank == 0 {
             open.unsolved = lesson::note_unsolved(context, &open)?;
@@ -146,7 +155,9 @@ fn repeat(context: &Context, open: &mut Open, step: &Step, id: Id) -> Result<()>
     let attempt = remedy::attempt(open, step, &history);
     feedback::failed_again(context, open, &attempt)?;
     // Running it again only to see more of the output is no new try.
-    let is_new_try = step.text == open.line || !attempt.gist().is_empty() || history.iter().any(|past| past.id > open.last_step && !past.step.changes.is_empty());
+    let is_new_try = step.text == open.line
+        || !attempt.gist().is_empty()
+        || history.iter().any(|past| past.id > open.last_step && !past.step.changes.is_empty());
     open.failed(step, id);
     open.failed_runs -= u32::from(!is_new_try);
     lesson::note_attempts(context, open, &history)
@@ -165,12 +176,15 @@ impl Open {
 }
 
 fn comes_back(open: &Diagnostic, step: &Step) -> bool {
-    step.status == Status::Failed && (step.diagnostics.iter().any(|now| is_same_failure(open, now)) || step.mentioned.contains(&open.key()))
+    step.status == Status::Failed
+        && (step.diagnostics.iter().any(|now| is_same_failure(open, now)) || step.mentioned.contains(&open.key()))
 }
 
 /// A wrong attempt often changes only the value that the message quotes.
 pub fn is_same_failure(before: &Diagnostic, now: &Diagnostic) -> bool {
     let (old, new) = (before.fingerprint(), now.fingerprint());
-    let same_check = matches!(before.cause, Cause::Assertion | Cause::Other) && old.words == new.words && before.file == now.file;
-    old.exact() == new.exact() || same_check && (before.test.is_some() && before.test == now.test || overlap(&old.names, &new.names) >= 0.5)
+    let same_check =
+        matches!(before.cause, Cause::Assertion | Cause::Other) && old.words == new.words && before.file == now.file;
+    old.exact() == new.exact()
+        || same_check && (before.test.is_some() && before.test == now.test || overlap(&old.names, &new.names) >= 0.5)
 }

@@ -7,7 +7,7 @@ use crate::observe::change::{Change, Hunk, Line, line_hash};
 use crate::observe::diagnostic::Diagnostic;
 use crate::observe::job::Job;
 use crate::observe::patch::INLINE_SCRIPT;
-use crate::rules::{BYPASSES, Cause, FILES};
+use crate::rules::{BYPASSES, Cause, Effect, FILES};
 use crate::terms::{term_set, words};
 use crate::text::{file_name, glob_path, same_file};
 use crate::thread::{Open, Recorded};
@@ -30,26 +30,57 @@ struct Clues<'a> {
 impl<'a> Clues<'a> {
     fn of(open: &'a Open) -> Self {
         let print = open.diagnostic.fingerprint();
-        let names = print.names.iter().chain(&print.numbers).flat_map(|name| words(name)).filter(|name| name.len() > 1).map(str::to_lowercase).collect();
+        let names = print
+            .names
+            .iter()
+            .chain(&print.numbers)
+            .flat_map(|name| words(name))
+            .filter(|name| name.len() > 1)
+            .map(str::to_lowercase)
+            .collect();
         let mut terms = term_set(&open.diagnostic.text);
         terms.retain(|term| term.len() > 2 && !["error", "err", "fail", "exception", "test"].contains(&term.as_str()));
         // A suppression names the linter in the brackets, not the code before the message.
-        let linter = open.diagnostic.text.strip_suffix(')').and_then(|text| text.rsplit_once(" (")).map(|(_, name)| name.to_lowercase());
-        Self { diagnostic: &open.diagnostic, jobs: &open.jobs, names, terms, rule: print.rule.map(|rule| linter.unwrap_or(rule)), source: open.diagnostic.source.as_deref().map(line_hash) }
+        let linter = open
+            .diagnostic
+            .text
+            .strip_suffix(')')
+            .and_then(|text| text.rsplit_once(" ("))
+            .map(|(_, name)| name.to_lowercase());
+        Self {
+            diagnostic: &open.diagnostic,
+            jobs: &open.jobs,
+            names,
+            terms,
+            rule: print.rule.map(|rule| linter.unwrap_or(rule)),
+            source: open.diagnostic.source.as_deref().map(line_hash),
+        }
     }
 
     fn file(&self, file: &str) -> u32 {
-        let is_blamed = self.diagnostic.file.as_ref().is_some_and(|blamed| same_file(blamed, file)) || self.diagnostic.text.contains(file_name(file));
-        let is_run = self.jobs.iter().any(|job| file == INLINE_SCRIPT && job.runs_inline_script() || job.words.iter().any(|word| word.len() > 2 && !word.ends_with(['.', '/']) && same_file(word, file)));
-        if is_blamed || is_run { IN_FILE } else { 0 }
+        let is_blamed = self.diagnostic.file.as_ref().is_some_and(|blamed| same_file(blamed, file))
+            || self.diagnostic.text.contains(file_name(file));
+        let is_run = self.jobs.iter().any(|job| {
+            file == INLINE_SCRIPT && job.runs_inline_script()
+                || job.words.iter().any(|word| word.len() > 2 && !word.ends_with(['.', '/']) && same_file(word, file))
+        });
+        if is_blamed || is_run && self.diagnostic.cause != Cause::Invocation { IN_FILE } else { 0 }
     }
 
     fn lines(&self, lines: &[Line]) -> u32 {
-        let text = |added: bool| lines.iter().filter(|line| line.added == added).map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
+        let text = |added: bool| {
+            lines
+                .iter()
+                .filter(|line| line.added == added)
+                .map(|line| line.text.as_str())
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
         let (added, removed) = (text(true), text(false));
         let lower_words = |text: &str| words(text).map(str::to_lowercase).collect::<BTreeSet<_>>();
         let (new, old) = (lower_words(&added), lower_words(&removed));
-        let changed_names = new.symmetric_difference(&old).filter(|word| self.names.contains(*word)).count().min(2) as u32;
+        let changed_names =
+            new.symmetric_difference(&old).filter(|word| self.names.contains(*word)).count().min(2) as u32;
         let touched_names = new.union(&old).filter(|word| self.names.contains(*word)).count().min(2) as u32;
         let terms = self.terms.intersection(&term_set(&format!("{added}\n{removed}"))).count().min(4) as u32;
         let is_the_line = lines.iter().any(|line| !line.added && Some(line.hash) == self.source);
@@ -59,8 +90,22 @@ impl<'a> Clues<'a> {
 
     /// Among many changed lines, some are bound to share a word with the message.
     fn hunk(&self, hunk: &[Line]) -> u32 {
-        if hunk.len() <= PER_FIX { self.lines(hunk) } else { hunk.chunks(PER_FIX / 2).map(|part| self.lines(part)).max().unwrap_or(0).saturating_sub(1) }
+        if hunk.len() <= PER_FIX {
+            self.lines(hunk)
+        } else {
+            hunk.chunks(PER_FIX / 2).map(|part| self.lines(part)).max().unwrap_or(0).saturating_sub(1)
+        }
     }
+}
+
+/// Whether an edit was aimed at this failure, and not at something else in the same turn.
+pub fn is_aimed_at(open: &Open, change: &Change) -> bool {
+    let clues = Clues::of(open);
+    let is_only_lead = open.diagnostic.cause > Cause::Name
+        && !FILES.prose.iter().any(|pattern| glob_path(pattern, &change.file))
+        && open.jobs.iter().any(|job| job.effect != Effect::Record);
+    change.lines().count() <= PER_FIX && (is_only_lead || clues.file(&change.file) > 0)
+        || change.hunks.iter().any(|hunk| clues.hunk(hunk) >= 3)
 }
 
 /// With `open` unknown, the first lines are kept. With no failure open, none are.
@@ -98,23 +143,52 @@ struct Piece<'a> {
 pub fn select(open: &Open, history: &[Recorded]) -> Selection {
     let clues = Clues::of(open);
     let mut pieces = net_changes(open, history);
-    pieces.retain(|piece| clues.file(piece.file) > 0 || !FILES.prose.iter().any(|pattern| glob_path(pattern, piece.file)));
+    pieces.retain(|piece| {
+        clues.file(piece.file) > 0 || !FILES.prose.iter().any(|pattern| glob_path(pattern, piece.file))
+    });
     // A rewrite does not say what it removed, but the tool may have quoted it.
     for line in pieces.iter_mut().flat_map(|piece| &mut piece.lines).filter(|line| Some(line.hash) == clues.source) {
         line.text = open.diagnostic.source.clone().unwrap_or_default();
     }
-    if pieces.iter().any(|piece| piece.lines.iter().any(is_worth_showing)) {
-        pieces.retain(|piece| piece.lines.is_empty() || piece.lines.iter().any(is_worth_showing));
+    // Only a linter cares about comments.
+    if open.diagnostic.cause != Cause::Lint || pieces.iter().any(|piece| piece.lines.iter().any(is_worth_showing)) {
+        let is_remark = |line: &Line| !is_worth_showing(line) && line.text.contains(char::is_alphanumeric);
+        pieces.retain(|piece| {
+            piece.lines.len() <= 2 && piece.lines.iter().any(|line| !line.added)
+                || piece.lines.is_empty()
+                || !piece.lines.iter().filter(|line| !line.text.is_empty()).all(is_remark)
+                || piece.lines.iter().all(|line| line.text.is_empty())
+        });
     }
     let is_pinpointed = open.diagnostic.file.is_some() && matches!(open.diagnostic.cause, Cause::Syntax | Cause::Lint);
     let score = |piece: &Piece| {
         let (by_file, by_lines) = (clues.file(piece.file), clues.hunk(&piece.lines));
-        if by_file == 0 && (by_lines < 3 || is_pinpointed && by_lines < 7) { 0 } else { by_file + by_lines + u32::from(piece.is_recent) }
+        if by_file == 0 && (by_lines < 3 || is_pinpointed && by_lines < 7) {
+            0
+        } else {
+            by_file + by_lines + u32::from(piece.is_recent)
+        }
     };
-    let mut scored: Vec<(u32, usize, &Piece)> = pieces.iter().enumerate().map(|(at, piece)| (score(piece), at, piece)).collect();
+    let mut scored: Vec<(u32, usize, &Piece)> =
+        pieces.iter().enumerate().map(|(at, piece)| (score(piece), at, piece)).collect();
     let best = scored.iter().map(|(score, ..)| *score).max().unwrap_or(0);
     // A weak best says little about the others, so more of them stay.
-    scored.retain(|(score, _, piece)| if best == 0 { piece.is_recent } else { *score > 0 && score * 10 >= best * if is_pinpointed { 8 } else if best < 10 { 0 } else { 6 } });
+    scored.retain(|(score, _, piece)| {
+        if best == 0 {
+            piece.is_recent
+        } else {
+            *score > 0
+                && score * 10
+                    >= best
+                        * if is_pinpointed {
+                            8
+                        } else if best < 10 {
+                            0
+                        } else {
+                            6
+                        }
+        }
+    });
     scored.sort_by_key(|(score, at, _)| (std::cmp::Reverse(*score), *at));
 
     let mut selection = Selection { bear_on_failure: best > 0, ..Selection::default() };
@@ -123,7 +197,10 @@ pub fn select(open: &Open, history: &[Recorded]) -> Selection {
         let mut lines = shown_lines(piece, &clues, if rank == 0 && scored.len() > 1 { room - 3 } else { room });
         lines.retain(|line| !selection.diffs.iter().any(|diff| diff.lines.contains(line)));
         room -= lines.len();
-        let whole = Fix { edits: vec![FileDiff { file: String::new(), lines: piece.lines.iter().map(signed).collect() }], ..Fix::default() };
+        let whole = Fix {
+            edits: vec![FileDiff { file: String::new(), lines: piece.lines.iter().map(signed).collect() }],
+            ..Fix::default()
+        };
         selection.silences_a_check |= rank == 0 && whole.silences_a_check();
         if let Some(diff) = selection.diffs.iter_mut().find(|diff| diff.file == piece.file) {
             diff.lines.append(&mut lines);
@@ -142,7 +219,12 @@ fn net_changes<'a>(open: &Open, history: &'a [Recorded]) -> Vec<Piece<'a>> {
     let mut pieces: Vec<Piece> = Vec::new();
     for past in history.iter().filter(|past| past.id > open.first_step) {
         pieces.retain(|piece| !past.step.passed_jobs().iter().any(|job| super::attempts::restores(job, piece.file)));
-        for change in past.step.changes.iter().filter(|change| change.touches_files() || open.jobs.iter().any(Job::runs_inline_script)) {
+        for change in past
+            .step
+            .changes
+            .iter()
+            .filter(|change| change.touches_files() || open.jobs.iter().any(Job::runs_inline_script))
+        {
             let is_recent = past.id > open.last_step;
             if change.hunks.is_empty() && change.version.is_empty() {
                 pieces.push(Piece { file: &change.file, lines: Vec::new(), is_recent });
@@ -163,7 +245,11 @@ fn net_changes<'a>(open: &Open, history: &'a [Recorded]) -> Vec<Piece<'a>> {
 fn take_back(earlier: &mut Hunk, later: &mut Hunk) -> bool {
     let opposes = |a: &Line, b: &Line| a.hash == b.hash && a.added != b.added;
     let is_telling = |line: &&Line| line.text.is_empty() || line.text.contains(char::is_alphanumeric);
-    if !earlier.iter().filter(is_telling).any(|old| later.iter().any(|new| opposes(old, new) && (old.added || earlier.iter().all(|line| !line.added)))) {
+    if !earlier
+        .iter()
+        .filter(is_telling)
+        .any(|old| later.iter().any(|new| opposes(old, new) && (old.added || earlier.iter().all(|line| !line.added))))
+    {
         return false;
     }
     earlier.retain(|old| later.iter().position(|new| opposes(old, new)).map(|at| later.remove(at)).is_none());
@@ -175,8 +261,10 @@ fn take_back(earlier: &mut Hunk, later: &mut Hunk) -> bool {
 }
 
 fn is_worth_showing(line: &Line) -> bool {
-    let is_print = ["print(", "console.log(", "println!(", "fmt.Print", "dbg!("].iter().any(|call| line.text.starts_with(call));
-    line.text.contains(char::is_alphanumeric) && (!is_comment(&line.text) && !is_print || holds_any(&line.text, &BYPASSES.added))
+    let is_print =
+        ["print(", "console.log(", "println!(", "fmt.Print", "dbg!("].iter().any(|call| line.text.starts_with(call));
+    line.text.contains(char::is_alphanumeric)
+        && (!is_comment(&line.text) && !is_print || holds_any(&line.text, &BYPASSES.added))
 }
 
 fn signed(line: &Line) -> String {
@@ -186,8 +274,12 @@ fn signed(line: &Line) -> String {
 /// At most `room` lines of a piece: the stretch that has most to do with the diagnostic, and more added than removed.
 fn shown_lines(piece: &Piece, clues: &Clues, room: usize) -> Vec<String> {
     let any_worth = piece.lines.iter().any(is_worth_showing);
-    let keeps = |line: &&Line| !line.text.is_empty() && (!any_worth || is_worth_showing(line) || piece.lines.len() <= 2 || Some(line.hash) == clues.source);
-    let side = |added: bool| piece.lines.iter().filter(keeps).filter(|line| line.added == added).cloned().collect::<Vec<_>>();
+    let keeps = |line: &&Line| {
+        !line.text.is_empty()
+            && (!any_worth || is_worth_showing(line) || piece.lines.len() <= 2 || Some(line.hash) == clues.source)
+    };
+    let side =
+        |added: bool| piece.lines.iter().filter(keeps).filter(|line| line.added == added).cloned().collect::<Vec<_>>();
     let (removed, added) = (side(false), side(true));
     let for_removed = removed.len().min((room / 3).max(room.saturating_sub(added.len())).min(3));
     let best = |lines: &[Line], count: usize| {

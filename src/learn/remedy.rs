@@ -1,7 +1,7 @@
 //! Works out the fix: of all that happened between a failure and its proof, what differed that could matter.
 
-use super::proof::{Proof, Relation, narrows};
 use super::facts::is_inside;
+use super::proof::{Proof, Relation, narrows};
 use super::relevance;
 use crate::fix::{CommandChange, Fix, FixKind, is_bypass};
 use crate::observe::job::{Job, is_flag};
@@ -23,30 +23,47 @@ pub enum Finding {
 pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     let (failed, later, cause) = (&proof.failed, proof.job(), open.diagnostic.cause);
     let since: Vec<&Step> = history.iter().filter(|past| past.id > open.last_step).map(|past| &past.step).collect();
-    let has_edits = since.iter().flat_map(|step| &step.changes).any(|change| change.touches_files() || failed.runs_inline_script());
-    let setup = setup(&since, proof.at, later);
-    if is_other_script(failed, later, proof.step) || is_stashed(&setup, later) {
+    let has_edits =
+        since.iter().flat_map(|step| &step.changes).any(|change| change.touches_files() || failed.runs_inline_script());
+    let mut setup = setup(&since, proof.at, later);
+    if failed.runs_inline_script() && is_other_script(open, proof.step) || is_stashed(&setup, later) {
         return Finding::Unrelated;
     }
 
     let edits = relevance::select(open, history);
+    // Another interpreter explains more than any change to a throw-away script.
+    let runs_elsewhere = failed.runs_inline_script()
+        && (&failed.prefix, &failed.words[0]) != (&later.prefix, &later.words[0])
+        && cause <= Cause::Name;
+    let has_edits = has_edits && !runs_elsewhere;
     let edits_bear = has_edits && edits.bear_on_failure;
     let mut command = command_change(open, failed, later, proof.step);
-    let changes_how = |change: &CommandChange| failed.prefix != later.prefix || change.removed.iter().any(|word| open.diagnostic.blames(word));
+    let changes_how = |change: &CommandChange| {
+        failed.prefix != later.prefix || change.removed.iter().any(|word| open.diagnostic.blames(word))
+    };
     match proof.relation {
         Relation::Covers if edits_bear || has_edits && cause != Cause::Invocation => {
-            command = command.filter(|change| changes_how(change) && (!edits_bear || matches!(cause, Cause::Invocation | Cause::Timeout)));
+            command = command.filter(|change| {
+                changes_how(change) && (!edits_bear || matches!(cause, Cause::Invocation | Cause::Timeout))
+            });
         }
         Relation::Covers if narrows(failed, later) && setup.is_empty() => return Finding::Unrelated,
         // Running more tests, or others, does not make a wrong value right.
         Relation::Covers if cause == Cause::Assertion || open.diagnostic.test.is_some() || !setup.is_empty() => {
-            command = command.filter(|change| changes_how(change) || change.added.iter().any(|word| is_flag(word)) && setup.is_empty());
+            command = command.filter(|change| {
+                changes_how(change) || change.added.iter().any(|word| is_flag(word)) && setup.is_empty()
+            });
         }
         Relation::Covers => {}
         Relation::Sibling if edits_bear => command = None,
         Relation::Sibling => return Finding::Unrelated,
-        Relation::Corrects if later.intent == "lint:fix" && edits_bear => command = None,
-        Relation::Corrects | Relation::Replaces if edits_bear && cause != Cause::Invocation || command.is_none() => return Finding::Unrelated,
+        Relation::Corrects if later.intent == "lint:fix" => {
+            command = None;
+            setup.extend(Some(later).filter(|_| !edits_bear));
+        }
+        Relation::Corrects | Relation::Replaces if edits_bear && cause != Cause::Invocation || command.is_none() => {
+            return Finding::Unrelated;
+        }
         Relation::Corrects | Relation::Replaces => {}
     }
 
@@ -54,17 +71,32 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         let prepares = matches!(job.intent.as_str(), "dep:install" | "build:generate" | "db:migrate" | "env:set");
         let is_named = job.operands().iter().any(|operand| open.diagnostic.blames(operand));
         let could_matter = match job.effect {
-            _ if failed.only_looks() => false,
+            _ if failed.only_looks() && (failed.verbs().is_empty() || job.name() != failed.name()) => false,
             _ if job.name() == "git" && job.verbs().first() == Some(&"stash") => later.name() == "git",
-            Effect::Change => !matches!(job.intent.as_str(), "format:run" | "lint:fix") || cause > Cause::Name || open.diagnostic.text.contains("import"),
-            _ => !has_edits && proof.is_pass() && (job.is_task() || job.words[0].contains(['/', '.']) || !job.verbs().is_empty()),
+            Effect::Check => !has_edits || cause <= Cause::Name,
+            Effect::Change => {
+                !matches!(job.intent.as_str(), "format:run" | "lint:fix")
+                    || cause > Cause::Name
+                    || open.diagnostic.text.contains("import")
+            }
+            _ => {
+                !has_edits
+                    && proof.is_pass()
+                    && (job.is_task() || job.words[0].contains(['/', '.']) || !job.verbs().is_empty())
+            }
         };
         let is_named = is_named && job.effect == Effect::Change && !job.intent.starts_with("format");
         prepares || is_named || could_matter && !edits_bear && command.is_none()
     };
     let mut setup: Vec<&Job> = setup.into_iter().filter(is_needed).collect();
     setup.drain(..setup.len().saturating_sub(MAX_SETUP));
-    let keeps_edits = edits_bear || has_edits && command.is_none() && (setup.is_empty() || cause > Cause::Name);
+    // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
+    let configures = since
+        .iter()
+        .flat_map(|step| &step.changes)
+        .any(|change| matches!(change.intent.as_str(), "config:file" | "dep:file"));
+    let could_be_edits = (cause != Cause::Invocation || configures) && (setup.is_empty() || cause > Cause::Name);
+    let keeps_edits = edits_bear || has_edits && command.is_none() && could_be_edits;
     let mut fix = Fix {
         bypass: setup.iter().any(|job| is_bypass(job)) || command.is_some() && is_bypass(later) && !is_bypass(failed),
         command,
@@ -77,11 +109,22 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
 
     // A prompt or another command in between may have mended it unseen; and code does not come to compile by itself.
     let (_, between) = since.split_last().unzip();
-    let did_something = between.unwrap_or_default().iter().any(|step| step.kind == StepKind::Prompt || step.jobs.iter().any(|job| !job.only_looks()));
+    let did_something = between
+        .unwrap_or_default()
+        .iter()
+        .any(|step| step.kind == StepKind::Prompt || step.jobs.iter().any(|job| !job.only_looks()));
     let is_same_run = proof.step.text == open.line || later.words == failed.words && later.effect == Effect::Check;
-    let is_in_code = matches!(cause, Cause::Syntax | Cause::Lint) || cause == Cause::Name && open.diagnostic.file.is_some();
-    let is_mystery = has_edits || did_something || !is_same_run || is_in_code || failed.only_looks() && failed.intent != "net:request" || failed.runs_inline_script();
+    let is_in_code =
+        matches!(cause, Cause::Syntax | Cause::Lint) || cause == Cause::Name && open.diagnostic.file.is_some();
+    let is_mystery = has_edits
+        || did_something
+        || !is_same_run
+        || is_in_code
+        || failed.only_looks() && failed.intent != "net:request"
+        || failed.runs_inline_script();
     match fix.kind() {
+        FixKind::Edit | FixKind::Retry if cause == Cause::Vague && proof.is_pass() => Finding::Unexplained,
+        FixKind::Edit if failed.runs_inline_script() && fix.texts().next().is_none() => Finding::Unexplained,
         FixKind::Retry if !proof.is_pass() => Finding::Unrelated,
         FixKind::Retry if is_mystery => Finding::Unexplained,
         FixKind::Edit if !proof.is_pass() && !edits_bear => Finding::Unrelated,
@@ -106,12 +149,24 @@ fn command_change(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option
     let folder_matters = open.diagnostic.cause <= Cause::Name || open.diagnostic.is_about_command();
     let mut later = later.clone();
     if failed.dir.is_none() && later.dir.is_none() && open.dir != step.dir {
-        later.dir = Some(if is_inside(&step.dir) { format!("{PROJECT_ROOT}/{}", step.dir).trim_end_matches('/').into() } else { step.dir.clone() });
+        later.dir = Some(if is_inside(&step.dir) {
+            format!("{PROJECT_ROOT}/{}", step.dir).trim_end_matches('/').into()
+        } else {
+            step.dir.clone()
+        });
     }
     let by_words = CommandChange::between(failed, &later, false);
     let lost_its_way = failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir));
-    let adds_cd = failed.dir.is_none() && later.dir.is_some() && by_words.as_ref().is_none_or(|change| !change.removed.iter().any(|word| open.diagnostic.blames(word) && is_flag(word)));
-    if folder_matters && (by_words.is_none() || lost_its_way || adds_cd) { CommandChange::between(failed, &later, true) } else { by_words }
+    let adds_cd = failed.dir.is_none()
+        && later.dir.is_some()
+        && by_words
+            .as_ref()
+            .is_none_or(|change| !change.removed.iter().any(|word| open.diagnostic.blames(word) && is_flag(word)));
+    if folder_matters && (by_words.is_none() || lost_its_way || adds_cd) {
+        CommandChange::between(failed, &later, true)
+    } else {
+        by_words
+    }
 }
 
 /// The commands that changed something: those of the steps between, and those before job `at` of the last step.
@@ -124,7 +179,13 @@ fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
             _ => step.jobs.len(),
         };
         for job in step.jobs.iter().take(ran) {
-            let may_change = job.effect == Effect::Change && job.intent != "file:edit" || job.effect == Effect::Unknown && !job.runs_inline_script() && job.name() != proving.name();
+            // Building one part of a project is often what another was waiting for.
+            let builds_other = job.intent == "build:run"
+                && (job.key(), &job.dir) != (proving.key(), &proving.dir)
+                && step.status != Status::Failed;
+            let may_change = builds_other
+                || job.effect == Effect::Change && job.intent != "file:edit"
+                || job.effect == Effect::Unknown && !job.runs_inline_script() && job.name() != proving.name();
             if may_change && !jobs.contains(&job) {
                 jobs.push(job);
             }
@@ -139,8 +200,12 @@ fn is_stashed(setup: &[&Job], proving: &Job) -> bool {
     proving.name() != "git" && last.is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")))
 }
 
-/// Every inline script looks like the same job; only a corrected one is.
-fn is_other_script(failed: &Job, later: &Job, step: &Step) -> bool {
-    let script = step.changes.iter().find(|change| change.file == INLINE_SCRIPT);
-    failed.runs_inline_script() && failed.words == later.words && script.is_some_and(|change| change.replaces_all)
+/// Every inline script looks like the same job. A new one counts only if it still uses what the failure names.
+fn is_other_script(open: &Open, step: &Step) -> bool {
+    let Some(script) = step.changes.iter().rfind(|change| change.file == INLINE_SCRIPT && change.replaces_all) else {
+        return false;
+    };
+    let names = open.diagnostic.fingerprint().names;
+    let uses = |name: &String| script.lines().any(|line| line.added && line.text.contains(name.as_str()));
+    open.diagnostic.cause != Cause::Invocation && (names.is_empty() || !names.iter().all(uses))
 }

@@ -1,5 +1,8 @@
 //! A turn that changed files and ended in a passing check is worth finding again.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use anyhow::Result;
 
 use super::facts::is_inside;
@@ -12,8 +15,17 @@ use crate::store::Mark;
 use crate::terms::term_set;
 
 const MAX_FILES: usize = 8;
-/// "Yes, go on" says nothing about the work.
 pub const MIN_TITLE_TERMS: usize = 3;
+/// What people say to steer an agent, whatever the work is.
+const STEERING: &str = "yes yeah ok okay sure thanks good great go going ahead keep continue proceed done until again more next one both \
+    implement plan review reviews comment comments feedback address check look see commit push pr branch merge main changes change make \
+    run fix use work agent agents task issue issues thoughts think want need like new them they";
+
+/// The terms of a title that say what the work is.
+pub fn subject(title: &str) -> BTreeSet<String> {
+    static IDLE: LazyLock<BTreeSet<String>> = LazyLock::new(|| term_set(STEERING));
+    &term_set(title) - &IDLE
+}
 
 pub fn close_turn(context: &mut Context) -> Result<()> {
     let Context { store, actor, project, .. } = *context;
@@ -22,7 +34,8 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     context.thread.settled = last.id;
     let (mut files, mut check) = (Vec::new(), None);
     for step in steps.iter().map(|past| &past.step) {
-        let changed: Vec<String> = step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
+        let changed: Vec<String> =
+            step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
         add_new(&mut files, &changed, MAX_FILES);
         check = check.filter(|_| changed.iter().all(|file| crate::episode::language_of(file).is_none()));
         if let Some(job) = step.jobs.iter().rfind(|job| job.effect == Effect::Check).filter(|_| !files.is_empty()) {
@@ -32,8 +45,14 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     let title = context.thread.title.clone();
     let uid = Key::of(["task", &title]);
     let is_forgotten = store.mark(Mark::Forgotten(project, uid))?.is_some_and(|forgotten| forgotten >= actor.at.0);
-    if check.is_some() && term_set(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
-        let task = Episode { title, files, job: check.cloned(), sessions: vec![actor.session], ..Episode::new(project, Kind::Task, uid, actor.at) };
+    if check.is_some() && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
+        let task = Episode {
+            title,
+            files,
+            job: check.cloned(),
+            sessions: vec![actor.session],
+            ..Episode::new(project, Kind::Task, uid, actor.at)
+        };
         merge(store, task)?;
         context.thread.say_once(uid);
     }

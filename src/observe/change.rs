@@ -64,13 +64,20 @@ impl Change {
                 in_key = if text.contains("PRIVATE KEY") { text.contains("BEGIN") } else { in_key };
                 Line { added, hash: line_hash(text), text: if in_key { String::new() } else { text.trim().to_owned() } }
             };
-            let window = if text.len() > MAX_BYTES { head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0) } else { text };
+            let window = if text.len() > MAX_BYTES {
+                head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0)
+            } else {
+                text
+            };
             window.lines().filter(|text| !text.trim().is_empty()).map(line).collect()
         };
         let new = lines(&edit.new, true);
         let by_file = rules::edit_intents().find(|intent| intent.files.iter().any(|pattern| glob_path(pattern, &file)));
-        let mut change = Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
-        if change.file == INLINE_SCRIPT && [".write(", "write_text(", "writeFile"].iter().any(|call| edit.new.contains(call)) {
+        let mut change =
+            Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
+        if change.file == INLINE_SCRIPT
+            && [".write(", "write_text(", "writeFile"].iter().any(|call| edit.new.contains(call))
+        {
             change.intent = SCRIPTED_EDIT.into();
         }
         if edit.old.is_none() && new.len() <= MAX_VERSION_LINES && !is_secret_file(&change.file) {
@@ -85,7 +92,8 @@ impl Change {
         let old: Vec<Line> = earlier.iter().map(|&hash| Line { added: false, hash, text: String::new() }).collect();
         let texts = std::mem::take(&mut self.hunks).concat();
         let text = |hash: u32| texts.iter().find(|line| line.hash == hash).map(|line| line.text.clone());
-        let new: Vec<Line> = self.version.iter().map(|&hash| Line { added: true, hash, text: text(hash).unwrap_or_default() }).collect();
+        let new: Vec<Line> =
+            self.version.iter().map(|&hash| Line { added: true, hash, text: text(hash).unwrap_or_default() }).collect();
         self.compare(&old, &new);
         self.replaces_all = self.lines().filter(|line| !line.added).count() * 10 > old.len() * 6;
     }
@@ -96,9 +104,13 @@ impl Change {
         let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &hashes(old), &hashes(new), Some(deadline));
         let differing = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
         self.hunks = differing.map(|step| [&old[step.old_range()], &new[step.new_range()]].concat()).collect();
-        let mark = |added: bool| self.lines().filter(|line| line.added == added).fold(0, |mark: u32, line| mark.wrapping_add(line.hash));
+        let mark = |added: bool| {
+            self.lines().filter(|line| line.added == added).fold(0, |mark: u32, line| mark.wrapping_add(line.hash))
+        };
         (self.added, self.removed) = (mark(true), mark(false));
-        let signatures = |added: bool| self.lines().filter(move |line| line.added == added).filter_map(|line| signature(&line.text)).take(16);
+        let signatures = |added: bool| {
+            self.lines().filter(move |line| line.added == added).filter_map(|line| signature(&line.text)).take(16)
+        };
         let changed = signatures(true).find(|new| signatures(false).any(|old| old.0 == new.0 && old.1 != new.1));
         if let Some(name) = changed.map(|(name, _)| name.to_owned()) {
             (self.symbol, self.intent) = (Some(name), "code:signature_change".into());
@@ -114,7 +126,9 @@ impl Change {
     }
 
     pub fn undoes(&self, earlier: &Self) -> bool {
-        self.file == earlier.file && (self.added, self.removed) == (earlier.removed, earlier.added) && self.added != self.removed
+        self.file == earlier.file
+            && (self.added, self.removed) == (earlier.removed, earlier.added)
+            && self.added != self.removed
     }
 
     pub fn scrub(&mut self, scrubber: &Scrubber) {
@@ -132,11 +146,14 @@ impl Change {
 
 /// The name and the parameters of a line that defines a function, in any of the usual languages.
 fn signature(line: &str) -> Option<(&str, &str)> {
-    const DEFINERS: &[&str] = &["fn", "def", "func", "function", "fun", "sub", "public", "private", "protected", "internal", "static"];
+    const DEFINERS: &[&str] =
+        &["fn", "def", "func", "function", "fun", "sub", "public", "private", "protected", "internal", "static"];
     // Go puts a method's receiver first.
     let receiver = line.strip_prefix("func (").and_then(|rest| rest.split_once(')'));
     let (before, parameters) = receiver.map_or(line, |parts| parts.1).split_once('(')?;
-    let is_definition = receiver.is_some() || !before.contains('=') && words(before).any(|word| DEFINERS.contains(&word));
-    let name = words(before.split(['<', '[']).next().filter(|_| before.ends_with(['>', ']'])).unwrap_or(before)).last()?;
+    let is_definition =
+        receiver.is_some() || !before.contains('=') && words(before).any(|word| DEFINERS.contains(&word));
+    let name =
+        words(before.split(['<', '[']).next().filter(|_| before.ends_with(['>', ']'])).unwrap_or(before)).last()?;
     (is_definition && !DEFINERS.contains(&name)).then_some((name, parameters))
 }

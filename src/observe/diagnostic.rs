@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Scrubber;
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, missing_program};
 use super::job::is_flag;
 use super::redact::is_secret_file;
 use super::scan::{Finding, Scan};
@@ -43,35 +43,66 @@ impl Diagnostic {
     }
 
     pub fn line(&self) -> String {
-        self.test.iter().chain(&self.file).take(1).chain([&self.text]).map(String::as_str).collect::<Vec<_>>().join(": ")
+        self.test
+            .iter()
+            .chain(&self.file)
+            .take(1)
+            .chain([&self.text])
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(": ")
     }
 
     /// Nothing points into the code, so the command or its surroundings may be at fault.
     pub fn is_about_command(&self) -> bool {
-        matches!(self.cause, Cause::Invocation | Cause::Timeout) || self.file.is_none() && self.test.is_none() && self.cause != Cause::Assertion
+        matches!(self.cause, Cause::Invocation | Cause::Timeout)
+            || self.file.is_none() && self.test.is_none() && !matches!(self.cause, Cause::Assertion | Cause::Vague)
+    }
+
+    pub fn proves_failure(&self) -> bool {
+        self.weight >= super::scan::SURE
     }
 
     pub fn says_is_missing(&self, program: &str) -> bool {
-        let lower = self.text.to_lowercase();
-        let is_subject = self.text.split(": ").any(|part| part == program) && (self.text.split(": ").count() == 2 || !self.text.starts_with(program));
-        is_subject && ["not found", "no such file", "not recognized"].iter().any(|phrase| lower.contains(phrase))
+        missing_program(&self.text) == Some(program)
+            || program.contains('/') && self.text.contains(program) && self.text.to_lowercase().contains("no such file")
     }
 
     /// Whether the message names this word of a command.
     pub fn blames(&self, word: &str) -> bool {
         let is_part = |c: char| c.is_alphanumeric() || c == '_';
-        let mentions = |name: &str| self.text.match_indices(name).any(|(at, _)| !self.text[..at].ends_with(is_part) && !self.text[at + name.len()..].starts_with(is_part));
+        let mentions = |name: &str| {
+            self.text.match_indices(name).any(|(at, _)| {
+                !self.text[..at].ends_with(is_part) && !self.text[at + name.len()..].starts_with(is_part)
+            })
+        };
         let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
         if is_flag(word) {
             let is_about_flags = self.cause <= Cause::Name && self.file.is_none();
-            let has_letter = !word.starts_with("--") && self.text.trim_end_matches('\'').rsplit([' ', '\'']).next().is_some_and(|last| last.len() == 1 && name.contains(last));
-            return mentions(word) || is_about_flags && (name.len() > 1 && mentions(name) || has_letter && self.text.contains("option"));
+            let has_letter = !word.starts_with("--")
+                && self
+                    .text
+                    .trim_end_matches('\'')
+                    .rsplit([' ', '\''])
+                    .next()
+                    .is_some_and(|last| last.len() == 1 && name.contains(last));
+            let has_value = word.split_once('=').is_some_and(|(_, value)| value.len() > 3 && mentions(value));
+            return mentions(word)
+                || has_value
+                || is_about_flags && (name.len() > 1 && mentions(name) || has_letter && self.text.contains("option"));
         }
         if word.chars().all(char::is_alphabetic) {
             // A plain word turns up in prose too; it counts only where the message sets it apart.
-            return word.len() > 1 && (self.text.split(": ").any(|part| part == word) || self.text.ends_with(&format!("named {word}")) || self.fingerprint().names.contains(word));
+            return word.len() > 1
+                && (self.text.split(": ").any(|part| part == word)
+                    || self.text.ends_with(&format!("named {word}"))
+                    || self.fingerprint().names.contains(word));
         }
-        let in_folder = self.text.rsplit(' ').next().is_some_and(|last| last.contains('/') && word.starts_with(&format!("{last}/")));
+        let in_folder = self
+            .text
+            .rsplit(' ')
+            .next()
+            .is_some_and(|last| last.contains('/') && word.starts_with(&format!("{last}/")));
         word.len() > 1 && (mentions(word) || in_folder || self.file.as_deref() == Some(word.trim_start_matches("./")))
     }
 
@@ -86,10 +117,13 @@ impl Diagnostic {
             text = format!("{text} ({})", scrubber.line(rule, 60));
         }
         let lower = text.to_lowercase();
-        let by_phrase = rules::causes().find(|rule| rule.phrases.iter().any(|phrase| lower.contains(phrase))).map(|rule| rule.kind);
-        let is_lint = finding.file.is_some() && finding.test.is_none() && Fingerprint::of(&text).rule.is_some();
+        let by_phrase =
+            rules::causes().find(|rule| rule.phrases.iter().any(|phrase| lower.contains(phrase))).map(|rule| rule.kind);
+        let is_lint = finding.rule.is_some()
+            || finding.file.is_some() && finding.test.is_none() && Fingerprint::of(&text).rule.is_some();
         let compares = ["expected", "got ", "want"].iter().any(|word| lower.contains(word));
         let cause = match by_phrase {
+            _ if missing_program(&text).is_some() => Cause::Invocation,
             None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
             Some(Cause::Name | Cause::Syntax) if is_lint => by_phrase.unwrap_or_default(),
             _ if is_lint => Cause::Lint,
@@ -106,7 +140,10 @@ impl Diagnostic {
             cause,
             file: finding.file.map(|file| scrubber.path(file)),
             test: finding.test.map(|test| scrubber.line(test, 100)),
-            source: finding.source.filter(|source| !source.is_empty() && scrubber.keeps_excerpts && secret_file.is_none()).map(|source| scrubber.line(source, 180)),
+            source: finding
+                .source
+                .filter(|source| !source.is_empty() && scrubber.keeps_excerpts && secret_file.is_none())
+                .map(|source| scrubber.line(source, 180)),
             weight: finding.weight,
         }
     }
@@ -114,7 +151,8 @@ impl Diagnostic {
 
 /// Best first. Each shape comes once before any comes twice, so that ten of one lint do not hide another.
 pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
-    let mut findings: Vec<(i32, &Finding)> = scan.findings.iter().map(|finding| (finding.weight + nearness(finding.line, scan), finding)).collect();
+    let mut findings: Vec<(i32, &Finding)> =
+        scan.findings.iter().map(|finding| (finding.weight + nearness(finding.line, scan), finding)).collect();
     findings.sort_by_key(|(weight, _)| -weight);
     let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
     let (mut first, mut repeated) = (Vec::new(), Vec::new());
@@ -141,17 +179,26 @@ fn nearness(line: usize, scan: &Scan) -> i32 {
 
 /// Where no line looks like a cause, the last words before the failure are the best guess.
 pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
-    let before_failure = scan.plain.iter().rfind(|&&line| scan.failed.first().is_none_or(|&failed| line < failed && failed - line < 4));
-    let line = *scan.failed.first().filter(|_| scan.has_failed_test).or(before_failure).or(scan.plain.last()).or(scan.failed.first())?;
+    let before_failure =
+        scan.plain.iter().rfind(|&&line| scan.failed.first().is_none_or(|&failed| line < failed && failed - line < 4));
+    let line = *scan
+        .failed
+        .first()
+        .filter(|_| scan.has_failed_test)
+        .or(before_failure)
+        .or(scan.plain.last())
+        .or(scan.failed.first())?;
     let diagnostic = Diagnostic::from(&Finding { text: scan.lines[line].to_owned(), ..Finding::default() }, scrubber);
-    // One line of many says as little about the cause as an assertion does.
-    Some(if scan.failed.contains(&line) || scan.plain.len() > 3 { Diagnostic { cause: Cause::Assertion, ..diagnostic } } else { diagnostic })
+
+    Some(if scan.failed.contains(&line) || scan.plain.len() > 3 {
+        Diagnostic { cause: Cause::Vague, ..diagnostic }
+    } else {
+        diagnostic
+    })
 }
 
-/// The candidates that state the cause: not those that passing runs print too, nor those far weaker than the best.
-pub fn causes(candidates: Vec<Diagnostic>, mut is_usual: impl FnMut(&Diagnostic) -> bool) -> Vec<Diagnostic> {
-    let (usual, unusual): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|candidate| is_usual(candidate));
-    let mut kept = if unusual.is_empty() { usual } else { unusual };
+/// The candidates that state the cause, without those far weaker than the best.
+pub fn causes(mut kept: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let best = kept.iter().map(|diagnostic| diagnostic.weight).max().unwrap_or(0);
     kept.retain(|diagnostic| best - diagnostic.weight <= TIER);
     kept.truncate(if best < 50 { 2 } else { KEPT });

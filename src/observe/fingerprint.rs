@@ -23,16 +23,26 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(message: &str) -> Self {
+        if let Some(program) = missing_program(message) {
+            return Self {
+                words: ["command", "not", "found"].map(Into::into).into(),
+                names: [program.into()].into(),
+                ..Self::default()
+            };
+        }
         let mut print = Self { rule: rule_of(message).map(str::to_lowercase), ..Self::default() };
         let spaced = spaced_out(message);
         let pieces: Vec<&str> = spaced.split_whitespace().collect();
         let mut quote = None;
         for (at, &piece) in pieces.iter().enumerate() {
             let previous = if at == 0 { "" } else { pieces[at - 1] };
-            let inner = piece.trim_start_matches(['(', '[', '{', '<']).trim_end_matches([')', ']', '}', '>', ',', '.', ':', ';', '?']);
+            let inner = piece
+                .trim_start_matches(['(', '[', '{', '<'])
+                .trim_end_matches([')', ']', '}', '>', ',', '.', ':', ';', '?']);
             let opens = inner.chars().next().filter(|c| "'\"`‘“«".contains(*c));
             let quoted = quote.or(opens).is_some();
-            let closes = inner.ends_with(['\'', '"', '`', '’', '”', '»']) && (quote.is_some() || inner.chars().count() > 1);
+            let closes =
+                inner.ends_with(['\'', '"', '`', '’', '”', '»']) && (quote.is_some() || inner.chars().count() > 1);
             quote = quote.or(opens).filter(|_| !closes);
             let is_subject = at + 1 == pieces.len() && previous.ends_with(':') || previous == "undefined:";
             print.add(piece, previous, quoted || is_subject);
@@ -54,7 +64,9 @@ impl Fingerprint {
         } else if bare.contains(['/', '\\']) && self.rule.as_ref().is_none_or(|rule| !rule.eq_ignore_ascii_case(bare)) {
             let name = file_name(bare).split([':', '(']).next().unwrap_or_default();
             self.names.extend(Some(without_ids(name)).filter(|name| !name.is_empty()));
-        } else if let Some(class) = bare.rsplit(['.', ':']).next().filter(|last| last.ends_with("Error") || last.ends_with("Exception")) {
+        } else if let Some(class) =
+            bare.rsplit(['.', ':']).next().filter(|last| last.ends_with("Error") || last.ends_with("Exception"))
+        {
             self.words.insert(class.to_lowercase());
         } else if let Some(code) = bare.split('[').find(|part| is_code(part)) {
             self.words.insert(code.to_lowercase());
@@ -62,7 +74,11 @@ impl Fingerprint {
             self.words.insert(bare.to_lowercase());
         } else {
             let without_position = bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
-            self.names.insert(without_ids(if bare[without_position.len()..].contains(':') { without_position } else { bare }));
+            self.names.insert(without_ids(if bare[without_position.len()..].contains(':') {
+                without_position
+            } else {
+                bare
+            }));
         }
     }
 
@@ -79,6 +95,35 @@ impl Fingerprint {
     pub fn wording(&self) -> String {
         self.words.iter().map(String::as_str).collect::<Vec<_>>().join(" ")
     }
+}
+
+/// Every shell, and every program that starts another, has its own words for a program that is not there.
+pub fn missing_program(message: &str) -> Option<&str> {
+    const AFTER: &[&str] = &[
+        ": command not found",
+        ": not found",
+        ": Kommando nicht",
+        ": commande introuvable",
+        ": 未找到命令",
+        ": コマンドが見つかりません",
+        "' is not recognized as",
+    ];
+    const BEFORE: &[&str] =
+        &["command not found: ", "Command not found: ", "failed to run command ", "Failed to spawn: ", "env: "];
+    let is_edge = |c: char| c.is_whitespace() || "'\"`‘’:".contains(c);
+    let named_first = AFTER.iter().find_map(|phrase| message.split_once(phrase)?.0.rsplit(is_edge).next());
+    let named_last = || {
+        BEFORE
+            .iter()
+            .filter(|phrase| **phrase != "env: " || message.contains("No such file"))
+            .find_map(|phrase| message.split_once(phrase)?.1.split(is_edge).find(|word| !word.is_empty()))
+    };
+    named_first
+        .filter(|_| {
+            !message.contains(": not found") || message.ends_with(": not found") && message.matches(' ').count() <= 6
+        })
+        .or_else(named_last)
+        .filter(|name| !name.is_empty())
 }
 
 /// Gives each character of an unspaced script the standing of a word.
@@ -102,7 +147,9 @@ fn is_plain(word: &str) -> bool {
 /// `E0308`, `TS2345`, `PLR0913`.
 fn is_code(word: &str) -> bool {
     let digits = word.trim_start_matches(|c: char| c.is_ascii_uppercase());
-    (1..=5).contains(&(word.len() - digits.len())) && (3..=5).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_digit())
+    (1..=5).contains(&(word.len() - digits.len()))
+        && (3..=5).contains(&digits.len())
+        && digits.bytes().all(|b| b.is_ascii_digit())
 }
 
 /// Hashes, addresses, times, durations and ranges.
@@ -119,18 +166,29 @@ fn is_id(word: &str) -> bool {
 
 fn without_ids(name: &str) -> String {
     let is_random = |part: &str| is_id(part) || part.bytes().filter(u8::is_ascii_digit).count() >= 4;
-    name.split_inclusive(['-', '_', '.', ':', '@']).filter(|part| !is_random(part.trim_end_matches(['-', '_', '.', ':', '@']))).collect()
+    name.split_inclusive(['-', '_', '.', ':', '@'])
+        .filter(|part| !is_random(part.trim_end_matches(['-', '_', '.', ':', '@'])))
+        .collect()
 }
 
 /// Linters put the rule last, in brackets, or first, as a code.
 fn rule_of(message: &str) -> Option<&str> {
     let is_rule = |name: &&str| {
-        name.len() >= 3 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_/@=".contains(c)) && name.starts_with(|c: char| c.is_ascii_lowercase() || "-@".contains(c))
+        name.len() >= 3
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_/@=".contains(c))
+            && name.starts_with(|c: char| c.is_ascii_lowercase() || "-@".contains(c))
     };
-    let last = message.strip_suffix([')', ']']).and_then(|rest| rest.rsplit_once(' ')?.1.strip_prefix(['(', '['])).filter(is_rule);
+    let last = message
+        .strip_suffix([')', ']'])
+        .and_then(|rest| rest.rsplit_once(' ')?.1.strip_prefix(['(', '[']))
+        .filter(is_rule);
     let compiler = |code: &str| ["TS", "CS", "E0", "BC", "FS", "MSB"].iter().any(|prefix| code.starts_with(prefix));
     let mut first = message.split([' ', ':']).filter(|word| !word.is_empty()).take(3);
-    let is_cop = |word: &str| word.split_once('/').is_some_and(|(a, b)| [a, b].iter().all(|part| part.starts_with(char::is_uppercase) && part.chars().all(char::is_alphabetic)));
+    let is_cop = |word: &str| {
+        word.split_once('/').is_some_and(|(a, b)| {
+            [a, b].iter().all(|part| part.starts_with(char::is_uppercase) && part.chars().all(char::is_alphabetic))
+        })
+    };
     first.find(|word| is_code(word) && !compiler(word) || is_cop(word)).or(last)
 }
 

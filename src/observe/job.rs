@@ -107,7 +107,8 @@ fn wrapper_length(words: &[Word]) -> Option<usize> {
     };
     if SHELL.interpreters.iter().any(|known| known == name) {
         let at = after_flags(1);
-        let inline = (1..at).any(|at| matches!(text(at), "-c" | "-e" | "-p" | "-lc" | "--run" | "--test" | "-n" | "-l"));
+        let inline =
+            (1..at).any(|at| matches!(text(at), "-c" | "-e" | "-p" | "-lc" | "--run" | "--test" | "-n" | "-l"));
         return (!inline && (text(at - 1) == "-m" || is_script(text(at)))).then_some(at);
     }
     if name == "command" && matches!(text(1), "-v" | "-V") {
@@ -160,7 +161,8 @@ fn is_short_flags(word: &str) -> bool {
 }
 
 fn is_script(word: &str) -> bool {
-    !word.contains(char::is_whitespace) && (word.contains('/') || extension(word).is_some_and(|end| end.starts_with(char::is_alphabetic)))
+    !word.contains(char::is_whitespace)
+        && (word.contains('/') || extension(word).is_some_and(|end| end.starts_with(char::is_alphabetic)))
 }
 
 pub fn unquoted(word: &str) -> &str {
@@ -194,7 +196,8 @@ impl Job {
     pub fn operands(&self) -> Vec<&str> {
         let name = self.name();
         let mut is_value = false;
-        let operand = |arg: &&str| !std::mem::replace(&mut is_value, is_flag(arg) && takes_value(name, arg)) && !is_flag(arg);
+        let operand =
+            |arg: &&str| !std::mem::replace(&mut is_value, is_flag(arg) && takes_value(name, arg)) && !is_flag(arg);
         self.args().filter(operand).collect()
     }
 
@@ -214,12 +217,17 @@ impl Job {
 
     /// The sub-commands that say what kind of work this is: `pr diff` for `gh pr diff 7`, `test` for `npm run test`.
     pub fn verbs(&self) -> Vec<&str> {
-        let plain = |word: &&str| word.starts_with(char::is_lowercase) && !word.contains(['/', '.', ' ', '_', '=', '*']);
+        let plain =
+            |word: &&str| word.starts_with(char::is_lowercase) && !word.contains(['/', '.', ' ', '_', '=', '*']);
         if !SHELL.runs(self.name()) && !self.effect.eq(&Effect::Unknown) && !self.name().contains('-') {
             return Vec::new();
         }
         let mut verbs: Vec<&str> = self.own_operands().into_iter().take(2).take_while(plain).collect();
-        verbs.truncate(if verbs.first().is_some_and(|verb| SHELL.groups.iter().any(|group| group == verb)) { 2 } else { 1 });
+        verbs.truncate(if verbs.first().is_some_and(|verb| SHELL.groups.iter().any(|group| group == verb)) {
+            2
+        } else {
+            1
+        });
         verbs
     }
 
@@ -266,7 +274,12 @@ impl Job {
     /// From 0 to 1, by the words that they share, messages and numbers aside.
     pub fn likeness(&self, other: &Self) -> f32 {
         let terms = |job: &Self| -> BTreeSet<String> {
-            job.words.iter().filter(|word| !word.contains(' ')).flat_map(|word| terms(word)).filter(|term| term.parse::<u64>().is_err()).collect()
+            job.words
+                .iter()
+                .filter(|word| !word.contains(' '))
+                .flat_map(|word| terms(word))
+                .filter(|term| term.parse::<u64>().is_err())
+                .collect()
         };
         overlap(&terms(self), &terms(other))
     }

@@ -13,7 +13,12 @@ pub fn visible(output: &str) -> String {
         true => {
             // Whole lines only, so that no secret is cut away from what marks it.
             let (start, end) = (head(output, HEAD), tail(output, TAIL));
-            format!("{}\n{}", start.rsplit_once('\n').map_or(start, |cut| cut.0), end.split_once('\n').map_or(end, |cut| cut.1)).into()
+            format!(
+                "{}\n{}",
+                start.rsplit_once('\n').map_or(start, |cut| cut.0),
+                end.split_once('\n').map_or(end, |cut| cut.1)
+            )
+            .into()
         }
         false => output.into(),
     };
@@ -35,11 +40,18 @@ pub fn visible(output: &str) -> String {
 fn without_label(line: &str) -> &str {
     let Some((label, rest)) = line.split_once(' ') else { return line };
     let tag = label.strip_prefix('[').and_then(|tag| tag.strip_suffix(']'));
-    let is_task = |tag: &str| tag.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit()) && !matches!(tag, "error" | "warn" | "info" | "debug" | "fatal");
+    let is_task = |tag: &str| {
+        tag.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit())
+            && !matches!(tag, "error" | "warn" | "info" | "debug" | "fatal")
+    };
     let is_time = label.len() >= 20 && label.ends_with('Z') && label.as_bytes()[10] == b'T';
-    let is_package_task = label.strip_suffix(':').and_then(|label| label.split_once(':')).is_some_and(|(package, task)| {
-        !package.is_empty() && !package.contains(['.', '(']) && task.starts_with(char::is_lowercase) && task.chars().all(|c| c.is_alphabetic() || ":-".contains(c))
-    });
+    let is_package_task =
+        label.strip_suffix(':').and_then(|label| label.split_once(':')).is_some_and(|(package, task)| {
+            !package.is_empty()
+                && !package.contains(['.', '('])
+                && task.starts_with(char::is_lowercase)
+                && task.chars().all(|c| c.is_alphabetic() || ":-".contains(c))
+        });
     if tag.is_some_and(is_task) || is_time || is_package_task { rest } else { line }
 }
 
@@ -52,7 +64,12 @@ pub struct Located<'a> {
 /// `a.go:3:7: text`, `a.py:3: text`, `a.cs(3,7): text`, `a.ts:3:7 - text`.
 pub fn located(line: &str) -> Option<Located<'_>> {
     // Some tools put their own name first.
-    let labelled = || located_at_start(line.split_once(": ").filter(|(label, _)| !label.contains(' '))?.1.trim_start_matches("file://")).filter(|place| place.has_column);
+    let labelled = || {
+        located_at_start(
+            line.split_once(": ").filter(|(label, _)| !label.contains(' '))?.1.trim_start_matches("file://"),
+        )
+        .filter(|place| place.has_column)
+    };
     located_at_start(line).or_else(labelled)
 }
 
@@ -60,13 +77,23 @@ fn located_at_start(line: &str) -> Option<Located<'_>> {
     let drive = if line.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/")) { 2 } else { 0 };
     let (file, rest) = line.split_at(drive + line[drive..].find([':', '('])?);
     let is_path = !file.contains(' ') || file.starts_with('/') || drive > 0;
-    if !is_path || !extension(file).is_some_and(|end| end.starts_with(char::is_alphabetic)) || !rest[1..].starts_with(|c: char| c.is_ascii_digit()) {
+    if !is_path
+        || !extension(file).is_some_and(|end| end.starts_with(char::is_alphabetic))
+        || !rest[1..].starts_with(|c: char| c.is_ascii_digit())
+    {
         return None;
     }
     let message = rest.trim_start_matches(|c: char| c.is_ascii_digit() || ":,()".contains(c));
     let has_column = rest[..rest.len() - message.len()].split([':', ',']).filter(|part| !part.is_empty()).count() > 1;
     // A search result has no space after the number, or the code's whole indentation.
-    let message = message.strip_prefix(" - ").or_else(|| message.strip_prefix(' ')).or(message.starts_with("in ").then_some(message))?;
+    let message = message
+        .strip_prefix(" - ")
+        .or_else(|| message.strip_prefix(' '))
+        .or(message.starts_with("in ").then_some(message))?;
     let project_note = message.rsplit_once(" [").filter(|(_, note)| note.contains("proj"));
-    (!message.starts_with([' ', '\t'])).then(|| Located { file, has_column, message: project_note.map_or(message, |cut| cut.0) })
+    (!message.starts_with([' ', '\t'])).then(|| Located {
+        file,
+        has_column,
+        message: project_note.map_or(message, |cut| cut.0),
+    })
 }

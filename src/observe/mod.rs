@@ -48,16 +48,19 @@ pub struct Step {
     /// What the output was piped through.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub filter: String,
-    /// For a failure, its likely causes. For a pass, the lines that only look like causes.
+    /// The likely causes of a failure, best first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub millis: Option<u64>,
-    /// Every cause in the output, beyond the few that are kept: one that is still printed has not been fixed.
+    /// Every line that looks like a cause. In a failure, none of them is fixed yet; in a pass, all are harmless.
     #[serde(skip)]
     pub mentioned: Vec<Key>,
+    /// Only those lines, and no exit status or summary, say that it failed.
+    #[serde(skip)]
+    pub is_doubtful: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,24 +88,39 @@ impl Step {
     fn command(line: &str, outcome: &Outcome, scrubber: &Scrubber) -> Self {
         let mut stages = job::stages(line);
         let changes = changes(&patch::edits_in_stages(&stages), scrubber);
+        let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
         stages.retain(|stage| !stage.command.substituted);
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
 
-        let output = if verdict::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
-        let programs: Vec<&str> = stages.iter().map(|stage| stage.job.name()).filter(|name| !name.is_empty()).collect();
+        let output =
+            if verdict::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
+        let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
         let scan = Scan::of(&output, &programs, verdict::shows_only_data(&stages, outcome.end));
         let status = verdict::judge(&stages, outcome.end, &scan);
         let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
         if status == Status::Failed {
             step.explain_failure(&stages, &scan, outcome.end, scrubber);
-        } else if status == Status::Passed && !scan.passes.is_empty() && !stages.iter().any(shows_secret_file) {
-            step.diagnostics = diagnostic::candidates(&scan, scrubber);
+            step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
+        }
+        // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
+        let counts = |finding: &&scan::Finding| {
+            status == Status::Failed || !scan.passes.is_empty() || finding.weight < scan::SURE
+        };
+        if matches!(status, Status::Failed | Status::Passed) && !stages.iter().any(shows_secret_file) {
+            let findings =
+                scan.findings.iter().filter(counts).filter(|finding| status == Status::Failed || finding.weight >= 50);
+            step.mentioned = findings
+                .take(200)
+                .map(|finding| fingerprint::Fingerprint::of(head(&finding.text, 400)).exact())
+                .collect();
         }
 
         step.filter = scrubber.line(&verdict::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
         let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| redact::is_secret_file(&file));
         for stage in stages {
-            let holds_text = writes_secret || !stage.command.writes.is_empty() && stage.job.only_looks() || stage.job.intent == "file:edit";
+            let holds_text = writes_secret
+                || !stage.command.writes.is_empty() && stage.job.only_looks()
+                || stage.job.intent == "file:edit";
             let job = scrubber.job(stage.job, holds_text);
             step.text.extend([&job.text(), stage.command.link.sign()]);
             step.jobs.push(job);
@@ -113,18 +131,24 @@ impl Step {
 
     fn explain_failure(&mut self, stages: &[Stage], scan: &Scan, end: End, scrubber: &Scrubber) {
         self.diagnostics = diagnostic::candidates(scan, scrubber);
-        if self.diagnostics.is_empty() && stages.iter().any(|stage| !stage.job.only_looks()) || scan.lines.len() <= 3 && self.diagnostics.is_empty() {
-            self.diagnostics.extend(diagnostic::last_words(scan, scrubber));
+        // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
+        let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
+        if has_message && self.diagnostics.first().is_none_or(|best| best.weight < 30 && scan.has_failed_test) {
+            self.diagnostics = diagnostic::last_words(scan, scrubber).into_iter().collect();
         }
         if stages.iter().any(shows_secret_file) {
-            self.diagnostics.retain(|diagnostic| diagnostic.weight >= scan::OWN && diagnostic.cause == Cause::Invocation);
+            self.diagnostics
+                .retain(|diagnostic| diagnostic.weight >= scan::OWN && diagnostic.cause == Cause::Invocation);
         }
         if end == End::TimedOut {
             let said = self.diagnostics.iter().find(|diagnostic| diagnostic.cause == Cause::Timeout);
-            self.diagnostics = vec![Diagnostic { text: said.map_or("Command timed out after its time limit".into(), |said| said.text.clone()), cause: Cause::Timeout, ..Diagnostic::default() }];
+            self.diagnostics = vec![Diagnostic {
+                text: said.map_or("Command timed out after its time limit".into(), |said| said.text.clone()),
+                cause: Cause::Timeout,
+                ..Diagnostic::default()
+            }];
         }
         self.culprit = Some(verdict::culprit(stages, scan, self.diagnostics.first()));
-        self.mentioned = scan.findings.iter().take(200).map(|finding| fingerprint::Fingerprint::of(head(&finding.text, 400)).exact()).collect();
     }
 
     /// The step in one line.
@@ -145,11 +169,13 @@ impl Step {
 }
 
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
-    let file = |edit: &FileEdit| if edit.path == patch::INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
+    let file =
+        |edit: &FileEdit| if edit.path == patch::INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
     edits.iter().take(MAX_CHANGES).map(|edit| Change::of(edit, file(edit))).collect()
 }
 
 /// Then any line of the output may be a secret that no pattern knows.
 fn shows_secret_file(stage: &Stage) -> bool {
-    stage.job.only_looks() && (matches!(stage.job.name(), "env" | "printenv") || stage.job.args().any(redact::is_secret_file))
+    stage.job.only_looks()
+        && (matches!(stage.job.name(), "env" | "printenv") || stage.job.args().any(redact::is_secret_file))
 }

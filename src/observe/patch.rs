@@ -11,7 +11,12 @@ pub const INLINE_SCRIPT: &str = "(inline script)";
 pub fn edits_in_patch(patch: &str) -> Vec<FileEdit> {
     let mut edits: Vec<FileEdit> = Vec::new();
     for line in patch.lines() {
-        let header = |starts: &[&str]| starts.iter().find_map(|start| line.strip_prefix(start)).map(|path| path.split('\t').next().unwrap_or(path).to_owned());
+        let header = |starts: &[&str]| {
+            starts
+                .iter()
+                .find_map(|start| line.strip_prefix(start))
+                .map(|path| path.split('\t').next().unwrap_or(path).to_owned())
+        };
         if let Some(path) = header(&["*** Add File: "]) {
             edits.push(FileEdit { path, old: None, new: String::new() });
         } else if let Some(path) = header(&["*** Update File: ", "*** Delete File: ", "+++ b/", "+++ "]) {
@@ -39,16 +44,31 @@ pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
         let text = printed(stage).or_else(|| feeder.and_then(printed).filter(|_| stage.job.name() == "tee"));
         let mut found = Vec::new();
         match stage.job.name() {
-            "apply_patch" | "patch" => found = edits_in_patch(stage.command.input.as_deref().or(args.first().copied()).unwrap_or_default()),
-            "git" if args.contains(&"apply") => found = edits_in_patch(stage.command.input.as_deref().unwrap_or_default()),
+            "apply_patch" | "patch" => {
+                found = edits_in_patch(stage.command.input.as_deref().or(args.first().copied()).unwrap_or_default())
+            }
+            "git" if args.contains(&"apply") => {
+                found = edits_in_patch(stage.command.input.as_deref().unwrap_or_default())
+            }
             _ if stage.job.intent == "file:edit" => found = substitutions(&args),
             _ if !stage.job.only_looks() => {
-                let script = stage.command.input.as_deref().or_else(|| args.windows(2).find(|pair| matches!(pair[0], "-c" | "-e")).map(|pair| pair[1]));
-                let script = script.filter(|script| script.trim().contains('\n') && stage.job.intent.is_empty());
-                edits.extend(script.map(|script| FileEdit { path: INLINE_SCRIPT.into(), old: None, new: script.into() }));
+                let script = stage
+                    .command
+                    .input
+                    .as_deref()
+                    .or_else(|| args.windows(2).find(|pair| matches!(pair[0], "-c" | "-e")).map(|pair| pair[1]));
+                // A one-liner is compared statement by statement.
+                let script = script.filter(|_| stage.job.runs_inline_script()).map(|script| {
+                    if script.trim().contains('\n') { script.into() } else { script.replace("; ", "\n") }
+                });
+                edits.extend(script.map(|script| FileEdit { path: INLINE_SCRIPT.into(), old: None, new: script }));
             }
             _ => found.extend(text.iter().flat_map(|text| {
-                written_files(stage).into_iter().map(|(path, appends)| FileEdit { path, old: appends.then(String::new), new: text.clone() })
+                written_files(stage).into_iter().map(|(path, appends)| FileEdit {
+                    path,
+                    old: appends.then(String::new),
+                    new: text.clone(),
+                })
             })),
         }
         for edit in &mut found {
@@ -69,7 +89,8 @@ pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
 
 /// The output of a stage that only repeats what it was given.
 fn printed(stage: &Stage) -> Option<String> {
-    let args = stage.command.words.iter().skip(1).map(|word| word.text.as_str()).skip_while(|arg| matches!(*arg, "-e" | "-n"));
+    let args =
+        stage.command.words.iter().skip(1).map(|word| word.text.as_str()).skip_while(|arg| matches!(*arg, "-e" | "-n"));
     match stage.job.name() {
         "cat" | "tee" => stage.command.input.clone(),
         "echo" | "printf" => Some(args.collect::<Vec<_>>().join(" ").replace("\\n", "\n")),
@@ -78,8 +99,10 @@ fn printed(stage: &Stage) -> Option<String> {
 }
 
 fn substitutions(args: &[&str]) -> Vec<FileEdit> {
-    let mut scripts: Vec<&str> = args.windows(2).filter(|pair| is_flag(pair[0]) && pair[0].ends_with('e')).map(|pair| pair[1]).collect();
-    let mut files: Vec<&str> = args.iter().copied().filter(|arg| !is_flag(arg) && !arg.is_empty() && !scripts.contains(arg)).collect();
+    let mut scripts: Vec<&str> =
+        args.windows(2).filter(|pair| is_flag(pair[0]) && pair[0].ends_with('e')).map(|pair| pair[1]).collect();
+    let mut files: Vec<&str> =
+        args.iter().copied().filter(|arg| !is_flag(arg) && !arg.is_empty() && !scripts.contains(arg)).collect();
     if scripts.is_empty() && !files.is_empty() {
         scripts.push(files.remove(0));
     }

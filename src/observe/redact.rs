@@ -9,8 +9,20 @@ use crate::text::glob_path;
 pub const REDACTED: &str = "[REDACTED]";
 
 /// Values that stand where a secret would, and are none.
-const PLAIN_WORDS: &[&str] =
-    &["true", "false", "none", "null", "nil", "string", "required", "missing", "invalid", "incorrect", "expired", "needed"];
+const PLAIN_WORDS: &[&str] = &[
+    "true",
+    "false",
+    "none",
+    "null",
+    "nil",
+    "string",
+    "required",
+    "missing",
+    "invalid",
+    "incorrect",
+    "expired",
+    "needed",
+];
 
 pub fn redact(text: &str) -> Cow<'_, str> {
     let mut found = secrets_in(text);
@@ -43,7 +55,8 @@ pub fn certain_secret(text: &str) -> Option<&'static str> {
     let is_real = |range: Range<usize>| {
         let value = &lower[range];
         let distinct = (0..=127).filter(|byte| value.as_bytes().contains(byte)).count();
-        distinct >= 12 && !["example", "fake", "dummy", "your", "xxxx", "123456", "abcdef"].iter().any(|sign| value.contains(sign))
+        distinct >= 12
+            && !["example", "fake", "dummy", "your", "xxxx", "123456", "abcdef"].iter().any(|sign| value.contains(sign))
     };
     let mut certain = rules::secrets().filter(|rule| rule.certain);
     let rule = certain.find(|rule| matches(rule, text, &lower).into_iter().any(is_real));
@@ -57,7 +70,8 @@ pub fn is_secret_file(path: &str) -> bool {
 }
 
 fn matches(rule: &Secret, text: &str, lower: &str) -> Vec<Range<usize>> {
-    let worth_trying = |lower: &str| rule.needles.is_empty() || rule.needles.iter().any(|needle| lower.contains(needle));
+    let worth_trying =
+        |lower: &str| rule.needles.is_empty() || rule.needles.iter().any(|needle| lower.contains(needle));
     let mut found = Vec::new();
     if !worth_trying(lower) {
         return found;
@@ -83,9 +97,9 @@ fn logical_lines(text: &str) -> impl Iterator<Item = &str> {
 
 fn is_placeholder(value: &str) -> bool {
     let value = value.trim_matches(['"', '\'']);
-    let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['(', '{']) || name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')
-    });
+    let is_variable = value
+        .strip_prefix('$')
+        .is_some_and(|name| name.starts_with(['(', '{']) || name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'));
     is_variable || value.starts_with(REDACTED) || PLAIN_WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
 }
 
@@ -104,7 +118,9 @@ fn key_blocks(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// Long runs that switch between digits and cases as no name does. Hashes are one-case hexadecimal, and survive.
 fn random_words(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_part = |b: &u8| b.is_ascii_alphanumeric() || b"+/_-".contains(b);
-    let class = |b: u8| u8::from(b.is_ascii_lowercase()) + 2 * u8::from(b.is_ascii_uppercase()) + 4 * u8::from(b.is_ascii_digit());
+    let class = |b: u8| {
+        u8::from(b.is_ascii_lowercase()) + 2 * u8::from(b.is_ascii_uppercase()) + 4 * u8::from(b.is_ascii_digit())
+    };
     let mut start = 0;
     text.as_bytes().split(move |b| !is_part(b)).filter_map(move |word| {
         let range = start..start + word.len();
@@ -113,7 +129,10 @@ fn random_words(text: &str) -> impl Iterator<Item = Range<usize>> {
             return None;
         }
         // A capital before a small letter is how names are written.
-        let switches = word.windows(2).filter(|pair| matches!((class(pair[0]), class(pair[1])), (1, 2 | 4) | (2, 4) | (4, 1 | 2))).count();
+        let switches = word
+            .windows(2)
+            .filter(|pair| matches!((class(pair[0]), class(pair[1])), (1, 2 | 4) | (2, 4) | (4, 1 | 2)))
+            .count();
         let share = |wanted: u8| word.iter().filter(|&&b| class(b) == wanted).count() * 100 / word.len();
         (share(1) >= 15 && share(2) >= 20 && share(0) <= 12 && switches * 100 / word.len() >= 24).then_some(range)
     })

@@ -45,8 +45,13 @@ impl<'a> Scan<'a> {
     pub fn of(output: &'a str, programs: &[&str], is_data: bool) -> Self {
         let mut scan = Self { lines: output.lines().collect(), ..Self::default() };
         let is_complaint = |at: usize| {
-            let speaker = scan.lines[at].split_once(':').map_or(" ", |parts| crate::text::file_name(parts.0.trim_end()));
-            at == 0 && (matches!(speaker, "error" | "fatal") || scan.lines.iter().take(4).any(|line| line.starts_with("Usage:"))) || matches!(speaker, "bash" | "zsh" | "sh" | "(eval)") || programs.contains(&speaker)
+            let speaker =
+                scan.lines[at].split_once(':').map_or(" ", |parts| crate::text::file_name(parts.0.trim_end()));
+            at == 0
+                && (matches!(speaker, "error" | "fatal")
+                    || scan.lines.iter().take(4).any(|line| line.starts_with("Usage:")))
+                || matches!(speaker, "bash" | "zsh" | "sh" | "(eval)")
+                || programs.contains(&speaker)
         };
         let worth_reading: Vec<usize> = (0..scan.lines.len()).filter(|&at| !is_data || is_complaint(at)).collect();
         if worth_reading.is_empty() {
@@ -54,8 +59,13 @@ impl<'a> Scan<'a> {
         }
         let lower = output.to_ascii_lowercase();
         let lower_lines: Vec<&str> = lower.lines().collect();
-        let rules: Vec<(&Failure, Vec<&str>)> = rules::failures()
-            .map(|rule| (rule, rule.needles.iter().map(String::as_str).filter(|needle| lower.contains(needle)).collect::<Vec<_>>()))
+        let rules: Vec<(&'static Failure, Vec<&str>)> = rules::failures()
+            .map(|rule| {
+                (
+                    rule,
+                    rule.needles.iter().map(String::as_str).filter(|needle| lower.contains(needle)).collect::<Vec<_>>(),
+                )
+            })
             .filter(|(rule, needles)| rule.needles.is_empty() || !needles.is_empty())
             .collect();
         for at in worth_reading {
@@ -65,8 +75,12 @@ impl<'a> Scan<'a> {
             }
             let place = lines::located(line).filter(|_| !line.contains('━'));
             let message = place.as_ref().map_or(line, |place| place.message);
-            let likely = rules.iter().filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| lower.contains(needle)));
-            let mut likely = likely.map(|(rule, _)| *rule).filter(|rule| place.is_none() || matches!(rule.role, Role::Cause | Role::Noise));
+            let likely = rules
+                .iter()
+                .filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| lower.contains(needle)));
+            let mut likely = likely
+                .map(|(rule, _)| *rule)
+                .filter(|rule| place.is_none() || matches!(rule.role, Role::Cause | Role::Noise));
             let matched = likely.find_map(|rule| Some((rule, rule.captures(head(message, 1000))?)));
             scan.read(at, message, place, matched, programs);
         }
@@ -78,7 +92,14 @@ impl<'a> Scan<'a> {
         self.passes.last().is_none_or(|&pass| pass < line)
     }
 
-    fn read(&mut self, at: usize, message: &'a str, place: Option<Located<'a>>, matched: Option<(&Failure, Option<Captures<'a>>)>, programs: &[&str]) {
+    fn read(
+        &mut self,
+        at: usize,
+        message: &'a str,
+        place: Option<Located<'a>>,
+        matched: Option<(&'static Failure, Option<Captures<'a>>)>,
+        programs: &[&str],
+    ) {
         let (rule, groups) = matched.map_or((None, None), |(rule, groups)| (Some(rule), groups));
         let group = |name: &str| groups.as_ref().and_then(|groups| groups.name(name));
         let named = |name: &str| group(name).map(|found| found.as_str().trim());
@@ -96,49 +117,84 @@ impl<'a> Scan<'a> {
             Role::Cause => {
                 let by_rule = rule.map(|rule| rule.weight.unwrap_or(80));
                 let Some(weight) = self.weigh(at, message, place.as_ref(), by_rule, programs) else {
- return self.plain.extend(message.contains(char::is_alphabetic).then_some(at));
- };
+                    return self.plain.extend(message.contains(char::is_alphabetic).then_some(at));
+                };
                 // The regex saw only the line's start; redaction needs the rest.
-                let text = group("text").map_or(message, |text| if text.end() >= 996 { &message[text.start()..] } else { text.as_str() });
+                let text = group("text")
+                    .map_or(message, |text| if text.end() >= 996 { &message[text.start()..] } else { text.as_str() });
                 let inherited = Some(&self.context).filter(|context| place.is_none() && at - context.line < 40);
                 // An exception without a message is known by the line that raised it.
-                let raised_at = inherited.and_then(|context| context.source).filter(|_| !text.contains(' ') && weight >= SURE);
+                let raised_at =
+                    inherited.and_then(|context| context.source).filter(|_| !text.contains(' ') && weight >= SURE);
                 self.findings.push(Finding {
                     line: at,
                     weight,
-                    text: raised_at.map_or_else(|| self.completed(at, text, rule.map_or(0, |rule| rule.follow)), |source| format!("{text}: {source}")),
-                    file: named("file").or(place.as_ref().map(|place| place.file)).or(inherited.and_then(|context| context.file)),
-                    source: if place.is_some() { self.marked_source(at) } else { inherited.and_then(|context| context.source) },
+                    text: raised_at.map_or_else(
+                        || self.completed(at, text, rule.map_or(0, |rule| rule.follow)),
+                        |source| format!("{text}: {source}"),
+                    ),
+                    file: named("file")
+                        .or(place.as_ref().map(|place| place.file))
+                        .or(inherited.and_then(|context| context.file)),
+                    source: if place.is_some() {
+                        self.marked_source(at)
+                    } else {
+                        inherited.and_then(|context| context.source)
+                    },
                     test: named("test").filter(|name| *name != "main").or(self.context.test),
- is_pinpointed: place.as_ref().is_some_and(|place| place.has_column || message.starts_with("error")),
-                    rule: named("rule").or(inherited.and_then(|context| context.rule)),
+                    is_pinpointed: place.as_ref().is_some_and(|place| place.has_column || message.starts_with("error")),
+                    rule: named("rule")
+                        .or(rule.and_then(|rule| rule.lint.as_deref()))
+                        .or(inherited.and_then(|context| context.rule)),
                 });
             }
         }
     }
 
     /// Adds to the rules what the shape of a line says, whichever tool wrote it.
-    fn weigh(&mut self, at: usize, message: &'a str, place: Option<&Located>, by_rule: Option<i32>, programs: &[&str]) -> Option<i32> {
+    fn weigh(
+        &mut self,
+        at: usize,
+        message: &'a str,
+        place: Option<&Located>,
+        by_rule: Option<i32>,
+        programs: &[&str],
+    ) -> Option<i32> {
         if by_rule.is_some_and(|weight| weight < 30) {
             return by_rule;
         }
         let line = self.lines[at];
         if let Some(place) = place {
-            let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE) || message.is_ascii() && !message.contains(' ');
-            let base = if place.has_column { 84 } else if line.starts_with(' ') { 56 } else { 62 };
-            return (!is_frame).then(|| (base + if by_rule.is_some() && base < SURE { 13 } else { 0 }).max(by_rule.unwrap_or(0)));
+            let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE)
+                || message.is_ascii() && !message.contains(' ');
+            let base = if place.has_column {
+                84
+            } else if line.starts_with(' ') {
+                56
+            } else {
+                62
+            };
+            return (!is_frame)
+                .then(|| (base + if by_rule.is_some() && base < SURE { 13 } else { 0 }).max(by_rule.unwrap_or(0)));
         }
         let (speaker, said) = line.split_once(": ").unwrap_or_default();
         let speaks = programs.contains(&crate::text::file_name(speaker)) && !said.starts_with(' ');
-        let is_first_after_place = self.context.source.is_some() && at - self.context.line <= 3 && self.findings.last().is_none_or(|last| last.line < self.context.line);
+        let is_first_after_place = self.context.source.is_some()
+            && at - self.context.line <= 3
+            && self.findings.last().is_none_or(|last| last.line < self.context.line);
         let follows_header = is_first_after_place && self.context.rule.is_some();
-        let follows_traceback = is_first_after_place && !line.starts_with(' ') && !speaker.is_empty() && !speaker.contains(' ');
+        let follows_traceback =
+            is_first_after_place && !line.starts_with(' ') && !speaker.is_empty() && !speaker.contains(' ');
         let next_is_arrow = self.lines.get(at + 1).is_some_and(|next| next.trim_start().starts_with("--> "));
         if speaks && by_rule.is_some() {
             Some(OWN)
         } else if follows_header || follows_traceback || next_is_arrow {
             Some(by_rule.unwrap_or(0).max(86))
-        } else if by_rule.is_none() && !message.contains([' ', ':']) && message.contains(['/', '\\']) && extension(message).is_some() {
+        } else if by_rule.is_none()
+            && !message.contains([' ', ':'])
+            && message.contains(['/', '\\'])
+            && extension(message).is_some()
+        {
             self.context = Finding { line: at, file: Some(message), test: self.context.test, ..Finding::default() };
             None
         } else {
@@ -147,12 +203,19 @@ impl<'a> Scan<'a> {
     }
 
     fn note_place(&mut self, at: usize, named: impl Fn(&str) -> Option<&'a str>, programs: &[&str]) {
-        let is_library = |file: &&str| ["-packages/", "/lib/python", "node_modules/", "node:", "<frozen", "/rustc/", "/gems/", "Assert"].iter().any(|part| file.contains(part));
+        let is_library = |file: &&str| {
+            ["-packages/", "/lib/python", "node_modules/", "node:", "<frozen", "/rustc/", "/gems/", "Assert"]
+                .iter()
+                .any(|part| file.contains(part))
+        };
         self.context.test = named("test").or(self.context.test);
         if let Some(file) = named("file") {
             // Of a stack's frames, the deepest in the script that was run is the one to mend, or else the deepest of the project's.
-            let rank = |file: &str| u8::from(!is_library(&file)) + u8::from(programs.contains(&crate::text::file_name(file)));
-            let is_same_stack = at - self.context.line <= 3 && named("rule").is_none() && self.findings.last().is_none_or(|last| last.line < self.context.line);
+            let rank =
+                |file: &str| u8::from(!is_library(&file)) + u8::from(programs.contains(&crate::text::file_name(file)));
+            let is_same_stack = at - self.context.line <= 3
+                && named("rule").is_none()
+                && self.findings.last().is_none_or(|last| last.line < self.context.line);
             self.context.line = at;
             if !is_same_stack || self.context.file.is_none_or(|known| rank(file) >= rank(known)) {
                 let source = self.lines.get(at + 1).filter(|next| next.starts_with(' ')).map_or("", |next| next.trim());
@@ -177,9 +240,13 @@ impl<'a> Scan<'a> {
 
     /// A message that ends in a colon goes on in the next line.
     fn completed(&self, at: usize, text: &str, follow: usize) -> String {
-        let follow = if follow == 0 { usize::from(text.ends_with(':')) } else { follow };
+        let follow = if follow == 0 { usize::from(text.ends_with(':') || text.is_empty()) } else { follow };
         let next = self.lines[at + 1..].iter().take(follow + 2).map(|line| line.trim()).filter(|line| !line.is_empty());
-        let next = next.take_while(|line| !["note: ", "at ", "stack backtrace", "# ", "[", "/"].iter().any(|start| line.starts_with(start)) && lines::located(line).is_none() && !line.contains('│'));
+        let next = next.take_while(|line| {
+            !["note: ", "at ", "stack backtrace", "# ", "[", "/"].iter().any(|start| line.starts_with(start))
+                && lines::located(line).is_none()
+                && !line.contains('│')
+        });
         [text.trim()].into_iter().chain(next.take(follow)).collect::<Vec<_>>().join(" ").trim().to_owned()
     }
 }

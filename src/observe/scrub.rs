@@ -29,7 +29,8 @@ impl<'a> Scrubber<'a> {
 
     pub fn knowing(&self, command: &str) -> Self {
         let command = head(command, 8 * REACH);
-        let mut known: Vec<String> = secrets_in(command).into_iter().map(|range| command[range].trim_matches(['"', '\'']).to_owned()).collect();
+        let mut known: Vec<String> =
+            secrets_in(command).into_iter().map(|range| command[range].trim_matches(['"', '\'']).to_owned()).collect();
         known.retain(|secret| secret.len() >= 4);
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         known.truncate(64);
@@ -56,17 +57,29 @@ impl<'a> Scrubber<'a> {
             job.words.truncate(1);
             job.words.push("…".into());
         }
-        let mut previous = String::new();
+        let (mut previous, has_script) = (String::new(), job.runs_inline_script());
         for words in [&mut job.prefix, &mut job.words] {
             words.truncate(24);
             for word in words {
-                let is_message = is_flag(&previous) && (previous.ends_with('m') && !previous.starts_with("--") || matches!(previous.as_str(), "--message" | "--body" | "--title"));
-                let is_prose = word.contains('\n') || word.contains(' ') && (is_message || word.len() > 200);
+                let is_message = is_flag(&previous)
+                    && (previous.ends_with('m') && !previous.starts_with("--")
+                        || matches!(previous.as_str(), "--message" | "--body" | "--title"));
+                let is_prose = has_script && matches!(previous.as_str(), "-c" | "-e")
+                    || word.contains('\n')
+                    || word.contains(' ') && (is_message || word.len() > 200);
                 // Some secrets are known only by the flag before them, and may be too short to replace everywhere.
                 let pair = format!(" {previous} {}", head(word, 200));
-                let follows_flag = is_flag(&previous) && word.len() < 6 && secrets_in(&pair).iter().any(|range| range.end == pair.len());
+                let follows_flag = is_flag(&previous)
+                    && word.len() < 6
+                    && secrets_in(&pair).iter().any(|range| range.end == pair.len());
                 previous = std::mem::take(word);
-                *word = if is_prose { "\"…\"".into() } else if follows_flag { REDACTED.into() } else { self.line(&previous, 160) };
+                *word = if is_prose {
+                    "\"…\"".into()
+                } else if follows_flag {
+                    REDACTED.into()
+                } else {
+                    self.line(&previous, 160)
+                };
             }
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {
@@ -87,7 +100,11 @@ impl<'a> Scrubber<'a> {
             text = parts.next().map(str::to_owned).map_or_else(String::new, |first| {
                 parts.fold(first, |done, rest| match rest.strip_prefix(['/', '\\']) {
                     // The folder's name may be only the start, or the end, of another path.
-                    _ if done.ends_with(char::is_alphanumeric) || rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c)) => done + &folder + rest,
+                    _ if done.ends_with(char::is_alphanumeric)
+                        || rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c)) =>
+                    {
+                        done + &folder + rest
+                    }
                     Some(inside) if name == "." && inside.starts_with(|c: char| !c.is_whitespace()) => done + inside,
                     _ => done + name + rest,
                 })

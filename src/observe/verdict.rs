@@ -47,17 +47,26 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
         End::TimedOut => Status::Failed,
         End::Unfinished | End::Exit(130) => Status::Unproven,
         _ if stages.iter().any(|stage| stage.job.name() == "onceburned") => Status::Unproven,
-        _ if stages.iter().any(|stage| stage.command.link == Link::Background) && end == End::Exit(0) => Status::Unproven,
+        _ if stages.iter().any(|stage| stage.command.link == Link::Background) && end == End::Exit(0) => {
+            Status::Unproven
+        }
         End::Exit(code @ (..0 | 1..)) => {
             // In `a && grep b && c`, it may have been the question that ended the line.
-            let chain = stages.iter().rev().enumerate().take_while(|(back, stage)| *back == 0 || stage.command.link == Link::And);
+            let chain = stages
+                .iter()
+                .rev()
+                .enumerate()
+                .take_while(|(back, stage)| *back == 0 || stage.command.link == Link::And);
             let mut chain = chain.map(|(_, stage)| &stage.job);
-            let asked = last.job.effect == Effect::Probe || chain.clone().all(Job::only_looks) && chain.any(|job| job.effect == Effect::Probe);
+            let asked = last.job.effect == Effect::Probe
+                || chain.clone().all(Job::only_looks) && chain.any(|job| job.effect == Effect::Probe);
             let answered = code == 141 || asked && (code < 126 || last.job.args().any(|arg| arg == "--help"));
             if !answered || shows_failure(stages, scan, true) { Status::Failed } else { Status::Unproven }
         }
         End::Exit(0) | End::Unknown => {
-            let masked = end == End::Unknown || (0..stages.len()).any(|at| is_masked(stages, at) && (works(&stages[at]) || !stages.iter().any(works)));
+            let masked = end == End::Unknown
+                || (0..stages.len())
+                    .any(|at| is_masked(stages, at) && (works(&stages[at]) || !stages.iter().any(works)));
             let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
             match failed {
                 true => Status::Failed,
@@ -70,39 +79,74 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
 
 /// For a run whose exit status says nothing.
 fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
-    let only_lists = stages.iter().all(|stage| stage.job.effect != Effect::Probe || matches!(stage.job.name(), "ls" | "stat" | "which" | "type"))
+    let only_lists = stages
+        .iter()
+        .all(|stage| stage.job.effect != Effect::Probe || matches!(stage.job.name(), "ls" | "stat" | "which" | "type"))
         && stages.iter().any(|stage| stage.job.effect == Effect::Probe);
     let is_absence = |text: &str| {
         let lower = text.to_lowercase();
-        let absent = lower.contains("no such file") || lower.contains("no matches found") || lower.starts_with("which: no");
-        absent && !lower.contains("--") && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:") && !was_question)
+        let absent =
+            lower.contains("no such file") || lower.contains("no matches found") || lower.starts_with("which: no");
+        absent
+            && !lower.contains("--")
+            && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:") && !was_question)
     };
     let has_usage = scan.lines.iter().take(6).any(|line| line.to_lowercase().starts_with("usage:"));
     let runs_git = stages.iter().any(|stage| stage.job.name() == "git");
-    let shows_files = stages.iter().any(|stage| !stage.piped && stage.job.only_looks() && !stage.job.operands().is_empty() && !matches!(stage.job.name(), "cd" | "echo" | "printf" | "ls" | "sleep" | "which" | "command" | "set" | "exit"));
+    let shows_files = stages.iter().any(|stage| {
+        !stage.piped
+            && stage.job.only_looks()
+            && !stage.job.operands().is_empty()
+            && !matches!(
+                stage.job.name(),
+                "cd" | "echo" | "printf" | "ls" | "sleep" | "which" | "command" | "set" | "exit"
+            )
+    });
     // The shell complains about this command line, in a line that names part of it.
     let could_be_real = |finding: &Finding| {
         let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
-        finding.weight == OWN && (finding.line == 0 || stages.len() > 2) || words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))
+        finding.weight == OWN && (finding.line == 0 || stages.len() > 2)
+            || words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))
     };
     let complains = scan.findings.iter().filter(|finding| !is_absence(&finding.text)).any(|finding| {
         finding.weight >= OWN && (!shows_files || was_question || could_be_real(finding))
-            || finding.weight >= SURE && finding.line == 0 && (has_usage || runs_git && finding.text.starts_with("fatal"))
-            || was_question && finding.line == 0 && stages.len() > 1 && scan.lines.len() <= 4 && finding.text.starts_with("error")
+            || finding.weight >= SURE
+                && finding.line == 0
+                && (has_usage || runs_git && finding.text.starts_with("fatal"))
+            || was_question
+                && finding.line < 3
+                && finding.weight >= SURE
+                && (has_usage || finding.text.to_lowercase().starts_with("unknown "))
+            || was_question
+                && finding.line == 0
+                && stages.len() > 1
+                && scan.lines.len() <= 4
+                && finding.text.starts_with("error")
     });
     if complains || !stages.iter().any(works) {
         return complains;
     }
-    let sure = scan.findings.iter().rfind(|finding| finding.weight >= SURE && !is_absence(&finding.text) && (finding.weight < OWN || !shows_files));
+    let sure = scan.findings.iter().rfind(|finding| {
+        finding.weight >= SURE && !is_absence(&finding.text) && (finding.weight < OWN || !shows_files)
+    });
     let unanswered = |line: usize| scan.is_unanswered(line);
     let checks = stages.iter().filter(|stage| works(stage)).count();
-    let summary = scan.failed.last().is_some_and(|&line| unanswered(line) || checks > 1 || scan.has_failed_test || scan.failed.len() > 1 || sure.is_some());
+    let summary = scan.failed.last().is_some_and(|&line| {
+        unanswered(line) || checks > 1 || scan.has_failed_test || scan.failed.len() > 1 || sure.is_some()
+    });
     summary || sure.is_some_and(|finding| unanswered(finding.line) || checks > 1 && finding.file.is_some())
 }
 
 /// Some scripts and wrappers print a failure and exit 0 all the same.
 fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
-    let is_script = stages.last().is_some_and(|stage| stage.job.effect == Effect::Unknown || !stage.job.prefix.is_empty()) && stages.iter().all(|stage| !stage.job.only_looks() || stage.job.name() == "cd" || !stage.command.writes.is_empty() || stage.command.substituted);
+    let is_script =
+        stages.last().is_some_and(|stage| stage.job.effect == Effect::Unknown || !stage.job.prefix.is_empty())
+            && stages.iter().all(|stage| {
+                !stage.job.only_looks()
+                    || stage.job.name() == "cd"
+                    || !stage.command.writes.is_empty()
+                    || stage.command.substituted
+            });
     is_script
         && scan.failed.last().is_some_and(|&line| scan.is_unanswered(line))
         && scan.findings.iter().any(|finding| finding.weight >= SURE)
@@ -111,12 +155,18 @@ fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
 /// Whether the part of the output that tells failure from success can have been filtered away.
 fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
     filters(stages).any(|filter| {
-        let count = filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse::<usize>().ok()).unwrap_or(10);
+        let count =
+            filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse::<usize>().ok()).unwrap_or(10);
         let saw_all = scan.lines.len() + 2 < count;
         match filter.name() {
             "tee" | "cat" | "sort" | "uniq" => false,
             "tail" => !saw_all && (scan.passes.is_empty() || count < 3),
             "head" => !saw_all,
+            "grep" | "egrep" | "rg" if filter.has_flag("-v") => scan.passes.is_empty(),
+            "grep" | "egrep" | "rg" => {
+                scan.passes.is_empty()
+                    || !filter.args().any(|arg| ["err", "fail"].iter().any(|word| arg.to_lowercase().contains(word)))
+            }
             _ => true,
         }
     }) || stages.iter().any(|stage| works(stage) && !stage.command.writes.is_empty() && scan.passes.is_empty())
@@ -149,7 +199,13 @@ pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usiz
         };
         let kind = match job.effect {
             _ if job.name() == "cd" => 0,
-            Effect::Check if job.intent == "test:run" && !scan.has_failed_test && best.is_some_and(|best| best.cause == Cause::Lint) => 3,
+            Effect::Check
+                if job.intent == "test:run"
+                    && !scan.has_failed_test
+                    && best.is_some_and(|best| best.cause == Cause::Lint) =>
+            {
+                3
+            }
             Effect::Check | Effect::Unknown => 4,
             Effect::Change | Effect::Record => 3,
             Effect::Look | Effect::Probe => 1,

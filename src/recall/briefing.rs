@@ -11,9 +11,11 @@ use crate::episode::{Episode, Id};
 use crate::fix::FixKind;
 use crate::learn::Context;
 use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, stack};
-use crate::observe::job::Job;
+use crate::observe::fingerprint::missing_program;
+use crate::observe::job::{Job, is_flag};
 use crate::rules::Cause;
 use crate::store::{AdviceKind, Fact, Store};
+use crate::text::file_name;
 use crate::thread::{Advised, Precaution};
 
 const MAX_CHARS: usize = 600;
@@ -36,7 +38,10 @@ impl Briefing {
         }
         has_news |= checks_line(&facts).is_some_and(|line| briefing.add(&line));
         for (line, rule) in rules(store, project, 12, now)? {
-            let repeats = briefing.rules.iter().any(|known| known.fix.as_ref().zip(rule.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b)) || known.diagnostics[0].fingerprint().shape() == rule.diagnostics[0].fingerprint().shape());
+            let repeats = briefing.rules.iter().any(|known| {
+                known.fix.as_ref().zip(rule.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b))
+                    || known.diagnostics[0].fingerprint().shape() == rule.diagnostics[0].fingerprint().shape()
+            });
             if briefing.rules.len() < MAX_RULES && !repeats && briefing.add(&line) {
                 briefing.rules.push(rule);
                 has_news = true;
@@ -64,7 +69,11 @@ impl Briefing {
         context.thread.precautions.clear();
         for rule in self.rules.iter().filter(|rule| rule.fix.as_ref().is_some_and(|fix| fix.command.is_some())) {
             let advice = store.add_advice(actor, project, AdviceKind::Briefing, Some(rule.id), 0)?;
-            context.thread.precautions.push(Precaution { advised: Advised { advice, episode: rule.id }, edit: None, program: super::prevent::working_program(rule) });
+            context.thread.precautions.push(Precaution {
+                advised: Advised { advice, episode: rule.id },
+                edit: None,
+                program: super::prevent::working_program(rule),
+            });
         }
         Ok(())
     }
@@ -77,7 +86,8 @@ pub fn rules(store: &Store, project: Id, limit: u32, now: Time) -> Result<Vec<(S
         let is_work = if rule.job.as_ref().is_some_and(Job::only_looks) { 0.6 } else { 1.0 };
         rule.confidence().unwrap_or(0.0) * rule.importance() * decay(now.since(rule.last_seen)) * kind * is_work
     };
-    let mut rules: Vec<(f32, Episode)> = store.ranked(project, "resolved", limit)?.into_iter().map(|rule| (worth(&rule), rule)).collect();
+    let mut rules: Vec<(f32, Episode)> =
+        store.ranked(project, "resolved", limit)?.into_iter().map(|rule| (worth(&rule), rule)).collect();
     rules.sort_by(|a, b| b.0.total_cmp(&a.0));
     Ok(rules.into_iter().filter_map(|(_, rule)| Some((rule_line(&rule)?, rule))).collect())
 }
@@ -85,15 +95,36 @@ pub fn rules(store: &Store, project: Id, limit: u32, now: Time) -> Result<Vec<(S
 /// `None` for a rule that helps only once the failure is there, such as an import to add.
 fn rule_line(rule: &Episode) -> Option<String> {
     let (fix, job, diagnostic) = (rule.fix.as_ref()?, rule.job.as_ref()?, rule.diagnostics.first()?);
-    let error = quoted(&diagnostic.text, 70);
-    let work = code(&[job.name()].into_iter().chain(job.verbs()).collect::<Vec<_>>().join(" "), 40);
+    let is_long_path = |word: &&str| word.len() > 24 && word.contains('/') && !word.contains(['`', '\'', '"']);
+    let short: Vec<&str> =
+        diagnostic.text.split(' ').map(|word| Some(word).filter(is_long_path).map_or(word, file_name)).collect();
+    let error = quoted(&short.join(" "), 80);
+    let outline = job
+        .prefix
+        .iter()
+        .chain(&job.words)
+        .take_while(|word| !is_flag(word))
+        .take(job.prefix.len() + 1 + job.verbs().len() + usize::from(job.is_task()));
+    let work = code(&outline.map(String::as_str).collect::<Vec<_>>().join(" "), 50);
     let advice = match (&fix.command, fix.kind()) {
+        _ if diagnostic.cause == Cause::Vague => return None,
         (Some(_), _) if rule.feedback.worked_since => return None,
-        (Some(change), _) if change.to.len() <= 60 => format!("{} fails with {error}; {} works", code(&job.text(), 60), code(&change.to, 60)),
+        (Some(change), _) if change.to.len() <= 60 => {
+            format!("{} fails with {error}; {} works", code(&job.text(), 60), code(&change.to, 60))
+        }
+        (Some(change), _) if missing_program(&diagnostic.text).is_some() => {
+            format!("on {error}, commands work {}", difference(change))
+        }
         (Some(change), _) => format!("{work} fails with {error}; it works {}", difference(change)),
-        (None, FixKind::Setup) => format!("when {work} fails with {error}, run {}", code(&fix.setup.join(" && "), 70)),
-        (None, _) if matches!(diagnostic.cause, Cause::Lint | Cause::Other) && fix.lines('+').count() <= 3 => {
-            format!("{work} rejects {error}; {} passes", code(fix.lines('+').max_by_key(|line| line.len())?, 70))
+        (None, FixKind::Setup) => format!("on {error}, run {}", code(&fix.setup.join(" && "), 70)),
+        (None, _) if diagnostic.cause == Cause::Lint && fix.lines('+').count() <= 3 => {
+            // A message that says what to write needs no example, and one line of several would make a poor one.
+            let example = fix
+                .lines('+')
+                .next()
+                .filter(|_| fix.lines('+').count() == 1)
+                .map(|line| format!("; {} passes", code(line, 70)));
+            format!("{work} rejects {error}{}", example.unwrap_or_default())
         }
         _ => return None,
     };
@@ -109,14 +140,23 @@ fn best<'a>(facts: &'a [Fact], kind: &'a str) -> impl Iterator<Item = &'a Fact> 
 }
 
 pub fn checks_line(facts: &[Fact]) -> Option<String> {
-    let checks: Vec<String> = CHECKS.iter().filter_map(|kind| Some(format!("{kind} {}", code(&best(facts, kind).next()?.value, 100)))).collect();
+    let checks: Vec<String> = CHECKS
+        .iter()
+        .filter_map(|kind| Some(format!("{kind} {}", code(&best(facts, kind).next()?.value, 100))))
+        .collect();
     (!checks.is_empty()).then(|| format!("passes here: {}", checks.join(", ")))
 }
 
 pub fn layout_line(facts: &[Fact], root: &Path) -> Option<String> {
-    let list = |kind, mark: &str| best(facts, kind).take(3).map(|fact| format!("{mark}{}", inert(&fact.value, 40))).collect::<Vec<_>>().join(", ");
+    let list = |kind, mark: &str| {
+        best(facts, kind).take(3).map(|fact| format!("{mark}{}", inert(&fact.value, 40))).collect::<Vec<_>>().join(", ")
+    };
     let stack = stack(root).into_iter().collect::<Vec<_>>().join(", ");
     let parts = [("stack: ", stack), ("edits go to ", list(FILE_TYPE, ".")), ("mostly in ", list(FOLDER, ""))];
-    let parts: Vec<String> = parts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}{value}")).collect();
+    let parts: Vec<String> = parts
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(label, value)| format!("{label}{value}"))
+        .collect();
     (!parts.is_empty()).then(|| parts.join("; "))
 }

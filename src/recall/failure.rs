@@ -21,7 +21,8 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     let mut recall = Recall::default();
     let (Some(job), Some(first)) = (step.failed_job(), step.diagnostics.first()) else { return Ok(recall) };
     let prints: Vec<Fingerprint> = step.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()).collect();
-    let sides: Vec<Side> = step.diagnostics.iter().zip(&prints).map(|(diagnostic, print)| Side { diagnostic, print, job }).collect();
+    let sides: Vec<Side> =
+        step.diagnostics.iter().zip(&prints).map(|(diagnostic, print)| Side { diagnostic, print, job }).collect();
 
     let mut ids = Vec::new();
     for print in &prints {
@@ -34,16 +35,27 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         recall.weigh(context, context.store.propose(&[context.project], &query, 8)?, &sides)?;
     }
     if !recall.has_match() {
-        recall.weigh(context, context.store.find_ids(context.project, Lookup::Portable(&prints[0]), PER_KEY)?, &sides[..1])?;
+        recall.weigh(
+            context,
+            context.store.find_ids(context.project, Lookup::Portable(&prints[0]), PER_KEY)?,
+            &sides[..1],
+        )?;
     }
     recall.choose(context);
 
     let render = |context: &Context, candidate: &Candidate, is_first: bool| match portable_change(&candidate.episode) {
         Some(change) if candidate.episode.project != context.project => render::from_elsewhere(&change),
-        _ => render::lesson(&candidate.episode, candidate.matched.1, is_first, context.actor.at, &context.actor.project.root),
+        _ => render::lesson(
+            &candidate.episode,
+            candidate.matched.1,
+            is_first,
+            context.actor.at,
+            &context.actor.project.root,
+        ),
     };
     for (matched, advised) in recall.deliver(context, AdviceKind::Failure, room, render)? {
-        let open = context.thread.open.iter_mut().find(|open| is_same_failure(&open.diagnostic, &step.diagnostics[matched]));
+        let open =
+            context.thread.open.iter_mut().find(|open| is_same_failure(&open.diagnostic, &step.diagnostics[matched]));
         open.into_iter().for_each(|open| open.advised.push(advised));
     }
     Ok(recall)
@@ -56,11 +68,15 @@ impl Recall {
 
     fn weigh(&mut self, context: &Context, ids: Vec<Id>, sides: &[Side]) -> Result<()> {
         for id in ids {
-            let is_own_record = context.thread.open.iter().any(|open| open.unsolved == Some(id) && open.failed_runs > 1);
+            let is_own_record =
+                context.thread.open.iter().any(|open| open.unsolved == Some(id) && open.failed_runs > 1);
             if is_own_record || self.candidates.iter().any(|candidate| candidate.id == id) {
                 continue;
             }
-            let episode = context.store.episode(id)?.filter(|episode| episode.fix.is_some() || episode.sessions != [context.actor.session]);
+            let episode = context
+                .store
+                .episode(id)?
+                .filter(|episode| episode.fix.is_some() || episode.sessions != [context.actor.session]);
             self.candidates.extend(episode.and_then(|episode| best_match(context, episode, sides)));
         }
         Ok(())
@@ -69,17 +85,41 @@ impl Recall {
     /// One lesson for each diagnostic; a second only if it is as likely and says something else.
     fn choose(&mut self, context: &Context) {
         let is_bypass = |candidate: &Candidate| candidate.episode.fix.as_ref().is_some_and(|fix| fix.bypass);
-        self.candidates.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.episode.last_seen.cmp(&a.episode.last_seen)).then(b.id.cmp(&a.id)));
+        self.candidates.sort_by(|a, b| {
+            b.score.total_cmp(&a.score).then(b.episode.last_seen.cmp(&a.episode.last_seen)).then(b.id.cmp(&a.id))
+        });
         self.withhold_generic();
+        let kind = |candidate: &Candidate| candidate.episode.fix.as_ref().map(|fix| fix.kind());
         let mut chosen: Vec<usize> = Vec::new();
         let mut answered: Vec<usize> = Vec::new();
         for at in 0..self.candidates.len() {
             let candidate = &self.candidates[at];
-            let rivals: Vec<&Candidate> = chosen.iter().map(|&at| &self.candidates[at]).filter(|rival| rival.matched.0 == candidate.matched.0).collect();
-            let says_the_same = |other: &Candidate| other.episode.fix.as_ref().zip(candidate.episode.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b) || overlap(&a.gist(), &b.gist()) >= 0.5);
+            let rivals: Vec<&Candidate> = chosen
+                .iter()
+                .map(|&at| &self.candidates[at])
+                .filter(|rival| rival.matched.0 == candidate.matched.0)
+                .collect();
+            let says_the_same = |other: &Candidate| {
+                other
+                    .episode
+                    .fix
+                    .as_ref()
+                    .zip(candidate.episode.fix.as_ref())
+                    .is_some_and(|(a, b)| a.agrees_with(b) || overlap(&a.gist(), &b.gist()) >= 0.5)
+            };
             // A real fix is always worth showing before a bypass.
-            let is_first_real_fix = !is_bypass(candidate) && candidate.episode.fix.is_some() && rivals.iter().all(|rival| is_bypass(rival));
-            let is_outdone = rivals.len() >= 2 || rivals.first().is_some_and(|best| candidate.score < 0.6 * best.score || candidate.episode.fix.is_none());
+            let is_first_real_fix =
+                !is_bypass(candidate) && candidate.episode.fix.is_some() && rivals.iter().all(|rival| is_bypass(rival));
+            let is_outdone = rivals.len() >= 2
+                || rivals.first().is_some_and(|best| {
+                    candidate.score
+                        < if candidate.episode.sessions.len() >= 2 || kind(candidate) != kind(best) {
+                            0.6
+                        } else {
+                            0.75
+                        } * best.score
+                        || candidate.episode.fix.is_none()
+                });
             let reason = if !candidate.shown {
                 continue;
             } else if context.thread.said.contains(&candidate.episode.uid) || answered.contains(&candidate.matched.0) {
@@ -103,13 +143,27 @@ impl Recall {
         for diagnostic in 0..=self.candidates.iter().map(|candidate| candidate.matched.0).max().unwrap_or(0) {
             let is_rival = |candidate: &Candidate| {
                 let episode = &candidate.episode;
-                candidate.shown && candidate.matched.0 == diagnostic && episode.diagnostics[candidate.matched.1].cause != Cause::Lint && episode.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit)
+                candidate.shown
+                    && candidate.matched.0 == diagnostic
+                    && episode.diagnostics[candidate.matched.1].cause != Cause::Lint
+                    && episode.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit)
             };
-            let rivals: Vec<&Episode> = self.candidates.iter().filter(|candidate| is_rival(candidate)).map(|candidate| &candidate.episode).collect();
+            let rivals: Vec<&Episode> = self
+                .candidates
+                .iter()
+                .filter(|candidate| is_rival(candidate))
+                .map(|candidate| &candidate.episode)
+                .collect();
             let gists: Vec<_> = rivals.iter().filter_map(|episode| Some(episode.fix.as_ref()?.gist())).collect();
             let shared = |at: usize| gists[..at].iter().any(|other| overlap(other, &gists[at]) >= 0.3);
-            if rivals.len() >= 3 && rivals.iter().all(|episode| episode.sessions.len() < 2) && !(0..gists.len()).any(shared) {
-                self.candidates.iter_mut().filter(|candidate| is_rival(candidate)).for_each(|candidate| candidate.withhold("its past fixes all differ"));
+            if rivals.len() >= 3
+                && rivals.iter().all(|episode| episode.sessions.len() < 2)
+                && !(0..gists.len()).any(shared)
+            {
+                self.candidates
+                    .iter_mut()
+                    .filter(|candidate| is_rival(candidate))
+                    .for_each(|candidate| candidate.withhold("its past fixes all differ"));
             }
         }
     }
@@ -122,11 +176,15 @@ fn best_match(context: &Context, episode: Episode, sides: &[Side]) -> Option<Can
         let then = Side { diagnostic, print: &diagnostic.fingerprint(), job };
         verdicts.extend(sides.iter().enumerate().map(|(at, now)| (gate::judge(now, &then, &episode), (at, own))));
     }
-    let strength = |verdict: &gate::Verdict| verdict.map_or(if *verdict == Err("another failure") { -1.0 } else { 0.0 }, |(strength, _)| strength);
+    let strength = |verdict: &gate::Verdict| {
+        verdict.map_or(if *verdict == Err("another failure") { -1.0 } else { 0.0 }, |(strength, _)| strength)
+    };
     let (mut verdict, matched) = verdicts.into_iter().rev().max_by(|a, b| strength(&a.0).total_cmp(&strength(&b.0)))?;
     if episode.project != context.project {
-        let fits = portable_change(&episode).is_some_and(|change| change.is_needed_by(sides[0].job)) && job.name() == sides[0].job.name();
-        verdict = verdict.and_then(|found| if found.0 == 1.0 && fits { Ok(found) } else { Err("it is from another project") });
+        let fits = portable_change(&episode).is_some_and(|change| change.is_needed_by(sides[0].job))
+            && job.name() == sides[0].job.name();
+        verdict = verdict
+            .and_then(|found| if found.0 == 1.0 && fits { Ok(found) } else { Err("it is from another project") });
     }
     let file = sides[matched.0].diagnostic.file.as_deref();
     let factors = |episode: &Episode, strength| Factors::of(episode, strength, context.project, file, context.actor.at);
@@ -143,5 +201,10 @@ fn portable_change(episode: &Episode) -> Option<CommandChange> {
         is_bare && (is_flag(word) || is_known_program(program.name()))
     };
     // Were other words part of the change, the flags alone would mislead.
-    change.added.iter().chain(&change.removed).all(is_public).then(|| CommandChange { to: String::new(), ..change.clone() })
+    change
+        .added
+        .iter()
+        .chain(&change.removed)
+        .all(is_public)
+        .then(|| CommandChange { to: String::new(), ..change.clone() })
 }

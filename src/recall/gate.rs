@@ -7,8 +7,8 @@ use crate::episode::Episode;
 use crate::fix::{Fix, FixKind};
 use crate::observe::diagnostic::Diagnostic;
 use crate::observe::fingerprint::Fingerprint;
-use crate::observe::job::{Job, is_flag};
-use crate::rules::Cause;
+use crate::observe::job::{Job, is_flag, stages};
+use crate::rules::{Cause, Effect};
 use crate::terms::{Trigrams, overlap, words};
 use crate::text::extension;
 
@@ -28,16 +28,25 @@ pub struct Side<'a> {
 pub fn judge(now: &Side, then: &Side, episode: &Episode) -> Verdict {
     let is_exact = now.print.exact() == then.print.exact();
     let Some(fix) = &episode.fix else {
-        let is_known_dead_end = is_exact && episode.tried.iter().any(|attempt| attempt.sessions.len() >= 2) && says_enough(now, then);
-        return if is_known_dead_end { Ok((0.8, "the same failure, with attempts that keep failing")) } else { Err("it has no confirmed fix") };
+        let is_known_dead_end =
+            is_exact && episode.tried.iter().any(|attempt| attempt.sessions.len() >= 2) && says_enough(now, then);
+        return if is_known_dead_end {
+            Ok((0.8, "the same failure, with attempts that keep failing"))
+        } else {
+            Err("it has no confirmed fix")
+        };
     };
     let matched = if is_exact { exact(now, then, fix, episode) } else { near(now, then, fix, episode) }?;
     match &fix.command {
         _ if episode.is_discredited() => Err("it was followed twice in vain"),
         Some(change) if !change.applies_to(now.job) => Err("its change does not apply to this command"),
-        None if fix.kind() == FixKind::Retry && (!is_exact || now.job.name() != then.job.name()) => Err("a retry helped only that very failure"),
+        None if fix.kind() == FixKind::Retry && (!is_exact || now.job.name() != then.job.name()) => {
+            Err("a retry helped only that very failure")
+        }
         // A fix that was never seen to pass, or whose lines are unknown, is less of an answer.
-        _ if fix.partial || fix.kind() == FixKind::Edit && fix.texts().next().is_none() => Ok((matched.0 * 0.85, matched.1)),
+        _ if fix.partial || fix.kind() == FixKind::Edit && fix.texts().next().is_none() => {
+            Ok((matched.0 * 0.85, matched.1))
+        }
         _ => Ok(matched),
     }
 }
@@ -49,15 +58,34 @@ fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     match now.diagnostic.cause {
         Cause::Timeout if now.job.key() != then.job.key() => return Err("another command hung"),
         Cause::Timeout => {}
-        Cause::Assertion if !(same_place && same_numbers) && episode.sessions.len() < 2 && (mends_code || now.job.key() != then.job.key()) => return Err("another assertion failed"),
-        Cause::Syntax if mends_code && (now.diagnostic.source != then.diagnostic.source || !same_place) => return Err("a syntax error elsewhere has another fix"),
-        Cause::Name | Cause::Invocation if !same_numbers && now.diagnostic.file.is_none() && now.print.names.is_empty() => return Err("the code in the message differs"),
+        Cause::Vague if now.job.key() != then.job.key() || now.job.effect != Effect::Check => {
+            return Err("the message does not say what went wrong");
+        }
+        Cause::Assertion
+            if !(same_place && same_numbers)
+                && episode.sessions.len() < 2
+                && (mends_code || now.job.key() != then.job.key()) =>
+        {
+            return Err("another assertion failed");
+        }
+        Cause::Syntax if fix.command.is_none() && (now.diagnostic.source != then.diagnostic.source || !same_place) => {
+            return Err("a syntax error elsewhere has another fix");
+        }
+        Cause::Name | Cause::Invocation
+            if !same_numbers && now.diagnostic.file.is_none() && now.print.names.is_empty() =>
+        {
+            return Err("the code in the message differs");
+        }
         _ if !says_enough(now, then) => return Err("the message is too general, and the command differs"),
         _ => {}
     }
     // `404` says nothing of what was asked for, so a corrected address fits only a request like it.
-    let only_operands = fix.command.as_ref().is_some_and(|change| !change.removed.is_empty() && change.removed.iter().all(|word| !is_flag(word) && then.job.words[1..].contains(word)));
-    if only_operands && now.print.names.is_empty() && now.diagnostic.file.is_none() && now.job.likeness(then.job) < 0.6 {
+    let only_operands = fix.command.as_ref().is_some_and(|change| {
+        !change.removed.is_empty()
+            && change.removed.iter().all(|word| !is_flag(word) && then.job.words[1..].contains(word))
+    });
+    if only_operands && now.print.names.is_empty() && now.diagnostic.file.is_none() && now.job.likeness(then.job) < 0.6
+    {
         return Err("the same message, about another request");
     }
     Ok(if same_numbers { (1.0, "the same failure") } else { (0.9, "the same failure, with other numbers") })
@@ -70,36 +98,120 @@ fn says_enough(now: &Side, then: &Side) -> bool {
 
 fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     let wording = overlap(&now.print.words, &then.print.words);
-    if now.print.rule.is_some() && now.print.rule == then.print.rule && (now.diagnostic.cause, then.diagnostic.cause) == (Cause::Lint, Cause::Lint) {
-        return if wording >= 0.4 { Ok((0.5 + 0.3 * wording, "the same lint rule")) } else { Err("another finding of the same linter") };
+    if now.print.rule.is_some()
+        && now.print.rule == then.print.rule
+        && (now.diagnostic.cause, then.diagnostic.cause) == (Cause::Lint, Cause::Lint)
+    {
+        return if wording >= 0.4 || fix.kind() == FixKind::Setup {
+            Ok((0.5 + 0.3 * wording, "the same lint rule"))
+        } else {
+            Err("another finding of the same linter")
+        };
     }
     if wording < 1.0 && (wording < 0.7 || Trigrams::similarity(&now.print.wording(), &then.print.wording()) < 0.8) {
         return Err("another failure");
     }
-    let other_names: BTreeSet<String> = then.print.names.symmetric_difference(&now.print.names).chain(then.print.words.symmetric_difference(&now.print.words)).flat_map(|name| words(name)).map(str::to_lowercase).collect();
-    let brought_in: Vec<String> = fix.gist().into_iter().filter(|word| !word.starts_with('-') || word.starts_with("--")).collect();
-    let depends_on_name = brought_in.iter().flat_map(|word| words(word)).any(|word| word.len() > 2 && other_names.contains(&word.to_lowercase()) && then.diagnostic.text.contains(word));
+    let parts = |print: &Fingerprint| {
+        print
+            .names
+            .iter()
+            .chain(&print.words)
+            .flat_map(|name| words(name))
+            .map(str::to_lowercase)
+            .collect::<BTreeSet<_>>()
+    };
+    let (new_parts, old_parts) = (parts(now.print), parts(then.print));
+    let brought_in: BTreeSet<String> = fix
+        .gist()
+        .iter()
+        .filter(|word| !word.starts_with('-') || word.starts_with("--"))
+        .flat_map(|word| words(word))
+        .map(str::to_lowercase)
+        .collect();
+    let depends_on_name = old_parts.difference(&new_parts).any(|part| part.len() > 2 && brought_in.contains(part));
     // Has this very fix been seen to work under several names?
-    let has_carried_over = episode.sessions.len() >= 2 && episode.diagnostics.iter().filter(|known| known.fingerprint().words == then.print.words).count() >= 2;
-    let same_program = now.job.name() == then.job.name() || now.job.prefix.first().is_some_and(|first| then.job.prefix.first() == Some(first));
-    let is_missing = now.diagnostic.text.to_lowercase().contains("not found") || now.diagnostic.text.to_lowercase().contains("no such file");
-    let drops_cd = fix.command.as_ref().is_some_and(|change| change.removed.iter().any(|word| word.starts_with("cd "))) && now.job.dir.as_ref().is_some_and(|dir| now.diagnostic.text.contains(dir));
+    let has_carried_over = episode.sessions.len() >= 2
+        && episode.diagnostics.iter().filter(|known| known.fingerprint().words == then.print.words).count() >= 2;
     let names = |print: &Fingerprint| print.names.iter().map(String::as_str).collect::<Vec<_>>().join(" ");
     let closeness = wording * (0.55 + 0.35 * Trigrams::similarity(&names(now.print), &names(then.print)).max(0.0));
+    let lower = now.diagnostic.text.to_lowercase();
+    let same_program = now.job.name() == then.job.name()
+        || now.job.prefix.first().is_some_and(|first| then.job.prefix.first() == Some(first));
     match now.diagnostic.cause {
-        _ if drops_cd || has_carried_over && now.diagnostic.cause != Cause::Assertion => Ok((closeness, "the same kind of failure, whose fix has carried over")),
-        Cause::Name if fix.command.is_some() && !depends_on_name && has_same_form(now.job, then.job) => Ok((closeness, "the same way of calling it, which fails for any name")),
-        Cause::Name | Cause::Assertion | Cause::Syntax | Cause::Timeout => Err("it is about another name or value"),
-        Cause::Invocation if is_missing || !same_program => Err("it is about another program or path"),
+        Cause::Assertion | Cause::Syntax | Cause::Timeout | Cause::Vague => Err("it is about another place or value"),
+        _ if has_carried_over => Ok((closeness, "the same kind of failure, whose fix has carried over")),
+        _ if !depends_on_name && fits_any_name(now, then, fix) => {
+            Ok((closeness, "the same kind of failure, with a fix that holds for any name"))
+        }
+        Cause::Name if !depends_on_name && turns_on_shared_name(now, then, fix) => {
+            Ok((closeness * 0.9, "its fix is about the name that both share"))
+        }
+        Cause::Name => Err("it is about another name"),
+        Cause::Invocation if !same_program || lower.contains("not found") || lower.contains("no such file") => {
+            Err("it is about another program or path")
+        }
         _ if now.print.words.len() < MIN_WORDS => Err("the wording is too general"),
         _ if depends_on_name && fix.kind() != FixKind::Edit => Err("its fix is about another name"),
         _ => Ok((closeness * if depends_on_name { 0.7 } else { 1.0 }, "the same kind of failure")),
     }
 }
 
+/// The fix mended how or where the command runs, and the missing name was only the first to be noticed.
+fn fits_any_name(now: &Side, then: &Side, fix: &Fix) -> bool {
+    let lower = now.diagnostic.text.to_lowercase();
+    let lacks_package = now.diagnostic.cause == Cause::Name
+        && ["module", "package", "cannot load such"].iter().any(|word| lower.contains(word))
+        && !lower.contains("./")
+        && !lower.contains("has no");
+    let same_work = now.job.name() == then.job.name() && now.job.verbs() == then.job.verbs();
+    let Some(change) = &fix.command else {
+        let installs =
+            || fix.setup.iter().flat_map(|command| stages(command)).any(|stage| stage.job.intent == "dep:install");
+        let is_out_of_date = same_work && now.diagnostic.file.is_none() && now.print.words.len() >= 2 * MIN_WORDS;
+        return fix.kind() == FixKind::Setup && (lacks_package && installs() || is_out_of_date);
+    };
+    let drops_cd = change.removed.iter().any(|word| word.starts_with("cd "))
+        && now.job.dir.as_ref().is_some_and(|dir| now.diagnostic.blames(dir));
+    let drops_flag = change
+        .removed
+        .iter()
+        .filter(|word| is_flag(word))
+        .any(|flag| now.job.has_flag(flag.split('=').next().unwrap_or(flag)));
+    let runs_elsewhere = !change.to.starts_with(then.job.prefix.first().unwrap_or(&then.job.words[0]))
+        && (&now.job.prefix, &now.job.words[0]) == (&then.job.prefix, &then.job.words[0]);
+    drops_cd
+        || lacks_package && runs_elsewhere
+        || now.diagnostic.cause == Cause::Name && same_work && (drops_flag || has_same_form(now.job, then.job))
+}
+
+/// Of several names in the message, the changed lines are about one that has stayed the same.
+fn turns_on_shared_name(now: &Side, then: &Side, fix: &Fix) -> bool {
+    let parts = |print: &'_ Fingerprint| {
+        print.names.iter().flat_map(|name| words(name)).map(str::to_owned).collect::<BTreeSet<_>>()
+    };
+    let (new, old) = (parts(now.print), parts(then.print));
+    let is_small = fix.gist().len() <= 6;
+    is_small
+        && overlap(&new, &old) >= 0.5
+        && new
+            .intersection(&old)
+            .any(|name| name.len() >= 4 && fix.lines('+').any(|line| words(line).any(|word| word == name)))
+}
+
 /// The same program and flags, given single files of the same type.
 fn has_same_form(a: &Job, b: &Job) -> bool {
     let flags = |job: &Job| job.args().filter(|arg| is_flag(arg)).map(str::to_owned).collect::<BTreeSet<_>>();
-    let types = |job: &Job| job.operands().into_iter().filter_map(extension).filter(|end| !end.is_empty()).map(str::to_owned).collect::<BTreeSet<_>>();
-    a.name() == b.name() && a.verbs() == b.verbs() && flags(a) == flags(b) && !types(a).is_empty() && types(a) == types(b)
+    let types = |job: &Job| {
+        job.operands()
+            .into_iter()
+            .filter_map(extension)
+            .filter(|end| !end.is_empty())
+            .map(str::to_owned)
+            .collect::<BTreeSet<_>>()
+    };
+    a.name() == b.name()
+        && a.verbs() == b.verbs()
+        && flags(a) == flags(b)
+        && !types(a).is_empty()
+        && types(a) == types(b)
 }

@@ -50,7 +50,15 @@ impl Candidate {
     fn new(episode: Episode, verdict: gate::Verdict, factors: impl FnOnce(&Episode, f32) -> Factors) -> Self {
         let (strength, reason) = verdict.unwrap_or_else(|reason| (0.0, reason));
         let factors = factors(&episode, strength);
-        Self { id: episode.id, episode, matched: (0, 0), score: factors.product(), factors, shown: strength > 0.0, reason }
+        Self {
+            id: episode.id,
+            episode,
+            matched: (0, 0),
+            score: factors.product(),
+            factors,
+            shown: strength > 0.0,
+            reason,
+        }
     }
 
     fn withhold(&mut self, reason: &'static str) {
@@ -62,7 +70,13 @@ impl Candidate {
 
 impl Recall {
     /// Renders the candidates that are still to be shown, in order, until `room` is used up, and records that they were.
-    fn deliver(&mut self, context: &mut Context, kind: AdviceKind, room: usize, render: impl Fn(&Context, &Candidate, bool) -> String) -> Result<Vec<(usize, Advised)>> {
+    fn deliver(
+        &mut self,
+        context: &mut Context,
+        kind: AdviceKind,
+        room: usize,
+        render: impl Fn(&Context, &Candidate, bool) -> String,
+    ) -> Result<Vec<(usize, Advised)>> {
         let mut advised = Vec::new();
         for candidate in self.candidates.iter_mut().filter(|candidate| candidate.shown) {
             let block = render(context, candidate, advised.is_empty());

@@ -18,13 +18,23 @@ use crate::thread::{Advised, Precaution};
 pub fn costly_lesson(store: &Store, project: Id, session: Key, jobs: &[Job]) -> Result<Option<Episode>> {
     for job in jobs {
         for lesson in store.find(project, Lookup::Failing(job), 4)? {
-            let fix = lesson.fix.as_ref().filter(|fix| !fix.bypass && !lesson.feedback.worked_since && !lesson.is_discredited());
-            if !lesson.is_costly() || !fix.and_then(|fix| fix.command.as_ref()).is_some_and(|change| change.is_needed_by(job)) {
+            let fix = lesson
+                .fix
+                .as_ref()
+                .filter(|fix| !fix.bypass && !lesson.feedback.worked_since && !lesson.is_discredited());
+            if !lesson.is_costly()
+                || !fix.and_then(|fix| fix.command.as_ref()).is_some_and(|change| change.is_needed_by(job))
+            {
                 continue;
             }
             let same_cause = store.find(project, Lookup::Exact(&lesson.diagnostics[0].fingerprint()), 12)?;
-            let same_job = same_cause.iter().filter(|other| other.job.as_ref().is_some_and(|other| other.key() == job.key()));
-            let sessions: BTreeSet<&Key> = same_job.chain([&lesson]).flat_map(|other| &other.sessions).filter(|other| **other != session).collect();
+            let same_job =
+                same_cause.iter().filter(|other| other.job.as_ref().is_some_and(|other| other.key() == job.key()));
+            let sessions: BTreeSet<&Key> = same_job
+                .chain([&lesson])
+                .flat_map(|other| &other.sessions)
+                .filter(|other| **other != session)
+                .collect();
             if sessions.len() >= 2 {
                 return Ok(Some(lesson));
             }
@@ -35,7 +45,9 @@ pub fn costly_lesson(store: &Store, project: Id, session: Key, jobs: &[Job]) -> 
 
 /// Once for each agent: sent again, the command goes through.
 pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>> {
-    let (Some(job), Some(change)) = (&lesson.job, lesson.fix.as_ref().and_then(|fix| fix.command.as_ref())) else { return Ok(None) };
+    let (Some(job), Some(change)) = (&lesson.job, lesson.fix.as_ref().and_then(|fix| fix.command.as_ref())) else {
+        return Ok(None);
+    };
     if !context.thread.say_once(job.key().within("refused")) {
         return Ok(None);
     }
@@ -56,17 +68,37 @@ pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
     for change in &step.changes {
         let mark = mark_of(change);
         let lessons = context.store.find(context.project, Lookup::Tried(&change.file), 8)?;
-        let repeats = |lesson: &Episode| lesson.tried.iter().find(|attempt| attempt.edit.as_ref().is_some_and(|edit| edit.repeats(&mark))).cloned();
-        let sessions: BTreeSet<Key> = lessons.iter().filter_map(repeats).flat_map(|attempt| attempt.sessions).filter(|session| *session != context.actor.session).collect();
-        let lesson = lessons.iter().find(|lesson| repeats(lesson).is_some() && lesson.fix.as_ref().is_some_and(|fix| !fix.bypass));
+        let repeats = |lesson: &Episode| {
+            lesson.tried.iter().find(|attempt| attempt.edit.as_ref().is_some_and(|edit| edit.repeats(&mark))).cloned()
+        };
+        let sessions: BTreeSet<Key> = lessons
+            .iter()
+            .filter_map(repeats)
+            .flat_map(|attempt| attempt.sessions)
+            .filter(|session| *session != context.actor.session)
+            .collect();
+        let lesson = lessons
+            .iter()
+            .find(|lesson| repeats(lesson).is_some() && lesson.fix.as_ref().is_some_and(|fix| !fix.bypass));
         let Some(lesson) = lesson.filter(|_| sessions.len() >= 2) else { continue };
-        if !context.thread.say_once(Key::of(["warned", &mark.file, &mark.intent, mark.symbol.as_deref().unwrap_or_default()])) {
+        if !context.thread.say_once(Key::of([
+            "warned",
+            &mark.file,
+            &mark.intent,
+            mark.symbol.as_deref().unwrap_or_default(),
+        ])) {
             continue;
         }
-        let mut text = format!("{TAG} An edit like this was taken back in {} earlier sessions (#{}). {CAVEAT}\n", sessions.len(), lesson.id);
+        let mut text = format!(
+            "{TAG} An edit like this was taken back in {} earlier sessions (#{}). {CAVEAT}\n",
+            sessions.len(),
+            lesson.id
+        );
         let tried = repeats(lesson).map(|attempt| format!("did not work: {}", render::attempt(&attempt)));
         let fix = lesson.fix.iter().flat_map(|fix| render::fix_lines(fix, Some(&context.actor.project.root)));
-        for line in tried.into_iter().chain([format!("error then: {}", quoted(lesson.headline(), 160))]).chain(fix).take(7) {
+        for line in
+            tried.into_iter().chain([format!("error then: {}", quoted(lesson.headline(), 160))]).chain(fix).take(7)
+        {
             if text.chars().count() + line.chars().count() < 800 {
                 text += &format!("  {line}\n");
             }
@@ -77,11 +109,22 @@ pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn take_precaution(context: &mut Context, kind: AdviceKind, lesson: &Episode, edit: Option<(EditMark, u32)>, text: &str) -> Result<()> {
-    let advice = context.store.add_advice(context.actor, context.project, kind, Some(lesson.id), text.chars().count())?;
+fn take_precaution(
+    context: &mut Context,
+    kind: AdviceKind,
+    lesson: &Episode,
+    edit: Option<(EditMark, u32)>,
+    text: &str,
+) -> Result<()> {
+    let advice =
+        context.store.add_advice(context.actor, context.project, kind, Some(lesson.id), text.chars().count())?;
     // One failure avoided counts once, however often it was warned of.
     context.thread.precautions.retain(|precaution| precaution.advised.episode != lesson.id);
-    context.thread.precautions.push(Precaution { advised: Advised { advice, episode: lesson.id }, edit, program: working_program(lesson) });
+    context.thread.precautions.push(Precaution {
+        advised: Advised { advice, episode: lesson.id },
+        edit,
+        program: working_program(lesson),
+    });
     Ok(())
 }
 

@@ -18,10 +18,26 @@ pub fn inert(text: &str, limit: usize) -> String {
     let text = clip(&one_line(text), limit);
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
-        let name = || text[at + 1..].trim_start_matches(['/', '|', ' ']).split(['>', ' ', '|', ']']).next().unwrap_or_default().to_lowercase();
-        let is_framing = |name: String| name.contains(['-', '_']) && name.starts_with(char::is_alphabetic) || ["system", "user", "human", "assistant", "instructions"].contains(&name.as_str());
+        let name = || {
+            text[at + 1..]
+                .trim_start_matches(['/', '|', ' '])
+                .split(['>', ' ', '|', ']'])
+                .next()
+                .unwrap_or_default()
+                .to_lowercase()
+        };
+        let is_framing = |name: String| {
+            name.contains(['-', '_']) && name.starts_with(char::is_alphabetic)
+                || ["system", "user", "human", "assistant", "instructions"].contains(&name.as_str())
+        };
         safe.push(match c {
-            '<' if text[at..].contains('>') && !text[at + 1..].starts_with(' ') && !text[..at].ends_with(char::is_alphanumeric) | text[at + 1..].starts_with('/') && is_framing(name()) => '‹',
+            '<' if text[at..].contains('>')
+                && !text[at + 1..].starts_with(' ')
+                && !text[..at].ends_with(char::is_alphanumeric) | text[at + 1..].starts_with('/')
+                && is_framing(name()) =>
+            {
+                '‹'
+            }
             '[' if name().starts_with("onceburned") => '(',
             c => c,
         });
@@ -69,13 +85,25 @@ pub fn body(episode: &Episode, diagnostic: usize, root: Option<&Path>) -> Vec<St
         Kind::Note => lines.push(format!("note: {}", quoted(&episode.title, 500))),
         Kind::Task => {
             lines.push(format!("task: {}", quoted(&episode.title, 120)));
-            lines.push(format!("files: {}", episode.files.iter().map(|file| place(file, root)).collect::<Vec<_>>().join(", ")));
+            lines.push(format!(
+                "files: {}",
+                episode.files.iter().map(|file| place(file, root)).collect::<Vec<_>>().join(", ")
+            ));
             lines.extend(episode.job.iter().map(|check| format!("then {} passed", code(&check.text(), 100))));
         }
-        Kind::Failure => lines.extend(episode.diagnostics.get(diagnostic).map(|diagnostic| format!("error: {}", quoted(&diagnostic.text, 160)))),
+        Kind::Failure => lines.extend(
+            episode.diagnostics.get(diagnostic).map(|diagnostic| format!("error: {}", quoted(&diagnostic.text, 160))),
+        ),
     }
     lines.extend(episode.fix.iter().flat_map(|fix| fix_lines(fix, root)));
-    lines.extend(episode.tried.iter().take(2).map(|tried| format!("did not work: {}", attempt(tried))));
+    lines.extend(
+        episode
+            .tried
+            .iter()
+            .filter(|tried| !tried.text.starts_with("an edit to "))
+            .take(2)
+            .map(|tried| format!("did not work: {}", attempt(tried))),
+    );
     lines
 }
 
@@ -89,13 +117,20 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     let ending = if fix.partial { "got past it" } else { "passed" };
     steps.push(match &fix.command {
         Some(change) => {
-            let to = root.map_or(change.to.clone(), |root| change.to.replacen(PROJECT_ROOT, &shell_word(&root.to_string_lossy()), 1));
+            let to = root.map_or(change.to.clone(), |root| {
+                change.to.replacen(PROJECT_ROOT, &shell_word(&root.to_string_lossy()), 1)
+            });
             format!("{} ({})", code(&to, 240), difference(change))
         }
         None if steps.is_empty() => format!("{} passed on retry, with nothing changed", code(&fix.proof, 100)),
+        None if fix.setup.last() == Some(&fix.proof) => format!("it {ending}"),
         None => format!("{} {ending}", code(&fix.proof, 80)),
     });
-    let label = if fix.bypass { "worked, but as a bypass that destroys or silences something; prefer a real fix" } else { "worked" };
+    let label = if fix.bypass {
+        "worked, but as a bypass that destroys or silences something; prefer a real fix"
+    } else {
+        "worked"
+    };
     let mut lines = vec![format!("{label}: {}", steps.join(", then "))];
     for (rank, edit) in fix.edits.iter().enumerate() {
         lines.extend((rank > 0).then(|| format!("and in {}", place(&edit.file, root))));

@@ -38,7 +38,14 @@ impl Factors {
     }
 
     pub fn product(&self) -> f32 {
-        self.strength * self.decay * self.importance * self.outcome * self.reuse * self.project * self.language * self.folder
+        self.strength
+            * self.decay
+            * self.importance
+            * self.outcome
+            * self.reuse
+            * self.project
+            * self.language
+            * self.folder
     }
 }
 

@@ -17,13 +17,17 @@ pub fn search(store: &Store, projects: &[Id], query: &str, limit: usize, now: Ti
     let wanted = term_set(query);
     let terms: Vec<String> = wanted.iter().take(64).cloned().collect();
     let mut found = Vec::new();
-    for (rank, episode) in store.episodes(store.propose(projects, &terms, 3 * limit.max(10))?)?.into_iter().enumerate() {
+    for (rank, episode) in store.episodes(store.propose(projects, &terms, 3 * limit.max(10))?)?.into_iter().enumerate()
+    {
         let shared = coverage(&wanted, &term_set(&episode.searchable_text()));
         if shared > 0.0 {
             // BM25 knows which words are rare, and only its order is kept.
-            let strength = 0.5 * shared + 0.3 / (1.0 + rank as f32 / 4.0) + 0.2 * Trigrams::similarity(query, episode.headline()).max(0.0);
+            let strength = 0.5 * shared
+                + 0.3 / (1.0 + rank as f32 / 4.0)
+                + 0.2 * Trigrams::similarity(query, episode.headline()).max(0.0);
             // A person wants what was asked for; age and importance only break near ties.
-            found.push((strength * Factors::of(&episode, 1.0, episode.project, None, now).product().powf(0.1), episode));
+            found
+                .push((strength * Factors::of(&episode, 1.0, episode.project, None, now).product().powf(0.1), episode));
         }
     }
     found.sort_by(|a, b| b.0.total_cmp(&a.0));

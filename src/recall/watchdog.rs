@@ -15,7 +15,11 @@ const ROUNDS: u32 = 3;
 /// `id` is the step's own.
 pub fn note(context: &mut Context, step: &Step, id: Id) -> Result<Option<String>> {
     let is_suspect = |open: &&Open| match step.kind {
-        StepKind::Command if step.changes.is_empty() | (open.last_step == id) => open.last_step == id && open.failed_runs >= ROUNDS && step.diagnostics.first().is_some_and(|first| first.key() == open.diagnostic.key()),
+        StepKind::Command if step.changes.is_empty() | (open.last_step == id) => {
+            open.last_step == id
+                && open.failed_runs >= ROUNDS
+                && step.diagnostics.first().is_some_and(|first| first.key() == open.diagnostic.key())
+        }
         _ => open.failed_runs >= 2 && open.learned.is_none() && !step.changes.is_empty(),
     };
     let Some(open) = context.thread.open.iter().rfind(is_suspect).cloned() else { return Ok(None) };
@@ -28,7 +32,9 @@ pub fn note(context: &mut Context, step: &Step, id: Id) -> Result<Option<String>
         is_in_a_row(&history, step).then(|| format!("The same failure, {} times in a row.", open.failed_runs))
     } else {
         let restored = step.changes.iter().find(|change| restores_failed_version(change, &open, &history, id));
-        restored.map(|change| format!("This edit brings back a version of {} that already failed.", inert(&change.file, 100)))
+        restored.map(|change| {
+            format!("This edit brings back a version of {} that already failed.", inert(&change.file, 100))
+        })
     };
     let Some(heading) = heading else { return Ok(None) };
     let mut text = format!("{TAG} {heading} {CAVEAT}\n  error: {}\n", quoted(&open.diagnostic.text, 120));
@@ -42,14 +48,21 @@ pub fn note(context: &mut Context, step: &Step, id: Id) -> Result<Option<String>
 /// The last failures all printed the same causes: one that stays while others go is just waiting its turn.
 fn is_in_a_row(history: &[Recorded], step: &Step) -> bool {
     let causes = |step: &Step| step.diagnostics.iter().map(|diagnostic| diagnostic.key()).collect::<Vec<_>>();
-    let failures = history.iter().rev().map(|past| &past.step).filter(|past| past.status == Status::Failed && past.failed_job().is_some_and(|job| !job.only_looks()) | (past.text == step.text));
+    let failures = history.iter().rev().map(|past| &past.step).filter(|past| {
+        past.status == Status::Failed
+            && past.failed_job().is_some_and(|job| !job.only_looks()) | (past.text == step.text)
+    });
     failures.take(ROUNDS as usize).filter(|past| causes(past) == causes(step)).count() == ROUNDS as usize
 }
 
 /// It is the only change since the last run, and puts back lines that were there at an earlier failing run.
 fn restores_failed_version(change: &Change, open: &Open, history: &[Recorded], id: Id) -> bool {
-    let changes = |after: Id, until: Id| history.iter().filter(move |past| past.id > after && past.id <= until).flat_map(|past| &past.step.changes);
+    let changes = |after: Id, until: Id| {
+        history.iter().filter(move |past| past.id > after && past.id <= until).flat_map(|past| &past.step.changes)
+    };
     let mut tried = changes(open.first_step, open.last_step).filter(|earlier| earlier.file == change.file);
     let is_swap = change.added != 0 && change.removed != 0 && changes(open.last_step, id).count() == 1;
-    is_swap && tried.clone().any(|earlier| earlier.added == change.removed) && tried.any(|earlier| earlier.removed == change.added)
+    is_swap
+        && tried.clone().any(|earlier| earlier.added == change.removed)
+        && tried.any(|earlier| earlier.removed == change.added)
 }

@@ -19,7 +19,8 @@ const CHECKED: char = '\0';
 impl Pattern {
     pub fn regex(&self) -> &Regex {
         let source = self.source.trim_start_matches(CHECKED);
-        self.compiled.get_or_init(|| Regex::new(source).or_else(|_| Regex::new(r"\b\B")).expect("the fallback is valid"))
+        self.compiled
+            .get_or_init(|| Regex::new(source).or_else(|_| Regex::new(r"\b\B")).expect("the fallback is valid"))
     }
 }
 

@@ -41,6 +41,7 @@ rule!(Failure {
     needles: Vec<String>,
     regex: Option<Pattern>,
     weight: Option<i32>,
+    lint: Option<String>,
     #[serde(default)]
     follow: usize,
 });
@@ -111,6 +112,8 @@ pub enum Cause {
     Other,
     Assertion,
     Timeout,
+    /// The message does not tell one cause from another: a summary, or a merge conflict.
+    Vague,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -41,7 +41,14 @@ pub struct Impact {
 }
 
 impl Store {
-    pub fn add_advice(&self, actor: &Actor, project: Id, kind: AdviceKind, episode: Option<Id>, chars: usize) -> Result<Id> {
+    pub fn add_advice(
+        &self,
+        actor: &Actor,
+        project: Id,
+        kind: AdviceKind,
+        episode: Option<Id>,
+        chars: usize,
+    ) -> Result<Id> {
         let row = params![project, actor.session, episode, format!("{kind:?}"), actor.at.0, chars as i64];
         self.run("INSERT INTO advice VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)", row)?;
         Ok(self.db.last_insert_rowid())
@@ -57,8 +64,17 @@ impl Store {
                    FROM advice WHERE (?1 IS NULL OR project = ?1) AND at > ?2";
         let rows = self.all(sql, params![project, since.0], |row| {
             let (fixes_reused, misled) = (row.get(1)?, row.get(4)?);
-            let (errors_avoided, sessions_with_memory, shown, characters) = (row.get(0)?, row.get(2)?, row.get(3)?, row.get(5)?);
-            Ok(Impact { errors_avoided, fixes_reused, sessions_with_memory, shown, followed: fixes_reused + misled, misled, characters })
+            let (errors_avoided, sessions_with_memory, shown, characters) =
+                (row.get(0)?, row.get(2)?, row.get(3)?, row.get(5)?);
+            Ok(Impact {
+                errors_avoided,
+                fixes_reused,
+                sessions_with_memory,
+                shown,
+                followed: fixes_reused + misled,
+                misled,
+                characters,
+            })
         })?;
         Ok(rows.into_iter().next().unwrap_or_default())
     }

@@ -15,12 +15,16 @@ const LAST: Mark = Mark::Setting("last audit entry");
 impl Store {
     /// Does nothing if the same call is already the subject of a recent entry.
     pub fn append_audit(&self, mut entry: Entry) -> Result<()> {
-        let recent: Vec<Entry> = self.all("SELECT body FROM audit ORDER BY id DESC LIMIT 20", [], |row| body(row, 0))?;
+        let recent: Vec<Entry> =
+            self.all("SELECT body FROM audit ORDER BY id DESC LIMIT 20", [], |row| body(row, 0))?;
         if recent.iter().any(|known| known.call == entry.call) {
             return Ok(());
         }
         entry.seal(self.mark(LAST)?.unwrap_or(0) + 1, recent.first().map_or("", |last| &last.hash));
-        self.run("INSERT INTO audit VALUES (?, ?, ?)", params![entry.number, entry.session, serde_json::to_string(&entry)?])?;
+        self.run(
+            "INSERT INTO audit VALUES (?, ?, ?)",
+            params![entry.number, entry.session, serde_json::to_string(&entry)?],
+        )?;
         self.set_mark(LAST, entry.number, None)
     }
 
@@ -39,13 +43,18 @@ impl Store {
     }
 
     pub fn count_calls(&self, thread: Key) -> Result<u32> {
-        Ok(self.one("SELECT count(*) FROM steps WHERE thread = ? AND body NOT LIKE '{\"kind\":\"prompt\"%'", [thread])?.unwrap_or(0))
+        Ok(self
+            .one("SELECT count(*) FROM steps WHERE thread = ? AND body NOT LIKE '{\"kind\":\"prompt\"%'", [thread])?
+            .unwrap_or(0))
     }
 
     pub(super) fn erase_audit_details(&self, selects: impl Fn(&Entry) -> bool) -> Result<()> {
         for entry in self.audit()?.into_iter().filter(selects) {
             let erased = Entry { detail: String::new(), salt: String::new(), ..entry };
-            self.run("UPDATE audit SET body = ? WHERE id = ?", params![serde_json::to_string(&erased)?, erased.number])?;
+            self.run(
+                "UPDATE audit SET body = ? WHERE id = ?",
+                params![serde_json::to_string(&erased)?, erased.number],
+            )?;
         }
         Ok(())
     }

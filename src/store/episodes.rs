@@ -92,10 +92,21 @@ impl Store {
         let old = if episode.id == 0 { None } else { self.episode(episode.id)? };
         let id = (episode.id != 0).then_some(episode.id);
         let body = serde_json::to_string(episode)?;
-        let row = params![id, episode.project, episode.outcome(), episode.last_seen.0, episode.first_seen.0, rank(episode), body];
+        let row = params![
+            id,
+            episode.project,
+            episode.outcome(),
+            episode.last_seen.0,
+            episode.first_seen.0,
+            rank(episode),
+            body
+        ];
         self.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
         episode.id = self.db.last_insert_rowid();
-        if old.as_ref().is_none_or(|old| old.searchable_text() != episode.searchable_text() || old.tried != episode.tried) {
+        if old
+            .as_ref()
+            .is_none_or(|old| old.searchable_text() != episode.searchable_text() || old.tried != episode.tried)
+        {
             self.relink(episode, &old.as_ref().map(keys).unwrap_or_default(), &keys(episode))?;
         }
         Ok(())
@@ -115,7 +126,10 @@ impl Store {
 
     fn relink(&self, episode: &Episode, old: &BTreeSet<Key>, new: &BTreeSet<Key>) -> Result<()> {
         for key in old.difference(new) {
-            self.run("DELETE FROM lookups WHERE key = ? AND project = ? AND episode = ?", params![key, episode.project, episode.id])?;
+            self.run(
+                "DELETE FROM lookups WHERE key = ? AND project = ? AND episode = ?",
+                params![key, episode.project, episode.id],
+            )?;
         }
         for key in new.difference(old) {
             self.run("REPLACE INTO lookups VALUES (?, ?, ?)", params![key, episode.project, episode.id])?;
@@ -131,7 +145,8 @@ impl Store {
 
     /// Oldest first, one at a time.
     pub fn each_episode(&self, project: Option<Id>, mut visit: impl FnMut(Episode) -> Result<()>) -> Result<()> {
-        let mut query = self.db.prepare("SELECT id, project, body FROM episodes WHERE ?1 IS NULL OR project = ?1 ORDER BY id")?;
+        let mut query =
+            self.db.prepare("SELECT id, project, body FROM episodes WHERE ?1 IS NULL OR project = ?1 ORDER BY id")?;
         query.query_and_then([project], read)?.try_for_each(|episode| visit(episode?))
     }
 
@@ -147,11 +162,18 @@ impl Store {
     }
 
     pub fn count(&self, project: Id, outcome: &str) -> Result<u32> {
-        Ok(self.one("SELECT count(*) FROM episodes WHERE outcome = ? AND project = ?", params![outcome, project])?.unwrap_or(0))
+        Ok(self
+            .one("SELECT count(*) FROM episodes WHERE outcome = ? AND project = ?", params![outcome, project])?
+            .unwrap_or(0))
     }
 
     pub fn count_rules(&self, project: Id) -> Result<u32> {
-        Ok(self.one("SELECT count(*) FROM episodes WHERE outcome = 'resolved' AND project = ? AND rank IS NOT NULL", [project])?.unwrap_or(0))
+        Ok(self
+            .one(
+                "SELECT count(*) FROM episodes WHERE outcome = 'resolved' AND project = ? AND rank IS NOT NULL",
+                [project],
+            )?
+            .unwrap_or(0))
     }
 
     pub fn first_seen_since(&self, project: Id, outcome: &str, since: Time) -> Result<Vec<Time>> {

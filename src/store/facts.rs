@@ -30,7 +30,8 @@ impl Store {
     }
 
     pub fn drop_fact(&self, project: Id, kind: &str, value: &str) -> Result<()> {
-        self.run("DELETE FROM facts WHERE project = ? AND kind = ? AND value = ?", params![project, kind, value]).map(drop)
+        self.run("DELETE FROM facts WHERE project = ? AND kind = ? AND value = ?", params![project, kind, value])
+            .map(drop)
     }
 
     /// Those seen in most sessions first.

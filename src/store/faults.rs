@@ -34,7 +34,8 @@ impl Fault {
         create_private_dir(data)?;
         let file = data.join(LOG);
         if fs::metadata(&file).is_ok_and(|log| log.len() > LIMIT) {
-            let lines: Vec<String> = fs::read_to_string(&file).unwrap_or_default().lines().map(|line| format!("{line}\n")).collect();
+            let lines: Vec<String> =
+                fs::read_to_string(&file).unwrap_or_default().lines().map(|line| format!("{line}\n")).collect();
             fs::write(&file, lines[lines.len() / 2..].concat())?;
         }
         let line = serde_json::to_string(self)? + "\n";

@@ -20,7 +20,8 @@ impl Store {
     /// Deletes whatever else holds `text`, in any case: steps, the state of threads, facts and audit details.
     pub fn forget_text(&self, project: Option<Id>, text: &str) -> Result<()> {
         // SQLite changes the case of ASCII letters only.
-        let mut spellings = vec![text.to_ascii_lowercase(), text.to_lowercase(), text.to_uppercase().to_ascii_lowercase()];
+        let mut spellings =
+            vec![text.to_ascii_lowercase(), text.to_lowercase(), text.to_uppercase().to_ascii_lowercase()];
         spellings.dedup();
         let scope = project.map_or("1".into(), |project| format!("project = {project}"));
         for spelling in spellings {
@@ -35,9 +36,15 @@ impl Store {
 
     /// Deletes all but the episodes of a project, or of every project, from before a time.
     pub fn forget_activity(&self, project: Option<Id>, before: Time) -> Result<()> {
-        self.delete_steps(&format!("(?1 IS NULL OR project = ?1) AND id < {}", before.0.saturating_mul(TICKS)), &project)?;
+        self.delete_steps(
+            &format!("(?1 IS NULL OR project = ?1) AND id < {}", before.0.saturating_mul(TICKS)),
+            &project,
+        )?;
         for table in ["threads", "facts", "advice"] {
-            self.run(&format!("DELETE FROM {table} WHERE (?1 IS NULL OR project = ?1) AND at < ?2"), params![project, before.0])?;
+            self.run(
+                &format!("DELETE FROM {table} WHERE (?1 IS NULL OR project = ?1) AND at < ?2"),
+                params![project, before.0],
+            )?;
         }
         // The row stays, for the marks that keep its lessons from coming back; the names go.
         let unused = "UPDATE projects SET name = '', root = NULL, remote = NULL WHERE (?1 IS NULL OR id = ?1)
@@ -53,7 +60,10 @@ impl Store {
         // Moving rows between pages can leave copies that `secure_delete` does not see.
         self.db.busy_timeout(self.patience())?;
         self.db.execute_batch("PRAGMA temp_store = MEMORY; VACUUM")?;
-        ensure!(self.truncate_log()?, "another process is reading the store, so its log still holds old pages; run `forget` again");
+        ensure!(
+            self.truncate_log()?,
+            "another process is reading the store, so its log still holds old pages; run `forget` again"
+        );
         Ok(())
     }
 }

@@ -32,7 +32,8 @@ fn token(project: Id, term: &str) -> String {
 }
 
 fn schema() -> Schema {
-    let indexing = TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs);
+    let indexing =
+        TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs);
     let mut schema = Schema::builder();
     schema.add_i64_field("id", INDEXED | FAST);
     schema.add_text_field("terms", TextOptions::default().set_indexing_options(indexing));
@@ -50,7 +51,8 @@ impl Store {
 
     fn open_index(&self) -> Result<Index> {
         match self.index_folder() {
-            Some(folder) => Index::open_in_dir(folder).context("the search index is damaged; `onceburned doctor --repair` rebuilds it"),
+            Some(folder) => Index::open_in_dir(folder)
+                .context("the search index is damaged; `onceburned doctor --repair` rebuilds it"),
             None => Ok(self.index.get_or_init(|| Index::create_in_ram(schema())).clone()),
         }
     }
@@ -62,7 +64,8 @@ impl Store {
             Some(Err(_)) => self.discard_index().map(|()| Vec::new())?,
             None => Vec::new(),
         };
-        let sql = "SELECT episode, project FROM stale JOIN episodes ON episodes.id = episode ORDER BY stale.id DESC LIMIT ?";
+        let sql =
+            "SELECT episode, project FROM stale JOIN episodes ON episodes.id = episode ORDER BY stale.id DESC LIMIT ?";
         for (id, project) in self.all(sql, [STALE_PROPOSED], |row| Ok((row.get(0)?, row.get(1)?)))? {
             if projects.contains(&project) && !ids.contains(&id) {
                 ids.push(id);
@@ -74,9 +77,16 @@ impl Store {
     fn query_index(&self, projects: &[Id], terms: &[String], limit: usize) -> Result<Vec<Id>> {
         let reader: IndexReader = self.open_index()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let searcher = reader.searcher();
-        let tokens = projects.iter().flat_map(|&project| terms.iter().map(move |term| Term::from_field_text(TERMS, &token(project, term))));
-        let hits = searcher.search(&BooleanQuery::new_multiterms_query(tokens.collect()), &TopDocs::with_limit(limit).order_by_score())?;
-        let id = |at: tantivy::DocAddress| Ok(searcher.segment_reader(at.segment_ord).fast_fields().i64("id")?.first(at.doc_id).unwrap_or(0));
+        let tokens = projects
+            .iter()
+            .flat_map(|&project| terms.iter().map(move |term| Term::from_field_text(TERMS, &token(project, term))));
+        let hits = searcher.search(
+            &BooleanQuery::new_multiterms_query(tokens.collect()),
+            &TopDocs::with_limit(limit).order_by_score(),
+        )?;
+        let id = |at: tantivy::DocAddress| {
+            Ok(searcher.segment_reader(at.segment_ord).fast_fields().i64("id")?.first(at.doc_id).unwrap_or(0))
+        };
         hits.into_iter().map(|(_, at)| id(at)).collect()
     }
 
@@ -113,7 +123,9 @@ impl Store {
 
     /// Indexes everything, into one segment that keeps no trace of deleted episodes.
     pub fn complete_index(&self) -> Result<()> {
-        let mut writer = self.index_writer(Duration::from_secs(10))?.context("another process is writing the search index; try again")?;
+        let mut writer = self
+            .index_writer(Duration::from_secs(10))?
+            .context("another process is writing the search index; try again")?;
         writer.set_merge_policy(Box::new(NoMergePolicy));
         while self.index_batch(&mut writer, 50_000)? {}
         let segments = writer.index().searchable_segment_metas()?;
@@ -130,12 +142,19 @@ impl Store {
         if self.index_exists() && self.query_index(&[0], &["a".into()], 1).is_err() {
             self.discard_index()?;
         }
-        if self.count_stale(STALE_PROPOSED + 1)? > STALE_PROPOSED || self.index_is_lost()? { self.complete_index() } else { Ok(()) }
+        if self.count_stale(STALE_PROPOSED + 1)? > STALE_PROPOSED || self.index_is_lost()? {
+            self.complete_index()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn check_index(&self) -> Result<()> {
         anyhow::ensure!(!self.index_is_lost()?, "the search index is missing");
-        anyhow::ensure!(!self.index_exists() || self.open_index()?.validate_checksum()?.is_empty(), "the search index is damaged");
+        anyhow::ensure!(
+            !self.index_exists() || self.open_index()?.validate_checksum()?.is_empty(),
+            "the search index is damaged"
+        );
         Ok(())
     }
 
@@ -156,8 +175,12 @@ impl Store {
         })?;
         let started = Instant::now();
         loop {
-            match index.writer_with_options(IndexWriterOptions::builder().num_worker_threads(1).num_merge_threads(1).build()) {
-                Err(TantivyError::LockFailure(..)) if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(20)),
+            match index
+                .writer_with_options(IndexWriterOptions::builder().num_worker_threads(1).num_merge_threads(1).build())
+            {
+                Err(TantivyError::LockFailure(..)) if started.elapsed() < patience => {
+                    std::thread::sleep(Duration::from_millis(20))
+                }
                 Err(TantivyError::LockFailure(..)) => return Ok(None),
                 writer => return Ok(Some(writer?)),
             }
@@ -166,7 +189,8 @@ impl Store {
 
     /// False if nothing was left to index.
     fn index_batch(&self, writer: &mut IndexWriter, limit: u32) -> Result<bool> {
-        let stale: Vec<(Id, Id)> = self.all("SELECT id, episode FROM stale ORDER BY id LIMIT ?", [limit], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let stale: Vec<(Id, Id)> = self
+            .all("SELECT id, episode FROM stale ORDER BY id LIMIT ?", [limit], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let Some(&(last, _)) = stale.last() else { return Ok(false) };
         let ids: std::collections::BTreeSet<Id> = stale.into_iter().map(|(_, id)| id).collect();
         let has_documents = !writer.index().searchable_segment_ids()?.is_empty();
@@ -175,7 +199,8 @@ impl Store {
         }
         for id in ids {
             if let Some(episode) = self.episode(id)? {
-                let tokens: Vec<String> = terms(&episode.searchable_text()).iter().map(|term| token(episode.project, term)).collect();
+                let tokens: Vec<String> =
+                    terms(&episode.searchable_text()).iter().map(|term| token(episode.project, term)).collect();
                 let mut document = TantivyDocument::new();
                 document.add_i64(ID, id);
                 document.add_text(TERMS, tokens.join(" "));

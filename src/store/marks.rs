@@ -45,6 +45,7 @@ impl Store {
     }
 
     pub fn set_mark(&self, mark: Mark, value: i64, expires: Option<Time>) -> Result<()> {
-        self.run("REPLACE INTO marks VALUES (?, ?, ?)", params![mark.key(), value, expires.map(|time| time.0)]).map(drop)
+        self.run("REPLACE INTO marks VALUES (?, ?, ?)", params![mark.key(), value, expires.map(|time| time.0)])
+            .map(drop)
     }
 }

@@ -60,7 +60,8 @@ impl Store {
             if !file.exists() {
                 create_private_dir(folder)?;
             }
-            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let flags =
+                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             Self::prepare(Connection::open_with_flags(&file, flags)?, Some(folder.to_owned()), patience)
         };
         open().with_context(|| format!("cannot open the store {}", file.display()))
@@ -83,12 +84,17 @@ impl Store {
         let started = Instant::now();
         // While a store is being created, SQLite can report a lock without waiting for it.
         while let Err(error) = store.migrate() {
-            if !is_busy(&error) || store.patience().is_zero() || started.elapsed() > store.patience().max(Duration::from_secs(1)) {
+            if !is_busy(&error)
+                || store.patience().is_zero()
+                || started.elapsed() > store.patience().max(Duration::from_secs(1))
+            {
                 return Err(error);
             }
             std::thread::sleep(Duration::from_millis(2));
         }
-        store.db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 0")?;
+        store
+            .db
+            .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 0")?;
         Ok(store)
     }
 

@@ -43,7 +43,10 @@ impl Store {
             [Some(by_remote), Some(by_folder)] if by_remote != by_folder => self.join_projects(by_folder, by_remote)?,
             [Some(id), _] | [_, Some(id)] => id,
             [None, None] => {
-                self.run("INSERT INTO projects (name, root) VALUES (?, ?)", params![redact(&project.name), project.root])?;
+                self.run(
+                    "INSERT INTO projects (name, root) VALUES (?, ?)",
+                    params![redact(&project.name), project.root],
+                )?;
                 self.db.last_insert_rowid()
             }
         };

@@ -45,7 +45,9 @@ impl Store {
             // A step without a call id cannot be matched with its hook's, so all that the hooks lived through is left to them.
             let live_since = if actor.has_call_id { None } else { self.mark(Mark::Live(actor.thread))? };
             let horizon = self.mark(Mark::Horizon(actor.thread))?;
-            if live_since.is_some_and(|since| actor.at.0 >= since - CLOCK_SLACK) || horizon.is_some_and(|horizon| actor.at.0 <= horizon) {
+            if live_since.is_some_and(|since| actor.at.0 >= since - CLOCK_SLACK)
+                || horizon.is_some_and(|horizon| actor.at.0 <= horizon)
+            {
                 return Ok(true);
             }
         }
@@ -72,7 +74,9 @@ impl Store {
     /// The last `limit` steps of a thread with ids in `range`, oldest first.
     pub fn steps(&self, thread: Key, range: std::ops::Range<Id>, limit: u32) -> Result<Vec<Recorded>> {
         let sql = "SELECT id, body FROM steps WHERE thread = ? AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?";
-        let mut steps = self.all(sql, params![thread, range.start, range.end, limit], |row| Ok(Recorded { id: row.get(0)?, step: body(row, 1)? }))?;
+        let mut steps = self.all(sql, params![thread, range.start, range.end, limit], |row| {
+            Ok(Recorded { id: row.get(0)?, step: body(row, 1)? })
+        })?;
         steps.reverse();
         Ok(steps)
     }

@@ -49,7 +49,8 @@ impl Store {
     /// Fails if the database is damaged, or cannot be written.
     pub fn check(&self) -> Result<()> {
         let verdict: Option<String> = self.one("PRAGMA quick_check(1)", [])?;
-        let damaged = rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), verdict.clone());
+        let damaged =
+            rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), verdict.clone());
         ensure!(verdict.as_deref() == Some("ok"), damaged);
         self.rehearse(|| self.set_mark(PRUNED, 0, None))
     }
