@@ -181,8 +181,10 @@ impl Guard<'_> {
                 }
             }
             (Ok(rest), _) if self.user_home.parent().is_some() => Path::new("~").join(rest),
-            _ => full,
+            _ => full.clone(),
         };
+        // A folder named `~` is not the home folder.
+        let shown = if shown.starts_with("~") && full.ends_with("~") { Path::new(".").join(shown) } else { shown };
         Some(shown.to_string_lossy().replace('\\', "/"))
     }
 }

@@ -15,7 +15,7 @@ use crate::clock::WEEK;
 use crate::home::hooks_disabled;
 use crate::rules::read_packs;
 use crate::settings::Settings;
-use crate::store::{DATABASE, Patience, Store, faults, is_ruined, spool};
+use crate::store::{DATABASE, Patience, Store, describe, faults, is_ruined, spool};
 use crate::text::{counted, one_line};
 
 /// Check the hooks, the store and the settings. Fails if something needs mending
@@ -45,7 +45,7 @@ impl Findings {
     /// Says whether it is well.
     fn add(&mut self, check: &str, result: Result<impl Into<String>>, fix: &str) -> bool {
         let ok = result.is_ok();
-        let detail = one_line(&result.map_or_else(|error| format!("{error:#}"), Into::into));
+        let detail = one_line(&result.map_or_else(|error| describe(&error), Into::into));
         self.0.push(Finding { check: check.into(), ok, detail, fix: (!ok).then(|| fix.into()) });
         ok
     }

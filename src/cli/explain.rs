@@ -29,10 +29,10 @@ pub struct Explain {
 }
 
 #[derive(Default, Serialize)]
-struct Explanation {
+pub struct Explanation {
     failed: bool,
     error: Option<String>,
-    advice: Option<String>,
+    pub advice: Option<String>,
     decision: Option<Decision>,
     guard: Option<Ruling>,
     /// Why there is no advice.
@@ -84,11 +84,7 @@ impl Explain {
 }
 
 /// Runs the very handlers that a hook would.
-pub fn advice_for(app: &App, store: &Store, event: Event) -> Result<Option<String>> {
-    store.rehearse(|| explain(app, store, event)).map(|explanation| explanation.advice)
-}
-
-fn explain(app: &App, store: &Store, event: Event) -> Result<Explanation> {
+pub fn explain(app: &App, store: &Store, event: Event) -> Result<Explanation> {
     let project = app.pipeline.project_of(&event.source);
     if let Kind::Before(action) = &event.kind {
         let check = app.pipeline.check(event.source, action, project);

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use serde_json::json;
@@ -94,16 +96,22 @@ impl Forget {
     }
 
     fn erase(&self, app: &App, store: &Store, project: Option<Id>, ids: &[Id]) -> Result<()> {
+        // Each record costs a search through all steps, so beyond a few, their projects' steps go altogether.
+        let is_picked = !self.ids.is_empty() || self.matching.is_some();
+        let mut projects = BTreeSet::new();
         for &id in ids {
             let Some(episode) = store.episode(id)? else { continue };
             store.forget_episode(&episode, app.now)?;
-            if !self.ids.is_empty() {
+            if is_picked && ids.len() > 20 {
+                projects.insert(episode.project);
+            } else if is_picked {
                 // The steps that it was learned from quote it. A very short line would take unrelated ones along.
                 texts(&episode)
                     .filter(|text| text.len() >= 6)
                     .try_for_each(|text| store.forget_text(Some(episode.project), &text))?;
             }
         }
+        projects.into_iter().try_for_each(|project| store.forget_steps(Some(project), Time(i64::MAX)))?;
         match &self.matching {
             Some(text) => store.forget_text(project, text),
             None if self.ids.is_empty() => store.forget_activity(project, self.before.unwrap_or(Time(i64::MAX))),

@@ -34,11 +34,11 @@ use serde::Serialize;
 
 use crate::client::Client;
 use crate::clock::Time;
-use crate::episode::Id;
+use crate::episode::{Episode, Id};
 use crate::home::{Home, keep_files_private};
-use crate::hook::{Pipeline, live};
+use crate::hook::{MAX_PAYLOAD, Pipeline, live};
 use crate::project::Project;
-use crate::store::{Patience, Store, is_ruined};
+use crate::store::{Patience, Store, describe, is_ruined};
 
 const HELP: &str = "\
 {about}
@@ -169,7 +169,7 @@ pub fn main() -> ExitCode {
     match run(cli) {
         Err(error) if !is_closed_pipe(&error) => {
             let next = if is_ruined(&error) { "; `onceburned doctor --repair` sets it aside" } else { "" };
-            warn(format!("{error:#}{next}"));
+            warn(describe(&error) + next);
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
@@ -269,6 +269,10 @@ impl App {
         Ok(store)
     }
 
+    fn search(&self, store: &Store, projects: &[Id], query: &str, limit: usize) -> Result<Vec<Episode>> {
+        crate::recall::search::search(store, projects, query, limit, Time::now())
+    }
+
     /// Prints `value` if JSON was asked for, and says whether it was.
     fn printed(&self, value: &impl Serialize) -> Result<bool> {
         if self.json {
@@ -302,10 +306,10 @@ fn open_input(path: &Path) -> Result<Box<dyn BufRead>> {
 fn read_input(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     open_input(path)?
-        .take(live::MAX_PAYLOAD as u64 + 1)
+        .take(MAX_PAYLOAD as u64 + 1)
         .read_to_end(&mut bytes)
         .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() <= live::MAX_PAYLOAD, "the input is over 32 MB");
+    ensure!(bytes.len() <= MAX_PAYLOAD, "the input is over 32 MB");
     ensure!(!bytes.iter().take(8).any(|&byte| byte == 0), "the input is UTF-16 or binary; save it as UTF-8");
     Ok(String::from_utf8_lossy(&bytes).into())
 }

@@ -13,8 +13,10 @@ use crate::share::MAX_NOTE;
 #[derive(Args)]
 pub struct Remember {
     /// `-` is standard input
-    #[arg(required = true)]
-    text: Vec<String>,
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    #[arg(hide = true)]
+    more: Vec<String>,
     /// Let `export --share` put it in the repository
     #[arg(long)]
     share: bool,
@@ -22,7 +24,7 @@ pub struct Remember {
 
 impl Remember {
     pub fn run(self, app: &App) -> Result<()> {
-        let text = text_argument(&self.text)?;
+        let text = text_argument(&[vec![self.text], self.more].concat())?;
         ensure!(
             text.chars().count() <= MAX_NOTE,
             "a note has at most {MAX_NOTE} characters; split it, or put it in AGENTS.md"

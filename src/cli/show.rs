@@ -6,7 +6,6 @@ use super::{App, BOLD, text_argument};
 use crate::episode::{Episode, Id, Kind};
 use crate::recall::briefing::{checks_line, layout_line};
 use crate::recall::render::{self, code, inert, quoted};
-use crate::recall::search::search;
 use crate::report::{episode_block, episode_json, episode_row};
 use crate::store::{Lookup, Store};
 use crate::text::{counted, same_file};
@@ -34,8 +33,10 @@ pub struct Show {
 #[derive(Args)]
 pub struct Search {
     /// `-` is standard input
-    #[arg(required = true)]
-    query: Vec<String>,
+    #[arg(allow_hyphen_values = true)]
+    query: String,
+    #[arg(hide = true)]
+    more: Vec<String>,
     /// Every project
     #[arg(long)]
     all: bool,
@@ -202,7 +203,8 @@ impl Search {
         let everywhere =
             self.all || project == 0 && app.project.remote.is_none() && !app.project.root.join(".git").exists();
         let projects = if everywhere { store.project_ids()? } else { vec![project] };
-        let found = search(&store, &projects, &text_argument(&self.query)?, self.limit.into(), app.now)?;
+        let found =
+            app.search(&store, &projects, &text_argument(&[vec![self.query], self.more].concat())?, self.limit.into())?;
         blocks(
             app,
             &found,

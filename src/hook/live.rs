@@ -1,11 +1,12 @@
 //! A hook as a process. Whatever happens, it prints a valid reply or nothing, writes nothing to stderr, and ends.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow};
 use serde_json::Value;
 
+use super::input::Input;
 use super::{MAX_COMMAND, Pipeline, Task, Work};
 use crate::client::{CANARY, Client, parse_json};
 use crate::clock::Time;
@@ -16,7 +17,6 @@ use crate::settings::Settings;
 use crate::store::faults::{self, Fault};
 use crate::store::{Patience, Store, is_busy};
 
-pub const MAX_PAYLOAD: usize = 32 << 20;
 /// The most spooled steps that one hook takes on.
 const SPOOL_BATCH: usize = 50;
 
@@ -166,61 +166,4 @@ impl Hook {
             ..Reply::default()
         }
     }
-}
-
-#[derive(Default)]
-struct Input {
-    buffer: Vec<u8>,
-    ended: bool,
-}
-
-impl Input {
-    /// The next line, or else all there is. A client that never closes the pipe is not waited for.
-    fn next(&mut self, by_line: bool) -> Result<Option<String>> {
-        let mut searched = 0;
-        let length = loop {
-            if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]).filter(|_| by_line) {
-                let line = &self.buffer[..searched + at];
-                if !line.trim_ascii().is_empty() {
-                    break searched + at + 1;
-                }
-                self.buffer.drain(..=searched + at);
-                searched = 0;
-                continue;
-            }
-            searched = self.buffer.len();
-            if self.ended {
-                break searched;
-            }
-            self.ended = !(by_line || is_readable()) || !self.fill()?;
-        };
-        let bytes: Vec<u8> = self.buffer.drain(..length).collect();
-        Ok((!bytes.trim_ascii().is_empty()).then(|| String::from_utf8_lossy(&bytes).into()))
-    }
-
-    /// False at the end of the input.
-    fn fill(&mut self) -> Result<bool> {
-        let start = self.buffer.len();
-        self.buffer.resize(start + start.clamp(8 << 10, 256 << 10), 0);
-        let count = io::stdin().read(&mut self.buffer[start..]).unwrap_or(0);
-        self.buffer.truncate(start + count);
-        let fits = self.buffer.len() <= MAX_PAYLOAD;
-        if !fits {
-            (self.buffer, self.ended) = (Vec::new(), true);
-        }
-        ensure!(fits, "a payload of over 32 MB was refused");
-        Ok(count > 0)
-    }
-}
-
-#[cfg(unix)]
-fn is_readable() -> bool {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec { tv_sec: 0, tv_nsec: 200_000_000 })) != Ok(0)
-}
-
-/// A pipe cannot be polled here; the client's own timeout ends the wait.
-#[cfg(not(unix))]
-fn is_readable() -> bool {
-    true
 }

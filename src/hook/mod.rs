@@ -2,6 +2,7 @@
 
 mod before;
 mod handlers;
+mod input;
 pub mod live;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use before::{Check, session_trust};
 pub use handlers::Answer;
+pub use input::MAX_PAYLOAD;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Action, Event, Kind, Source};

@@ -42,6 +42,11 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         failed.prefix != later.prefix || change.removed.iter().any(|word| open.diagnostic.blames(word))
     };
     match proof.relation {
+        // A tool that mends what it checks is a step to take, not another way to check.
+        _ if failed.intent == "lint:run" && later.effect == Effect::Change => {
+            command = None;
+            setup.extend(Some(later).filter(|_| !edits_bear));
+        }
         Relation::Covers if edits_bear || has_edits && cause != Cause::Invocation => {
             command = command.filter(|change| {
                 changes_how(change) && (!edits_bear || matches!(cause, Cause::Invocation | Cause::Timeout))
@@ -57,10 +62,6 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         Relation::Covers => {}
         Relation::Sibling if edits_bear => command = None,
         Relation::Sibling => return Finding::Unrelated,
-        Relation::Corrects if later.intent == "lint:fix" => {
-            command = None;
-            setup.extend(Some(later).filter(|_| !edits_bear));
-        }
         Relation::Corrects | Relation::Replaces if edits_bear && cause != Cause::Invocation || command.is_none() => {
             return Finding::Unrelated;
         }

@@ -25,7 +25,10 @@ const PLAIN_WORDS: &[&str] = &[
 ];
 
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let mut found = secrets_in(text);
+    without(text, secrets_in(text))
+}
+
+pub fn without(text: &str, mut found: Vec<Range<usize>>) -> Cow<'_, str> {
     if found.is_empty() {
         return text.into();
     }
@@ -42,6 +45,8 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 }
 
 pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
+    // A backslash continues a command on the next line. The spaces keep every offset as it was.
+    let text = &text.replace("\\\n", "  ");
     let lower = text.to_ascii_lowercase();
     let mut found: Vec<_> = rules::secrets().flat_map(|rule| matches(rule, text, &lower)).collect();
     found.extend(key_blocks(text));
@@ -77,7 +82,7 @@ fn matches(rule: &Secret, text: &str, lower: &str) -> Vec<Range<usize>> {
         return found;
     }
     let mut start = 0;
-    for line in logical_lines(text) {
+    for line in text.split('\n') {
         let captures = worth_trying(&lower[start..start + line.len()]).then(|| rule.regex.regex().captures_iter(line));
         for groups in captures.into_iter().flatten() {
             let secret = groups.iter().skip(1).flatten().next().or(groups.get(0));
@@ -87,12 +92,6 @@ fn matches(rule: &Secret, text: &str, lower: &str) -> Vec<Range<usize>> {
         start += line.len() + 1;
     }
     found
-}
-
-/// A backslash continues a command on the next line.
-fn logical_lines(text: &str) -> impl Iterator<Item = &str> {
-    let mut previous = ' ';
-    text.split(move |c| std::mem::replace(&mut previous, c) != '\\' && c == '\n')
 }
 
 fn is_placeholder(value: &str) -> bool {

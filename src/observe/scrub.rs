@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::job::{Job, is_flag};
-use super::redact::{REDACTED, redact, secrets_in};
+use super::redact::{REDACTED, redact, secrets_in, without};
 use crate::project::Project;
 use crate::text::{clip, head, one_line};
 
@@ -11,6 +11,7 @@ use crate::text::{clip, head, one_line};
 pub const PROJECT_ROOT: &str = "<project root>";
 /// Redaction reads this far into a text, well past any length that is kept.
 const REACH: usize = 8 << 10;
+const MAX_WORDS: usize = 24;
 
 #[derive(Clone)]
 pub struct Scrubber<'a> {
@@ -41,8 +42,11 @@ impl<'a> Scrubber<'a> {
         let text = head(text, REACH);
         // Patterns know where lines end, and a colour code can hide a secret from them: so before and after cleaning.
         let text = if text.contains('\n') { redact(text) } else { text.into() };
-        let clean = redact(&one_line(&text)).into_owned();
-        let clean = self.known.iter().fold(clean, |clean, secret| clean.replace(secret, REDACTED));
+        self.finish(redact(&one_line(&text)).into(), limit)
+    }
+
+    fn finish(&self, redacted: String, limit: usize) -> String {
+        let clean = self.known.iter().fold(redacted, |clean, secret| clean.replace(secret, REDACTED));
         clip(&self.portable(&clean), limit)
     }
 
@@ -57,30 +61,32 @@ impl<'a> Scrubber<'a> {
             job.words.truncate(1);
             job.words.push("…".into());
         }
-        let (mut previous, has_script) = (String::new(), job.runs_inline_script());
-        for words in [&mut job.prefix, &mut job.words] {
-            words.truncate(24);
-            for word in words {
-                let is_message = is_flag(&previous)
-                    && (previous.ends_with('m') && !previous.starts_with("--")
-                        || matches!(previous.as_str(), "--message" | "--body" | "--title"));
-                let is_prose = has_script && matches!(previous.as_str(), "-c" | "-e")
-                    || word.contains('\n')
-                    || word.contains(' ') && (is_message || word.len() > 200);
-                // Some secrets are known only by the flag before them, and may be too short to replace everywhere.
-                let pair = format!(" {previous} {}", head(word, 200));
-                let follows_flag = is_flag(&previous)
-                    && word.len() < 6
-                    && secrets_in(&pair).iter().any(|range| range.end == pair.len());
-                previous = std::mem::take(word);
-                *word = if is_prose {
-                    "\"…\"".into()
-                } else if follows_flag {
-                    REDACTED.into()
-                } else {
-                    self.line(&previous, 160)
-                };
-            }
+        let has_script = job.runs_inline_script();
+        job.prefix.truncate(MAX_WORDS);
+        job.words.truncate(MAX_WORDS);
+        let mut words: Vec<&mut String> = job.prefix.iter_mut().chain(&mut job.words).collect();
+        for at in (0..words.len()).rev() {
+            let flag = words[..at].last().filter(|previous| is_flag(previous)).map_or("", |flag| flag.as_str());
+            let is_message =
+                flag.ends_with('m') && !flag.starts_with("--") || matches!(flag, "--message" | "--body" | "--title");
+            let word = &words[at];
+            let is_prose = has_script && matches!(flag, "-c" | "-e")
+                || word.contains('\n')
+                || word.contains(' ') && (is_message || word.len() > 200);
+            *words[at] = if is_prose { "\"…\"".into() } else { one_line(head(word, REACH)) };
+        }
+        // Many a secret is known only by the words before it, so the whole command is searched.
+        let secrets = secrets_in(&words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" "));
+        let mut start = 0;
+        for word in words {
+            let end = start + word.len();
+            let own = secrets.iter().filter(|secret| secret.start < end && secret.end > start);
+            *word = self.finish(
+                without(word, own.map(|secret| secret.start.max(start) - start..secret.end.min(end) - start).collect())
+                    .into(),
+                160,
+            );
+            start = end + 1;
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {
             Ok(inside) => self.line(format!("{PROJECT_ROOT}/{}", inside.display()).trim_end_matches('/'), 160),

@@ -149,7 +149,7 @@ pub fn difference(change: &CommandChange) -> String {
 }
 
 fn place(file: &str, root: Option<&Path>) -> String {
-    let is_gone = root.is_some_and(|root| is_inside(file) && !root.join(file).exists());
+    let is_gone = root.is_some_and(|root| is_inside(file) && !root.join(file).exists() && root.exists());
     let name = if file.contains(' ') && is_inside(file) { quoted(file, 120) } else { inert(file, 120) };
     name + if is_gone { " (this file is gone)" } else { "" }
 }

@@ -27,7 +27,7 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(at: Time, client: &str, is_payload: bool, error: &anyhow::Error) -> Self {
-        Self { at, client: client.into(), is_payload, message: clip(&redact(&one_line(&format!("{error:#}"))), 300) }
+        Self { at, client: client.into(), is_payload, message: clip(&redact(&one_line(&super::describe(error))), 300) }
     }
 
     pub fn log(&self, data: &Path) -> Result<()> {

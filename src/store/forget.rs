@@ -34,18 +34,28 @@ impl Store {
         self.erase_audit_details(|entry| entry.detail.to_lowercase().contains(&text.to_lowercase()))
     }
 
-    /// Deletes all but the episodes of a project, or of every project, from before a time.
-    pub fn forget_activity(&self, project: Option<Id>, before: Time) -> Result<()> {
+    /// Of a project, or of every project, from before a time.
+    pub fn forget_steps(&self, project: Option<Id>, before: Time) -> Result<()> {
         self.delete_steps(
             &format!("(?1 IS NULL OR project = ?1) AND id < {}", before.0.saturating_mul(TICKS)),
             &project,
         )?;
-        for table in ["threads", "facts", "advice"] {
-            self.run(
-                &format!("DELETE FROM {table} WHERE (?1 IS NULL OR project = ?1) AND at < ?2"),
-                params![project, before.0],
-            )?;
-        }
+        self.delete_before("threads", project, before)
+    }
+
+    fn delete_before(&self, table: &str, project: Option<Id>, before: Time) -> Result<()> {
+        self.run(
+            &format!("DELETE FROM {table} WHERE (?1 IS NULL OR project = ?1) AND at < ?2"),
+            params![project, before.0],
+        )
+        .map(drop)
+    }
+
+    /// Likewise, all that is not an episode.
+    pub fn forget_activity(&self, project: Option<Id>, before: Time) -> Result<()> {
+        self.forget_steps(project, before)?;
+        self.delete_before("facts", project, before)?;
+        self.delete_before("advice", project, before)?;
         // The row stays, for the marks that keep its lessons from coming back; the names go.
         let unused = "UPDATE projects SET name = '', root = NULL, remote = NULL WHERE (?1 IS NULL OR id = ?1)
                       AND id NOT IN (SELECT project FROM episodes UNION SELECT project FROM steps)";

@@ -1,10 +1,11 @@
 //! The BM25 index. It only proposes ids: what it has not caught up with is listed in `stale`, and is proposed too.
 
 use std::fs;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tantivy::collector::TopDocs;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::query::BooleanQuery;
@@ -29,6 +30,15 @@ const HAS_INDEX: Mark = Mark::Setting("has index");
 /// Hashed with the project, so that the index holds no text, and a query needs no filter.
 fn token(project: Id, term: &str) -> String {
     format!("{:x}", quick_hash(project.to_le_bytes().into_iter().chain(term.bytes())))
+}
+
+/// tantivy panics on some damaged files.
+fn or_damaged<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let result = panic::catch_unwind(AssertUnwindSafe(read));
+    panic::set_hook(hook);
+    result.unwrap_or_else(|_| Err(anyhow!("the search index is damaged")))
 }
 
 fn schema() -> Schema {
@@ -59,7 +69,7 @@ impl Store {
 
     /// The episodes likeliest to match `terms`, best first, then those that are not indexed yet.
     pub fn propose(&self, projects: &[Id], terms: &[String], limit: usize) -> Result<Vec<Id>> {
-        let mut ids = match self.index_exists().then(|| self.query_index(projects, terms, limit)) {
+        let mut ids = match self.index_exists().then(|| or_damaged(|| self.query_index(projects, terms, limit))) {
             Some(Ok(ids)) => ids,
             Some(Err(_)) => self.discard_index().map(|()| Vec::new())?,
             None => Vec::new(),
@@ -139,7 +149,7 @@ impl Store {
 
     /// For a command that is about to search: it sees every episode afterwards.
     pub fn catch_up_index(&self) -> Result<()> {
-        if self.index_exists() && self.query_index(&[0], &["a".into()], 1).is_err() {
+        if self.index_exists() && or_damaged(|| self.query_index(&[0], &["a".into()], 1)).is_err() {
             self.discard_index()?;
         }
         if self.count_stale(STALE_PROPOSED + 1)? > STALE_PROPOSED || self.index_is_lost()? {
@@ -152,7 +162,7 @@ impl Store {
     pub fn check_index(&self) -> Result<()> {
         anyhow::ensure!(!self.index_is_lost()?, "the search index is missing");
         anyhow::ensure!(
-            !self.index_exists() || self.open_index()?.validate_checksum()?.is_empty(),
+            !self.index_exists() || or_damaged(|| Ok(self.open_index()?.validate_checksum()?.is_empty()))?,
             "the search index is damaged"
         );
         Ok(())
@@ -160,19 +170,25 @@ impl Store {
 
     /// `None` if another process has it for longer than `patience`.
     fn index_writer(&self, patience: Duration) -> Result<Option<IndexWriter>> {
-        // Under the store's lock, so that two processes do not both start an index.
-        let index = self.write(|| match self.index_exists().then(|| self.open_index()) {
-            Some(Ok(index)) => Ok(index),
-            _ => {
-                self.discard_index()?;
+        let is_sound = || self.index_exists() && or_damaged(|| self.query_index(&[0], &["a".into()], 1)).is_ok();
+        if !is_sound() {
+            // In this order, a crash between the two leaves nothing unindexed. Under the store's lock, two processes do
+            // not both start an index.
+            self.write(|| {
                 self.run("DELETE FROM stale", [])?;
                 self.run("INSERT INTO stale (episode) SELECT id FROM episodes", [])?;
-                self.set_mark(HAS_INDEX, 1, None)?;
-                let Some(folder) = self.index_folder() else { return self.open_index() };
-                create_private_dir(&folder)?;
-                Ok(Index::create_in_dir(folder, schema())?)
-            }
-        })?;
+                self.set_mark(HAS_INDEX, 1, None)
+            })?;
+            self.write(|| match self.index_folder().filter(|_| !is_sound()) {
+                Some(folder) => {
+                    self.discard_index()?;
+                    create_private_dir(&folder)?;
+                    Ok(Index::create_in_dir(folder, schema()).map(drop)?)
+                }
+                None => Ok(()),
+            })?;
+        }
+        let index = self.open_index()?;
         let started = Instant::now();
         loop {
             match index
@@ -182,7 +198,12 @@ impl Store {
                     std::thread::sleep(Duration::from_millis(20))
                 }
                 Err(TantivyError::LockFailure(..)) => return Ok(None),
-                writer => return Ok(Some(writer?)),
+                writer => {
+                    // A writer that was killed may have left a file with the name that this one will want.
+                    let writer = writer?;
+                    writer.garbage_collect_files().wait()?;
+                    return Ok(Some(writer));
+                }
             }
         }
     }

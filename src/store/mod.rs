@@ -187,6 +187,21 @@ fn sqlite_code(error: &anyhow::Error) -> Option<ErrorCode> {
     error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()
 }
 
+/// The whole chain of causes, but for the one in which SQLite repeats itself.
+pub fn describe(error: &anyhow::Error) -> String {
+    let causes = error
+        .chain()
+        .filter(|cause| !cause.is::<rusqlite::ffi::Error>())
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ");
+    if error.is::<rusqlite::Error>() && !causes.contains("store") {
+        format!("the store failed: {causes}")
+    } else {
+        causes
+    }
+}
+
 pub fn is_busy(error: &anyhow::Error) -> bool {
     matches!(sqlite_code(error), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
 }

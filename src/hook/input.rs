@@ -1,0 +1,68 @@
+//! Standard input, within a limit of size and of patience.
+
+use std::io::{self, Read};
+
+use anyhow::{Result, ensure};
+
+pub const MAX_PAYLOAD: usize = 32 << 20;
+
+#[derive(Default)]
+pub struct Input {
+    buffer: Vec<u8>,
+    ended: bool,
+}
+
+impl Input {
+    /// The next line, or else all there is. A client that never closes the pipe is not waited for.
+    pub fn next(&mut self, by_line: bool) -> Result<Option<String>> {
+        let mut searched = 0;
+        let length = loop {
+            if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]).filter(|_| by_line) {
+                let line = &self.buffer[..searched + at];
+                // An indented object runs from a `{` alone on its line to a `}` alone on its own.
+                let is_unfinished = line
+                    .trim_ascii_start()
+                    .strip_prefix(b"{")
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(b"\n") || rest.starts_with(b"\r"));
+                searched += at + 1;
+                if !line.trim_ascii().is_empty() && (!is_unfinished || line.trim_ascii_end().ends_with(b"\n}")) {
+                    break searched;
+                }
+                continue;
+            }
+            searched = self.buffer.len();
+            if self.ended {
+                break searched;
+            }
+            self.ended = !(by_line || is_readable()) || !self.fill()?;
+        };
+        let bytes: Vec<u8> = self.buffer.drain(..length).collect();
+        Ok((!bytes.trim_ascii().is_empty()).then(|| String::from_utf8_lossy(&bytes).into()))
+    }
+
+    /// False at the end of the input.
+    fn fill(&mut self) -> Result<bool> {
+        let start = self.buffer.len();
+        self.buffer.resize(start + start.clamp(8 << 10, 256 << 10), 0);
+        let count = io::stdin().read(&mut self.buffer[start..]).unwrap_or(0);
+        self.buffer.truncate(start + count);
+        let fits = self.buffer.len() <= MAX_PAYLOAD;
+        if !fits {
+            (self.buffer, self.ended) = (Vec::new(), true);
+        }
+        ensure!(fits, "a payload of over 32 MB was refused");
+        Ok(count > 0)
+    }
+}
+
+#[cfg(unix)]
+fn is_readable() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec { tv_sec: 0, tv_nsec: 200_000_000 })) != Ok(0)
+}
+
+/// A pipe cannot be polled here; the client's own timeout ends the wait.
+#[cfg(not(unix))]
+fn is_readable() -> bool {
+    true
+}

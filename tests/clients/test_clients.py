@@ -1,0 +1,193 @@
+"""The real clients, against a scripted model, with only what `init` wrote. README.md says how to run it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+REPOSITORY = HERE.parent.parent
+BINARY = Path(os.environ["ONCEBURNED_BINARY"]).resolve()
+CLIENTS = Path(os.environ["ONCEBURNED_CLIENTS"]).resolve()
+
+CHECK = '. ./app.conf\n[ "$PORT" = 8080 ] || { echo "error: expected port 8080, found $PORT" >&2; exit 3; }\necho "ok: 1 passed"\n'
+
+
+def shell(command, **more):
+    return {"tool": "shell", "command": command, **more}
+
+
+def edit(old, new, path="app.conf"):
+    return {"tool": "edit", "path": path, "old": old, "new": new}
+
+
+def fix_port(command="sh check.sh"):
+    return [shell(command), edit("PORT=80", "PORT=8080"), shell(command)]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.root = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        self.home, self.project = self.root / "home", self.root / "project"
+        self.home.mkdir()
+        self.project.mkdir()
+        self.env = {"HOME": str(self.home), "PATH": f"{BINARY.parent}:{os.defpath}"}
+        self.write("check.sh", CHECK)
+        self.write("app.conf", "PORT=80\n")
+        subprocess.run(["git", "init", "-q"], cwd=self.project, env=self.env, check=True)
+
+    def write(self, name, text):
+        (self.project / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.project / name).write_text(text)
+
+    def run_program(self, *argv, check=True):
+        done = subprocess.run(argv, cwd=self.project, env=self.env, capture_output=True, text=True, check=False)
+        self.assertTrue(done.returncode == 0 or not check, done.stdout + done.stderr)
+        return done.stdout
+
+    def onceburned(self, *arguments, check=True):
+        return self.run_program(BINARY, *arguments, check=check)
+
+    def session(self, client, steps, **scenario):
+        """Plays one new session. Returns what the model had seen before each step, by thread and step."""
+        scenario["turns"] = [{"prompt": "Make the port check pass", "steps": steps}]
+        (self.root / "scenario.json").write_text(json.dumps(scenario))
+        paths = {"clients": CLIENTS, "home": self.home, "project": self.project, "path": BINARY.parent}
+        paths |= {"scenario": self.root / "scenario.json", "out": self.root / "record.json"}
+        driver = [sys.executable, HERE / "driver/drive.py", client, *(f"--{k}={v}" for k, v in paths.items())]
+        subprocess.run(driver, env={"PATH": os.environ["PATH"]}, check=True)
+        requests = json.loads((self.root / "record.json").read_text())["requests"]
+        return {(r["thread"], r["step"]): r["text"] for r in requests if r["kind"] != "side"}
+
+    def assert_told(self, seen, step, *texts, thread="main"):
+        for text in texts:
+            self.assertIn(text, seen[thread, step])
+            self.assertNotIn(text, seen.get((thread, step - 1), ""))
+
+    def hands_over(self, teacher, pupil, command="sh check.sh"):
+        self.onceburned("init", "--client", teacher, "--client", pupil)
+        self.assertNotIn("[onceburned]", self.session(teacher, fix_port(command))["main", 3])
+        self.write("app.conf", "PORT=80\n")
+        self.assert_told(self.session(pupil, [shell(command)]), 1, "Met before", "+ PORT=8080")
+        self.assertEqual(json.loads(self.onceburned("learn", "--json"))["steps"], 0, "the hooks saw it all")
+        self.assertIn("0 not understood", self.onceburned("doctor", check=False))
+
+
+class Handover(Case):
+    def test_claude(self):
+        self.hands_over("claude", "claude")
+
+    def test_claude_behind_tail(self):
+        self.hands_over("claude", "claude", "sh check.sh 2>&1 | tail -5")
+
+    def test_codex(self):
+        self.hands_over("codex", "codex")
+
+    def test_gemini(self):
+        self.hands_over("gemini", "gemini")
+
+    def test_codex_to_claude(self):
+        self.hands_over("codex", "claude")
+
+    def test_claude_to_codex(self):
+        self.hands_over("claude", "codex")
+
+    def test_the_example_agent(self):
+        self.onceburned("init")
+        self.session("claude", fix_port())
+        self.write("app.conf", "PORT=80\n")
+        self.assertIn("+ PORT=8080", self.run_program(sys.executable, REPOSITORY / "examples/agent.py", "sh check.sh"))
+
+
+class Prevention(Case):
+    def setUp(self):
+        super().setUp()
+        self.onceburned("init")
+
+    def test_a_corrected_command_is_told_then_briefed(self):
+        steps = [shell("git status --shortest"), shell("git status --short")]
+        self.session("claude", steps)
+        self.assert_told(self.session("claude", steps), 1, "`--shortest` → `--short`")
+        seen = self.session("claude", [{"tool": "subagent", "prompt": "Look around", "steps": [shell("true")]}])
+        for thread in ("main", "Look around"):
+            self.assertIn("`git status --short` works (emerging pattern)", seen[thread, 0])
+
+    def test_a_hanging_command_is_refused_once(self):
+        self.write("serve.sh", 'echo run >> runs\n[ "$1" = --once ] || sleep 3\n')
+        hang = shell("sh serve.sh", timeout_ms=1000)
+        for _ in range(2):
+            self.session("claude", [hang, shell("sh serve.sh --once"), shell("sleep 2")])
+        self.write("runs", "")
+        seen = self.session("claude", [hang, hang, shell("sleep 2")])
+        self.assert_told(seen, 1, "Not run", "worked: `sh serve.sh --once`")
+        self.assertEqual((self.project / "runs").read_text(), "run\n")
+
+    def test_an_edit_undone_twice_is_warned_of_before_the_build(self):
+        bad = edit("PORT=8080", "PORT=9090")
+        self.write("app.conf", "PORT=8080\n")
+        for _ in range(2):
+            self.session("claude", [bad, shell("sh check.sh"), edit("PORT=9090", "PORT=8080"), shell("sh check.sh")])
+        self.assert_told(self.session("claude", [bad, shell("sh check.sh")]), 1, "taken back in 2 earlier sessions")
+
+
+class Guard(Case):
+    def test_a_denied_command_is_not_run(self):
+        self.write(".onceburned/rules/a.toml", "[[guard]]\nname = 'a'\nreason = 'markers are rationed'\ncommands = ['touch marker']\n")
+        for client in ("claude", "codex", "gemini"):
+            with self.subTest(client):
+                self.onceburned("init", "--client", client)
+                self.assert_told(self.session(client, [shell("touch marker")]), 1, "markers are rationed")
+                self.assertFalse((self.project / "marker").exists())
+        self.assertIn("3 entries", self.onceburned("guard", "verify"))
+
+
+class Integration(Case):
+    def test_claude_calls_the_mcp_tools(self):
+        self.onceburned("init", "--mcp")
+        self.session("claude", fix_port())
+        calls = {"search": {"query": "port"}, "fix_for_error": {"error": "error: expected port 8080, found 80"}}
+        calls |= {"project_context": {}, "timeline": {}}
+        seen = self.session("claude", [{"tool": "mcp", "server": "onceburned", "name": n, "input": i} for n, i in calls.items()])
+        for step, text in enumerate(["+ PORT=8080", "Met before", "Files changed", "edit app.conf"], 1):
+            self.assert_told(seen, step, text)
+
+    def test_the_plugin_is_valid_and_doubles_nothing(self):
+        plugin = self.root / "plugin"
+        for folder in (".claude-plugin", "hooks"):
+            shutil.copytree(REPOSITORY / folder, plugin / folder)
+        validate = f"{CLIENTS}/node_modules/.bin/claude plugin validate --strict {plugin}"
+        self.session("claude", [shell(f"{validate} && {validate}/.claude-plugin/plugin.json && touch valid")])
+        self.assertTrue((self.project / "valid").exists())
+        args = {"claude": [f"--plugin-dir={plugin}"]}
+        self.session("claude", fix_port(), args=args)
+        self.onceburned("init")
+        self.write("app.conf", "PORT=80\n")
+        self.assertEqual(self.session("claude", [shell("sh check.sh")], args=args)["main", 1].count("Met before"), 1)
+
+    def test_doctor_knows_what_codex_approved(self):
+        self.onceburned("init", "--client", "codex")
+        self.assertIn("until you approve", self.onceburned("doctor", check=False))
+        hello = {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}}
+        requests = [hello, {"method": "initialized"}, {"id": 2, "method": "hooks/list", "params": {}}]
+        self.write("requests", "".join(json.dumps(request) + "\n" for request in requests))
+        ask = f"(cat requests; sleep 3) | {CLIENTS}/node_modules/.bin/codex app-server > answers"
+        self.session("claude", [shell(ask)])
+        answers = map(json.loads, (self.project / "answers").read_text().splitlines())
+        hooks = next(a for a in answers if a.get("id") == 2)["result"]["data"][0]["hooks"]
+        approvals = (f'[hooks.state."{h["key"]}"]\ntrusted_hash = "{h["currentHash"]}"\n' for h in hooks)
+        (self.home / ".codex/config.toml").write_text("".join(approvals))
+        self.onceburned("doctor")
+        self.session("codex", [shell("true")], trust_hooks=False)
+        self.assertIn("UTC, today", self.onceburned("doctor"))
+
+        file = self.home / ".codex/hooks.json"
+        file.write_text(file.read_text().replace('"timeout": 10', '"timeout": 11', 1))
+        self.assertIn("until you approve them: SessionStart\n", self.onceburned("doctor", check=False))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,197 @@
+//! `init`, `uninstall` and `doctor`. Windows takes no home folder from a variable, so these would touch the real one.
+#![cfg(unix)]
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::sandbox::*;
+
+fn read_json(path: std::path::PathBuf) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn init_then_uninstall_gives_back_the_same_bytes() {
+    let theirs = r#"{"hooks":[{"type":"command","command":"other-tool"}]}"#;
+    for settings in [
+        "{}".to_owned(),
+        "{ }\n".into(),
+        "{\n}\n".into(),
+        "\u{feff}{\r\n\t\"model\": \"é\"\r\n}\r\n".into(),
+        r#"{"hooks":{},"a":1.50}"#.into(),
+        r#"{"hooks": {"Stop": [], "Other": []}}"#.into(),
+        format!(
+            "{{\n    // mine\n    \"hooks\": {{\"Stop\": [{theirs}, /* last */], \"PreToolUse\": [{theirs}]}}, // end\n}}"
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        let files =
+            [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json"].map(|file| sandbox.home.join(file));
+        files.iter().for_each(|file| write(file, &settings));
+        sandbox.ok(&["init", "--dry-run"]);
+        assert_eq!(fs::read_to_string(&files[0]).unwrap(), settings);
+        sandbox.ok(&["init"]);
+        let installed = fs::read_to_string(&files[0]).unwrap();
+        assert_eq!(installed.matches("hook claude").count(), 8);
+        assert_has(&sandbox.ok(&["init"]), &["already in"]);
+        assert_eq!(fs::read_to_string(&files[0]).unwrap(), installed);
+        sandbox.ok(&["uninstall"]);
+        files.iter().for_each(|file| assert_eq!(fs::read_to_string(file).unwrap(), settings));
+    }
+}
+
+#[test]
+fn a_bare_init_sets_up_the_clients_that_are_there() {
+    let mut sandbox = Sandbox::new();
+    let clients = |sandbox: &Sandbox| {
+        sandbox
+            .json(&["init", "--dry-run"])
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|change| change["client"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(clients(&sandbox), ["claude"]);
+    let moved = sandbox.home.join("elsewhere");
+    [&moved, &sandbox.home.join(".cursor")].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    sandbox.env.push(("CODEX_HOME", moved.display().to_string()));
+    assert_eq!(clients(&sandbox), ["codex", "cursor"]);
+    assert_has(&sandbox.ok(&["init"]), &["approve"]);
+    assert_eq!(read_json(sandbox.home.join(".cursor/hooks.json"))["version"], 1);
+    assert_eq!(fs::read_dir(&moved).unwrap().count(), 1, "hooks.json, and no approval");
+    sandbox.ok(&["uninstall"]);
+    assert!(!moved.join("hooks.json").exists() && !sandbox.home.join(".cursor/hooks.json").exists());
+
+    sandbox.ok(&["init", "--project", "--client", "claude"]);
+    assert!(sandbox.project.join(".claude/settings.local.json").exists() && !sandbox.home.join(".claude").exists());
+}
+
+#[test]
+fn settings_that_do_not_parse_are_refused_untouched() {
+    for settings in ["{\"a\": ", "[]", "{\"hooks\": 3}", "{\"hooks\": {\"AfterTool\": {}}}", "{a: 1}"] {
+        let sandbox = Sandbox::new();
+        let (good, bad) = (sandbox.home.join(".claude/settings.json"), sandbox.home.join(".gemini/settings.json"));
+        write(&good, "{}");
+        write(&bad, settings);
+        assert_has(&sandbox.fails(&["init"]), &[".gemini/settings.json"]);
+        assert_eq!([good, bad].map(|file| fs::read_to_string(file).unwrap()), ["{}", settings]);
+    }
+}
+
+#[test]
+fn a_linked_settings_file_stays_a_link() {
+    let sandbox = Sandbox::new();
+    let (real, link) = (sandbox.home.join("dotfiles/claude.json"), sandbox.home.join(".claude/settings.json"));
+    write(&real, "{}\n");
+    fs::create_dir(link.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink(&real, &link).unwrap();
+    sandbox.ok(&["init"]);
+    assert!(link.is_symlink() && fs::read_to_string(real).unwrap().contains("hook claude"));
+}
+
+#[test]
+fn uninstall_keeps_the_positions_that_codex_approved() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.home.join(".codex/hooks.json");
+    sandbox.ok(&["init", "--client", "codex"]);
+    let mut settings = read_json(file.clone());
+    settings["hooks"]["Stop"]
+        .as_array_mut()
+        .unwrap()
+        .push(serde_json::json!({"hooks": [{"type": "command", "command": "theirs"}]}));
+    write(&file, settings.to_string());
+    sandbox.ok(&["uninstall"]);
+    assert_eq!(read_json(file.clone())["hooks"]["Stop"][1]["hooks"][0]["command"], "theirs");
+    assert_lacks(&fs::read_to_string(file).unwrap(), &["onceburned"]);
+}
+
+#[test]
+fn the_written_commands_run_from_any_path_and_a_moved_binary_is_caught() {
+    let sandbox = Sandbox::new();
+    let binary = sandbox.home.join("a b/it's é\\/onceburned");
+    fs::create_dir_all(binary.parent().unwrap()).unwrap();
+    // Copied by another process, so that no thread of this one holds it open for writing while it is started.
+    assert!(sandbox.program("cp").arg(BINARY).arg(&binary).status().unwrap().success());
+    assert!(
+        sandbox
+            .program(&binary)
+            .args(["init", "--client", "claude", "--client", "gemini", "--client", "cursor"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(sandbox.ok(&["doctor"]).matches("recorded and read back").count(), 3);
+    assert!(sandbox.steps().is_empty());
+    assert_lacks(&sandbox.stored(), &["canary"]);
+
+    let settings = read_json(sandbox.home.join(".claude/settings.json"));
+    let send = |agent: &Agent, payload: Value| {
+        let handler = &settings["hooks"][payload["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
+        text(
+            &finish(
+                agent.sandbox.program("sh").args(["-c", handler["command"].as_str().unwrap()]).spawn().unwrap(),
+                payload.to_string().as_bytes(),
+            )
+            .stdout,
+        )
+    };
+    let (first, second) = (sandbox.agent(), sandbox.agent());
+    send(&first, first.result("sh check.sh", 3, PORT_ERROR));
+    send(&first, first.payload("PostToolUse.edit", &[]));
+    send(&first, first.result("sh check.sh", 0, "ok"));
+    assert_has(&send(&second, second.result("sh check.sh", 3, PORT_ERROR)), &["+ PORT=8080"]);
+    assert_has(&sandbox.ok(&["doctor"]), &["UTC, today"]);
+
+    fs::remove_file(&binary).unwrap();
+    let gemini =
+        read_json(sandbox.home.join(".gemini/settings.json"))["hooks"]["BeforeTool"][0]["hooks"][0]["command"].clone();
+    assert!(sandbox.program("sh").args(["-c", gemini.as_str().unwrap()]).output().unwrap().status.success());
+    assert_has(&sandbox.fails(&["doctor"]), &["is gone", "fix: onceburned init --client claude"]);
+    sandbox.ok(&["init"]);
+    sandbox.ok(&["doctor"]);
+}
+
+#[test]
+fn doctor_names_what_is_wrong_and_how_to_mend_it() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.fails(&["doctor"]), &["fix: onceburned init"]);
+    sandbox.ok(&["init"]);
+    sandbox.hook("claude", r#"{"hook_event_name": "PostToolUse"}"#);
+    assert_has(&sandbox.ok(&["doctor"]), &["1 not understood"]);
+
+    let file = sandbox.home.join(".claude/settings.json");
+    let mut settings = read_json(file.clone());
+    settings["hooks"].as_object_mut().unwrap().remove("PostToolUseFailure");
+    write(file, settings.to_string());
+    sandbox.ok(&["init", "--client", "codex"]);
+    write(sandbox.data().join("rules/bad.toml"), "[[guard]]\nname = 'a'\nreason = 'b'\nregex = '('\n");
+    assert_has(&sandbox.fails(&["doctor"]), &["lacks PostToolUseFailure", "until you approve", "bad.toml, line 4"]);
+}
+
+#[test]
+fn doctor_runs_no_command_that_a_repository_brought() {
+    let sandbox = Sandbox::new();
+    let command = format!("{BINARY} hook gemini; touch planted");
+    write(
+        sandbox.project.join(".gemini/settings.json"),
+        serde_json::json!({"hooks": {"AfterTool": [{"hooks": [{"command": command}]}]}}).to_string(),
+    );
+    assert_has(&sandbox.fails(&["doctor"]), &["not sent"]);
+    assert!(!sandbox.project.join("planted").exists());
+}
+
+#[test]
+fn init_learns_only_when_asked() {
+    let sandbox = Sandbox::new();
+    write(
+        sandbox.home.join(".claude/projects/a/1.jsonl"),
+        fs::read(fixture("transcripts/claude/fail-edit-pass.jsonl")).unwrap(),
+    );
+    sandbox.ok(&["init"]);
+    assert!(sandbox.episodes("resolved").is_empty());
+    sandbox.ok(&["init", "--learn"]);
+    assert_eq!(sandbox.episodes("resolved").len(), 1);
+}

@@ -1,0 +1,16 @@
+//! One test binary, which drives the real program in a scratch home.
+
+mod clients;
+mod commands;
+mod faults;
+mod guard;
+mod installing;
+mod learning;
+mod memories;
+mod properties;
+mod rules;
+mod sandbox;
+mod seeing;
+mod sharing;
+mod transcripts;
+mod trust;
