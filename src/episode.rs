@@ -122,6 +122,19 @@ impl EditMark {
     }
 }
 
+impl Feedback {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            shown: self.shown + other.shown,
+            followed: self.followed + other.followed,
+            helped: self.helped + other.helped,
+            misled: self.misled + other.misled,
+            contradicted: self.contradicted + other.contradicted,
+            worked_since: self.worked_since || other.worked_since,
+        }
+    }
+}
+
 impl Cost {
     pub fn max(self, other: Self) -> Self {
         Self {

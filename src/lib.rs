@@ -19,6 +19,8 @@ pub mod project;
 pub mod recall;
 pub mod report;
 pub mod rules;
+#[cfg(feature = "semantic")]
+pub mod semantic;
 pub mod settings;
 pub mod share;
 pub mod store;

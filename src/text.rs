@@ -1,5 +1,7 @@
 //! Cutting and cleaning text that came from outside.
 
+use std::borrow::Cow;
+
 /// At most `limit` characters, the last of them `…` if any were cut.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit.saturating_sub(1)) {
@@ -28,6 +30,11 @@ pub fn one_line(text: &str) -> String {
 fn is_hidden(c: char) -> bool {
     c.is_control() && !c.is_whitespace()
         || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Checks first, which is several times quicker than converting.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }
 
 pub fn without_bom(text: &str) -> &str {

@@ -102,7 +102,8 @@ impl Doctor {
             let store = app.write()?;
             store.discard_index()?;
             store.write(|| store.relink_all())?;
-            store.complete_index()?;
+            store.discard_vectors()?;
+            app.pipeline.complete_indexes(&store)?;
             faults::clear(data)?;
         }
         Ok(format!("{}: {}", if self.dry_run { "would" } else { "done" }, done.join(", and ")))
@@ -132,6 +133,13 @@ fn check_store(app: &App, findings: &mut Findings) -> Option<Store> {
     };
     findings.add("store", Ok(data.join(DATABASE).display().to_string()), "");
     findings.add("index", store.check_index().map(|()| "sound"), "onceburned doctor --repair");
+    #[cfg(feature = "semantic")]
+    {
+        let folder = &app.pipeline.semantic.model_folder;
+        let model = app.pipeline.semantic.has_model().then(|| crate::semantic::model::check(folder));
+        let state = model.map_or(Ok("not downloaded, so recall goes by words alone"), |model| model.map(|()| "sound"));
+        findings.add("model", state, "onceburned semantic download");
+    }
     Some(store)
 }
 

@@ -137,7 +137,7 @@ impl Explanation {
                 inert(episode.headline(), 100)
             );
             say!(
-                "  {score:.2} = match {:.2} × decay {:.2} × importance {:.2} × outcome {:.2} × reuse {:.2} × project {:.2} × language {:.2} × folder {:.2}",
+                "  {score:.2} = match {:.2} × decay {:.2} × importance {:.2} × outcome {:.2} × reuse {:.2} × project {:.2} × language {:.2} × folder {:.2}{}",
                 f.strength,
                 f.decay,
                 f.importance,
@@ -145,7 +145,8 @@ impl Explanation {
                 f.reuse,
                 f.project,
                 f.language,
-                f.folder
+                f.folder,
+                f.topic.map_or_else(String::new, |topic| format!(" × topic {topic:.2}"))
             );
         }
         Ok(())

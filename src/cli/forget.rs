@@ -64,6 +64,8 @@ impl Forget {
             }
             store.write(|| self.erase(app, &store, project, &ids))?;
             store.scrub_files()?;
+            #[cfg(feature = "semantic")]
+            app.pipeline.semantic.scrub(&store)?;
             if self.all || self.matching.is_some() {
                 faults::clear(&app.home().data)?;
             }

@@ -48,7 +48,7 @@ impl Import {
             }
             Ok(())
         })?;
-        store.complete_index()?;
+        app.pipeline.complete_indexes(&store)?;
         if let Some(news) = news(&store, &app.project)?.filter(|_| self.file.is_none()) {
             faults::is_news(&app.home().data, &news)?;
         }

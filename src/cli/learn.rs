@@ -62,6 +62,8 @@ enum Message {
 /// Hooks wait for the store's lock only briefly, so it is never held longer than this.
 const LONGEST_TRANSACTION: Duration = Duration::from_millis(60);
 
+const READERS: usize = 2;
+
 impl Learn {
     pub fn run(self, app: &App) -> Result<()> {
         self.run_for(app, &Client::INSTALLABLE, false)
@@ -95,7 +97,7 @@ impl Learn {
         report.fixes_learned = fixes(&store)?.saturating_sub(known);
         if !self.dry_run && report.steps > 0 {
             while !store.write(|| store.prune(app.now))? {}
-            store.complete_index()?;
+            app.pipeline.complete_indexes(&store)?;
         }
         if !(within_init && app.json || app.printed(&report)?) {
             report.print()?;
@@ -113,13 +115,18 @@ impl Learn {
     ) -> Result<()> {
         let progress = ProgressBar::new(transcripts.iter().map(|(transcript, _)| transcript.size).sum());
         progress.set_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}")?);
-        let (sender, receiver) = sync_channel(256);
         let dry_run = self.dry_run;
         std::thread::scope(|scope| {
-            scope.spawn(move || {
-                transcripts.into_iter().try_for_each(|(transcript, from)| read(app, transcript, from, dry_run, &sender))
-            });
-            let mut messages = receiver.into_iter().peekable();
+            // The readers take turns, and so does the writer, which keeps the sessions in order.
+            let receivers: Vec<_> = (0..READERS).map(|turn| {
+                let (sender, receiver) = sync_channel(512);
+                let mut own = transcripts.iter().skip(turn).step_by(READERS);
+                scope.spawn(move || own.try_for_each(|(transcript, from)| read(app, transcript, *from, dry_run, &sender)));
+                receiver
+            }).collect();
+            let mut turn = 0;
+            let next = move || receivers[turn % READERS].recv().ok().inspect(|message| turn += usize::from(matches!(message, Message::Finished { .. })));
+            let mut messages = std::iter::from_fn(next).peekable();
             while messages.peek().is_some() {
                 let started = Instant::now();
                 store.write(|| {
@@ -192,7 +199,7 @@ fn resume_point(store: &Store, transcript: &Transcript) -> Result<Option<Positio
 }
 
 /// `None` once the other thread has stopped listening.
-fn read(app: &App, transcript: Transcript, from: Position, dry_run: bool, sender: &SyncSender<Message>) -> Option<()> {
+fn read(app: &App, transcript: &Transcript, from: Position, dry_run: bool, sender: &SyncSender<Message>) -> Option<()> {
     let (mut projects, mut is_clean, mut is_heard) = (HashMap::new(), true, true);
     let mut send = |message| is_heard &= sender.send(message).is_ok();
     let end = transcript.read(from, |event| {

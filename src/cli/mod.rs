@@ -20,6 +20,8 @@ mod learn;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod remember;
+#[cfg(feature = "semantic")]
+mod semantic;
 mod show;
 mod stats;
 mod timeline;
@@ -195,6 +197,9 @@ fn run(Cli { command, json }: Cli) -> Result<()> {
         Command::Handoff => timeline::handoff(&app()?),
         Command::Guard(guard) => guard.run(&app()?),
         Command::Config(config) => config.run(&App::lenient(json)?),
+        #[cfg(feature = "semantic")]
+        Command::Semantic(semantic) => semantic.run(&app()?),
+        #[cfg(not(feature = "semantic"))]
         Command::Semantic(_) => Err(missing_feature("semantic")),
         #[cfg(feature = "mcp")]
         Command::Mcp => mcp::serve(app()?),
@@ -244,7 +249,7 @@ impl App {
     /// For the commands that must work while the settings are broken.
     fn lenient(json: bool) -> Result<Self> {
         let home = Home::find()?;
-        Self::with(Pipeline::load(home.clone()).unwrap_or(Pipeline { home, settings: Default::default() }), json)
+        Self::with(Pipeline::load(home.clone()).unwrap_or(Pipeline::with(Default::default(), home)), json)
     }
 
     fn with(pipeline: Pipeline, json: bool) -> Result<Self> {
@@ -270,7 +275,8 @@ impl App {
     }
 
     fn search(&self, store: &Store, projects: &[Id], query: &str, limit: usize) -> Result<Vec<Episode>> {
-        crate::recall::search::search(store, projects, query, limit, Time::now())
+        let near = self.pipeline.neighbours(store, || Ok(projects.to_vec()), query, 1)?;
+        crate::recall::search::search(store, projects, query, limit, &near, Time::now())
     }
 
     /// Prints `value` if JSON was asked for, and says whether it was.

@@ -41,6 +41,7 @@ impl Remember {
             );
             merge(&store, Episode { title, shared: self.share, ..note })
         })?;
+        app.pipeline.update_indexes(&store, &app.project)?;
         if !app.printed(&episode_json(&note))? {
             let secret = if note.title.contains(REDACTED) { ", without what looked like a secret" } else { "" };
             let reach = if self.share {

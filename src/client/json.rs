@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
-use crate::text::without_bom;
+use crate::text::{lossy, without_bom};
 
 pub fn parse(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(without_bom(text)).or_else(|error| {
@@ -56,5 +56,5 @@ pub fn end_of_file(path: &str, bytes: u64) -> Option<String> {
     file.seek(SeekFrom::Start(size.saturating_sub(bytes))).ok()?;
     let mut end = Vec::with_capacity(size.min(bytes) as usize);
     file.take(bytes).read_to_end(&mut end).ok()?;
-    Some(String::from_utf8(end).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into()))
+    Some(lossy(&end).into())
 }

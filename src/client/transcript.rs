@@ -13,6 +13,7 @@ use super::{claude, codex, gemini, json};
 use crate::clock::Time;
 use crate::event::{Event, Kind, Source};
 use crate::key::Key;
+use crate::text::lossy;
 
 const MAX_LINE: u64 = 64 << 20;
 
@@ -91,7 +92,7 @@ impl Transcript {
         let inspect = || {
             let found = std::fs::metadata(&path)?;
             ensure!(found.is_file(), "it is not an ordinary file");
-            let start = String::from_utf8_lossy(&start_of(&mut open(&path, 0)?)?).into_owned();
+            let start = lossy(&start_of(&mut open(&path, 0)?)?).into_owned();
             let began = start.split("\"timestamp\"").skip(1).find_map(|after| after.split('"').nth(1)?.parse().ok());
             let key = Key::of([
                 &*std::path::absolute(&path)?.to_string_lossy(),
@@ -111,7 +112,7 @@ impl Transcript {
     pub fn read(&self, from: Position, mut receive: impl FnMut(Result<Event>)) -> Result<Position> {
         let mut input = open(&self.path, 0)?;
         let bytes = start_of(&mut input)?;
-        let start = String::from_utf8_lossy(&bytes).into_owned();
+        let start = lossy(&bytes).into_owned();
         input = Box::new(io::Cursor::new(bytes).chain(input));
         let first = start.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let mut reader: Box<dyn Reader> = match () {
@@ -142,7 +143,7 @@ impl Transcript {
             let result = if is_too_long {
                 Err(anyhow!("it is over 64 MB"))
             } else {
-                read_line(&mut *reader, &String::from_utf8_lossy(&line), &mut events)
+                read_line(&mut *reader, &lossy(&line), &mut events)
             };
             // The first line is read again on resuming, for the session's id and folder.
             if at.bytes <= from.bytes {

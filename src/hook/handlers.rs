@@ -8,7 +8,7 @@ use crate::learn::task::{MIN_TITLE_TERMS, close_turn, subject};
 use crate::learn::{self, Context};
 use crate::observe::{Scrubber, Status, Step, StepKind};
 use crate::recall::briefing::Briefing;
-use crate::recall::{self, Candidate, MAX_CHARS, Recall, prevent, watchdog};
+use crate::recall::{self, Candidate, MAX_CHARS, Neighbour, Recall, prevent, watchdog};
 use crate::store::TICKS;
 
 /// One event can be delivered twice, by a plugin and by the settings. Without an id, its twin is known by this.
@@ -48,7 +48,13 @@ pub fn start(context: &mut Context, compacted: bool) -> Result<Answer> {
 }
 
 /// Without the whole `prompt`, nothing is recalled.
-pub fn prompt(context: &mut Context, step: &mut Step, prompt: Option<&str>, scrubber: &Scrubber) -> Result<Answer> {
+pub fn prompt(
+    context: &mut Context,
+    step: &mut Step,
+    prompt: Option<&str>,
+    near: &[Neighbour],
+    scrubber: &Scrubber,
+) -> Result<Answer> {
     let Context { store, actor, .. } = *context;
     let just_now = store.steps(actor.thread, actor.at.minus(SAME_MOMENT).0 * TICKS..Id::MAX, 1)?;
     if store.has_seen(actor)?
@@ -61,7 +67,7 @@ pub fn prompt(context: &mut Context, step: &mut Step, prompt: Option<&str>, scru
         context.thread.title.clone_from(&step.text);
     }
     context.thread.settled = learn::record(context, step, scrubber)?;
-    let recall = prompt.map(|prompt| recall::prompt::recall(context, prompt)).transpose()?;
+    let recall = prompt.map(|prompt| recall::prompt::recall(context, prompt, near)).transpose()?;
     Ok(Answer::new(recall.unwrap_or_default(), None))
 }
 

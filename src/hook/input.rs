@@ -4,6 +4,8 @@ use std::io::{self, Read};
 
 use anyhow::{Result, ensure};
 
+use crate::text::lossy;
+
 pub const MAX_PAYLOAD: usize = 32 << 20;
 
 #[derive(Default)]
@@ -37,7 +39,7 @@ impl Input {
             self.ended = !(by_line || is_readable()) || !self.fill()?;
         };
         let bytes: Vec<u8> = self.buffer.drain(..length).collect();
-        Ok((!bytes.trim_ascii().is_empty()).then(|| String::from_utf8_lossy(&bytes).into()))
+        Ok((!bytes.trim_ascii().is_empty()).then(|| lossy(&bytes).into()))
     }
 
     /// False at the end of the input.

@@ -25,7 +25,7 @@ pub fn run(client: Client) {
     let Ok(home) = Home::find() else { return };
     let (pipeline, broken) = match Pipeline::load(home.clone()) {
         Ok(pipeline) => (pipeline, None),
-        Err(error) => (Pipeline { home, settings: Settings::default() }, Some(error)),
+        Err(error) => (Pipeline::with(Settings::default(), home), Some(error)),
     };
     let mut hook = Hook { client, pipeline, broken, store: None };
     let mut input = Input::default();
@@ -124,12 +124,15 @@ impl Hook {
         pipeline.drain_spool(store, SPOOL_BATCH)?;
         let mut reply = Reply::advice(pipeline.apply(store, work, true)?.advice);
         match work.task {
-            Task::Start { .. } => reply.notice = crate::share::hint(store, &pipeline.home, &work.actor.project)?,
+            Task::Start { .. } => {
+                reply.notice = crate::share::hint(store, &pipeline.home, &work.actor.project)?
+                    .map_or_else(|| pipeline.missing_model(), |hint| Ok(Some(hint)))?
+            }
             Task::Stop => {
                 if store.is_due_for_pruning(work.actor.at)? {
                     store.write(|| store.prune(work.actor.at))?;
                 }
-                store.update_index()?;
+                pipeline.update_indexes(store, &work.actor.project)?;
             }
             _ => {}
         }

@@ -2,6 +2,7 @@
 
 mod before;
 mod handlers;
+mod indexes;
 mod input;
 pub mod live;
 
@@ -29,6 +30,8 @@ pub const MAX_COMMAND: usize = 1 << 20;
 pub struct Pipeline {
     pub home: Home,
     pub settings: Settings,
+    #[cfg(feature = "semantic")]
+    pub semantic: crate::semantic::Semantic,
 }
 
 /// An event that has been observed, and now needs the store.
@@ -53,7 +56,16 @@ pub enum Task {
 impl Pipeline {
     pub fn load(home: Home) -> Result<Self> {
         crate::rules::install_packs(&home.packs());
-        Ok(Self { settings: Settings::load(&home)?, home })
+        Ok(Self::with(Settings::load(&home)?, home))
+    }
+
+    pub fn with(settings: Settings, home: Home) -> Self {
+        Self {
+            #[cfg(feature = "semantic")]
+            semantic: crate::semantic::Semantic::new(&home, &settings),
+            home,
+            settings,
+        }
     }
 
     pub fn project_of(&self, source: &Source) -> Project {
@@ -117,10 +129,17 @@ impl Pipeline {
     pub fn apply(&self, store: &Store, work: &mut Work, advises: bool) -> Result<Answer> {
         let Work { actor, cwd, task } = work;
         let scrubber = self.scrubber(&actor.project, cwd);
+        // Before the lock is taken, since loading the model is slow. Without it, words alone decide.
+        let near = match task {
+            Task::Prompt(_, prompt) if advises => {
+                self.neighbours(store, || Ok(vec![store.find_project(&actor.project)?]), prompt, 4).unwrap_or_default()
+            }
+            _ => Vec::new(),
+        };
         with_context(store, actor, |context| match task {
             Task::Start { compacted } if advises => handlers::start(context, *compacted),
             Task::Start { .. } => Ok(Answer::default()),
-            Task::Prompt(step, prompt) => handlers::prompt(context, step, advises.then_some(prompt), &scrubber),
+            Task::Prompt(step, prompt) => handlers::prompt(context, step, advises.then_some(prompt), &near, &scrubber),
             Task::After(step) => handlers::after(context, step, advises, &scrubber),
             Task::Stop => learn::task::close_turn(context).map(|()| Answer::default()),
         })

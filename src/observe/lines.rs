@@ -22,11 +22,13 @@ pub fn visible(output: &str) -> String {
         }
         false => output.into(),
     };
-    let plain = anstream::adapter::strip_str(&window).collect::<String>().replace('\u{a0}', " ");
+    let plain = if window.contains('\x1b') { anstream::adapter::strip_str(&window).collect() } else { window };
+    let plain = if plain.contains('\u{a0}') { plain.replace('\u{a0}', " ").into() } else { plain };
     let mut visible = String::with_capacity(plain.len());
     let mut is_ours = false;
     for line in plain.lines() {
-        let line = line.trim_end().rsplit('\r').next().unwrap_or_default();
+        let line = line.trim_end();
+ let line = memchr::memrchr(b'\r', line.as_bytes()).map_or(line, |at| &line[at + 1..]);
         // Our own advice can come back in a log, and must teach nothing.
         is_ours = line.contains("[onceburned]") || is_ours && line.starts_with("  ");
         if !is_ours {

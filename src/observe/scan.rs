@@ -10,6 +10,7 @@ use crate::text::{extension, head};
 pub const SURE: i32 = 70;
 /// The weight of a line that the command's own program or the shell wrote about itself.
 pub const OWN: i32 = 90;
+const LONGEST_SUMMARY: usize = 160;
 
 #[derive(Debug, Default)]
 pub struct Finding<'a> {
@@ -80,7 +81,11 @@ impl<'a> Scan<'a> {
                 .filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| lower.contains(needle)));
             let mut likely = likely
                 .map(|(rule, _)| *rule)
-                .filter(|rule| place.is_none() || matches!(rule.role, Role::Cause | Role::Noise));
+                .filter(|rule| match rule.role {
+Role::Cause | Role::Noise => true,
+Role::Failed | Role::Passed => place.is_none() && line.len() <= LONGEST_SUMMARY,
+_ => place.is_none(),
+});
             let matched = likely.find_map(|rule| Some((rule, rule.captures(head(message, 1000))?)));
             scan.read(at, message, place, matched, programs);
         }
@@ -255,7 +260,9 @@ impl Failure {
     /// `Some` for a match, with the groups if there is a regex. Needles are the caller's to check.
     pub fn captures<'a>(&self, line: &'a str) -> Option<Option<Captures<'a>>> {
         match &self.regex {
-            Some(pattern) => pattern.regex().captures(line).map(Some),
+            // Most lines do not match, and finding that out without groups is quicker.
+            Some(pattern) if pattern.regex().captures_len() > 1 => pattern.regex().is_match(line).then(|| pattern.regex().captures(line)),
+            Some(pattern) => pattern.regex().is_match(line).then_some(None),
             None => Some(None),
         }
     }

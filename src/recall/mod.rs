@@ -14,9 +14,9 @@ use anyhow::Result;
 pub use score::Factors;
 use serde::Serialize;
 
-use crate::episode::{Episode, Id};
+use crate::episode::{Episode, Id, add_new};
 use crate::learn::Context;
-use crate::store::AdviceKind;
+use crate::store::{AdviceKind, Store};
 use crate::thread::Advised;
 
 /// The most characters in one injection, and the most episodes.
@@ -36,6 +36,30 @@ pub struct Candidate {
     pub shown: bool,
     /// Why it was or was not shown.
     pub reason: &'static str,
+}
+
+/// An episode that is close in meaning. Only the `semantic` feature finds any.
+#[derive(Clone, Copy, Debug)]
+pub struct Neighbour {
+    pub id: Id,
+    pub cosine: f32,
+    pub in_own_topic: bool,
+    /// How fast it decays: slower in a large, active topic, and faster in none.
+    pub ageing: f32,
+}
+
+/// The episodes that BM25 proposes for `terms`, then the other neighbours.
+fn propose(
+    store: &Store,
+    projects: &[Id],
+    terms: &[String],
+    limit: usize,
+    near: &[Neighbour],
+) -> Result<Vec<(Option<Neighbour>, Episode)>> {
+    let mut ids = store.propose(projects, terms, limit)?;
+    add_new(&mut ids, &near.iter().take(limit).map(|neighbour| neighbour.id).collect::<Vec<_>>(), usize::MAX);
+    let episodes = store.episodes(ids)?.into_iter().filter(|episode| projects.contains(&episode.project));
+    Ok(episodes.map(|episode| (near.iter().find(|neighbour| neighbour.id == episode.id).copied(), episode)).collect())
 }
 
 /// What was weighed, and what is said.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::gate::Verdict;
-use super::{Candidate, Factors, MAX_CHARS, Recall, render};
+use super::{Candidate, Factors, MAX_CHARS, Neighbour, Recall, propose, render};
 use crate::episode::{Episode, Kind};
 use crate::learn::Context;
 use crate::learn::task::{MIN_TITLE_TERMS, subject};
@@ -12,9 +12,12 @@ use crate::store::AdviceKind;
 use crate::terms::{coverage, overlap, term_set, terms};
 use crate::text::{clip, head};
 
+/// The overlap of two titles, and the cosines of embeddings, from which a match is strong.
 const STRONG: f32 = 0.7;
+const SAME_MEANING: f32 = 0.62;
+const SAME_TASK: f32 = 0.8;
 
-pub fn recall(context: &mut Context, prompt: &str) -> Result<Recall> {
+pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour]) -> Result<Recall> {
     let mut recall = Recall::default();
     let prompt = head(prompt, 2000);
     let (opening, whole) = (subject(&clip(prompt, TITLE_LENGTH)), term_set(prompt));
@@ -24,7 +27,8 @@ pub fn recall(context: &mut Context, prompt: &str) -> Result<Recall> {
     let mut query = Vec::new();
     crate::episode::add_new(&mut query, &terms(prompt), usize::MAX);
     query.truncate(16);
-    for episode in context.store.episodes(context.store.propose(&[context.project], &query, 8)?)? {
+    for (neighbour, episode) in propose(context.store, &[context.project], &query, 8, near)? {
+        let cosine = neighbour.map_or(0.0, |neighbour| neighbour.cosine);
         let title = subject(&episode.title);
         let likeness = if title.len() < MIN_TITLE_TERMS { 0.0 } else { overlap(&title, &opening) };
         let is_quoted = episode
@@ -48,10 +52,19 @@ pub fn recall(context: &mut Context, prompt: &str) -> Result<Recall> {
             Kind::Task if likeness >= STRONG && episode.occurrences <= 3 => {
                 Ok((likeness, "a task with much the same title"))
             }
+            Kind::Failure | Kind::Note if cosine >= SAME_MEANING => Ok((cosine, "the prompt means much the same")),
+            Kind::Task if cosine >= SAME_TASK && episode.occurrences <= 3 => {
+                Ok((cosine, "a task that means much the same"))
+            }
             _ => Err("too weak a match"),
         };
-        let factors =
-            |episode: &Episode, strength| Factors::of(episode, strength, context.project, None, context.actor.at);
+        let factors = |episode: &Episode, strength| {
+            Factors::of(episode, strength, context.project, None, context.actor.at).near(
+                neighbour,
+                episode,
+                context.actor.at,
+            )
+        };
         recall.candidates.push(Candidate::new(episode, verdict, factors));
     }
     recall.candidates.sort_by(|a, b| b.score.total_cmp(&a.score));

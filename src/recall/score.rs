@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Neighbour;
 use crate::clock::{DAY, Time};
 use crate::episode::{Episode, Id, language_of};
 
@@ -16,6 +17,8 @@ pub struct Factors {
     pub project: f32,
     pub language: f32,
     pub folder: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic: Option<f32>,
 }
 
 impl Factors {
@@ -34,7 +37,16 @@ impl Factors {
             project: if episode.project == project { 1.3 } else { 0.85 },
             language: if languages.is_some_and(|(here, there)| here != there) { 0.3 } else { 1.0 },
             folder: trees.map_or(1.0, |(here, there)| if here == there { 1.1 } else { 0.7 }),
+            topic: None,
         }
+    }
+
+    pub fn near(self, neighbour: Option<Neighbour>, episode: &Episode, now: Time) -> Self {
+        neighbour.map_or(self, |neighbour| Self {
+            decay: decay((now.since(episode.last_seen) as f32 * neighbour.ageing) as i64),
+            topic: neighbour.in_own_topic.then_some(1.1),
+            ..self
+        })
     }
 
     pub fn product(&self) -> f32 {
@@ -46,6 +58,7 @@ impl Factors {
             * self.project
             * self.language
             * self.folder
+            * self.topic.unwrap_or(1.0)
     }
 }
 

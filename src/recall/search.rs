@@ -2,32 +2,50 @@
 
 use anyhow::{Result, ensure};
 
-use super::Factors;
+use super::{Factors, Neighbour, propose};
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
 use crate::store::Store;
 use crate::terms::{Trigrams, coverage, term_set};
 
 const MAX_QUERY: usize = 16 << 10;
+/// The cosine from which an episode that shares no word with the query is still an answer.
+const RELATED: f32 = 0.25;
 
 /// Best first.
-pub fn search(store: &Store, projects: &[Id], query: &str, limit: usize, now: Time) -> Result<Vec<Episode>> {
+pub fn search(
+    store: &Store,
+    projects: &[Id],
+    query: &str,
+    limit: usize,
+    near: &[Neighbour],
+    now: Time,
+) -> Result<Vec<Episode>> {
     ensure!(query.len() <= MAX_QUERY, "the query is over 16 KB; search for the line that matters");
     store.catch_up_index()?;
     let wanted = term_set(query);
     let terms: Vec<String> = wanted.iter().take(64).cloned().collect();
     let mut found = Vec::new();
-    for (rank, episode) in store.episodes(store.propose(projects, &terms, 3 * limit.max(10))?)?.into_iter().enumerate()
+    for (rank, (neighbour, episode)) in
+        propose(store, projects, &terms, 3 * limit.max(10), near)?.into_iter().enumerate()
     {
+        let cosine = neighbour.map_or(0.0, |neighbour| neighbour.cosine);
         let shared = coverage(&wanted, &term_set(&episode.searchable_text()));
-        if shared > 0.0 {
+        if shared > 0.0 || cosine >= RELATED {
             // BM25 knows which words are rare, and only its order is kept.
             let strength = 0.5 * shared
                 + 0.3 / (1.0 + rank as f32 / 4.0)
                 + 0.2 * Trigrams::similarity(query, episode.headline()).max(0.0);
+            let strength = if near.is_empty() { strength } else { 0.25 * strength + cosine };
             // A person wants what was asked for; age and importance only break near ties.
-            found
-                .push((strength * Factors::of(&episode, 1.0, episode.project, None, now).product().powf(0.1), episode));
+            found.push((
+                strength
+                    * Factors::of(&episode, 1.0, episode.project, None, now)
+                        .near(neighbour, &episode, now)
+                        .product()
+                        .powf(0.1),
+                episode,
+            ));
         }
     }
     found.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rusqlite::params;
 
 use super::steps::TICKS;
-use super::{Mark, Store};
+use super::{Mark, SEMANTIC_FOLDER, Store};
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
 
@@ -67,6 +67,19 @@ impl Store {
     pub fn scrub_files(&self) -> Result<()> {
         self.catch_up_index()?;
         self.complete_index()?;
+        // This build cannot pick vectors out, so they all go; one with the feature makes them again.
+        if cfg!(not(feature = "semantic")) {
+            self.discard_vectors()?;
+        }
+        self.vacuum()
+    }
+
+    pub fn discard_vectors(&self) -> Result<()> {
+        let folder = self.folder.as_ref().map(|folder| folder.join(SEMANTIC_FOLDER)).filter(|folder| folder.exists());
+        Ok(folder.map_or(Ok(()), std::fs::remove_dir_all)?)
+    }
+
+    pub(super) fn vacuum(&self) -> Result<()> {
         // Moving rows between pages can leave copies that `secure_delete` does not see.
         self.db.busy_timeout(self.patience())?;
         self.db.execute_batch("PRAGMA temp_store = MEMORY; VACUUM")?;

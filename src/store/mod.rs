@@ -12,6 +12,8 @@ mod projects;
 pub mod spool;
 mod steps;
 mod upkeep;
+#[cfg(feature = "semantic")]
+mod vectors;
 
 use std::cell::OnceCell;
 use std::fs;
@@ -28,12 +30,15 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use serde::de::DeserializeOwned;
 pub use steps::{Activity, TICKS};
+#[cfg(feature = "semantic")]
+pub use vectors::{Topic, Vectors};
 
 use crate::home::create_private_dir;
 
 /// Only ever add to this list: a store's format is the number of these that it has had.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 pub const DATABASE: &str = "memory.db";
+pub const SEMANTIC_FOLDER: &str = "semantic";
 /// The first process to open the store reads the whole write-ahead log, so a long one slows every hook.
 const LOG_LIMIT: u64 = 192 << 10;
 const HOOK_PATIENCE: Duration = Duration::from_millis(150);
@@ -65,6 +70,10 @@ impl Store {
             Self::prepare(Connection::open_with_flags(&file, flags)?, Some(folder.to_owned()), patience)
         };
         open().with_context(|| format!("cannot open the store {}", file.display()))
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.folder.is_some()
     }
 
     pub fn in_memory() -> Result<Self> {

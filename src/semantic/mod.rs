@@ -1,0 +1,216 @@
+//! Recall by meaning. Everything here is derived from the episodes and lives in a folder of its own, so one store
+//! serves builds with and without this feature.
+
+pub mod hnsw;
+pub mod model;
+mod topics;
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use model::MiniLm;
+
+use crate::clock::{DAY, Time};
+use crate::episode::{Episode, Id};
+use crate::home::Home;
+use crate::recall::Neighbour;
+use crate::settings::Settings;
+use crate::store::{SEMANTIC_FOLDER, Store, Topic, Vectors};
+use crate::terms::{Embedder, dot, normalised, words};
+use crate::text::head;
+
+/// Fewer new vectors than this are compared one by one, which is cheaper than rewriting the index.
+const WORTH_INDEXING: usize = 200;
+const HOOK_BUDGET: Duration = Duration::from_millis(150);
+/// Topics are found anew when this share of the episodes, and at least five, have come since and fit none.
+const OUTLIER_SHARE: f32 = 0.1;
+
+pub struct Semantic {
+    pub model_folder: PathBuf,
+    folder: PathBuf,
+    model: OnceLock<MiniLm>,
+}
+
+/// A byte for each dimension, scaled to use the whole range.
+pub fn compact(vector: &[f32]) -> Vec<i8> {
+    let largest = vector.iter().fold(f32::EPSILON, |largest, value| largest.max(value.abs()));
+    vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect()
+}
+
+fn expanded(vector: &[i8]) -> Vec<f32> {
+    normalised(vector.iter().map(|&value| f32::from(value)).collect())
+}
+
+/// What an episode is about. The title of a failure is left out: it says what the agent was doing, not what went wrong.
+fn meaning_of(episode: &Episode) -> String {
+    let command = episode
+        .job
+        .iter()
+        .filter(|_| episode.fix.is_some())
+        .flat_map(|job| [job.name()].into_iter().chain(job.verbs()));
+    [episode.headline()].into_iter().chain(command).collect::<Vec<_>>().join(" ")
+}
+
+impl Semantic {
+    pub fn new(home: &Home, settings: &Settings) -> Self {
+        let chosen = Some(&settings.semantic.model_dir).filter(|folder| !folder.is_empty());
+        let model_folder = chosen.map_or_else(|| home.data.join("model"), |folder| home.expand(folder));
+        Self { model_folder, folder: home.data.join(SEMANTIC_FOLDER), model: OnceLock::new() }
+    }
+
+    pub fn has_model(&self) -> bool {
+        model::is_present(&self.model_folder)
+    }
+
+    fn embedder(&self) -> Result<&dyn Embedder> {
+        if let Some(model) = self.model.get() {
+            return Ok(model);
+        }
+        let model = MiniLm::load(&self.model_folder)?;
+        Ok(self.model.get_or_init(|| model))
+    }
+
+    fn vectors(&self) -> Result<Vectors> {
+        Vectors::open(&self.folder, model::NAME)
+    }
+
+    fn index_file(&self, project: Id) -> PathBuf {
+        self.folder.join(format!("{}-{project}.hnsw", model::NAME))
+    }
+
+    /// The vectors that the project's index lacks.
+    fn unindexed(&self, vectors: &Vectors, project: Id, limit: u32) -> Result<Vec<(Id, Vec<i8>)>> {
+        let indexed = if self.index_file(project).exists() { vectors.indexed(project)? } else { 0 };
+        vectors.after(project, indexed, limit)
+    }
+
+    /// Nearest first. A prompt of under `min_words` does not load the model.
+    pub fn neighbours(&self, projects: &[Id], text: &str, min_words: usize, now: Time) -> Result<Vec<Neighbour>> {
+        if words(text).take(min_words).count() < min_words || !self.folder.exists() || !self.has_model() {
+            return Ok(Vec::new());
+        }
+        let (vectors, query) = (self.vectors()?, self.embedder()?.embed(head(text, 400))?);
+        let mut neighbours = Vec::new();
+        for &project in projects {
+            let file = self.index_file(project);
+            let mut found = if file.exists() { hnsw::search(&file, &compact(&query), 20) } else { Ok(Vec::new()) }
+                .or_else(|_| fs::remove_file(&file).map(|()| Vec::new()))?;
+            found.extend(
+                self.unindexed(&vectors, project, u32::MAX)?
+                    .into_iter()
+                    .map(|(id, vector)| (id, dot(&query, &expanded(&vector)))),
+            );
+            found.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let (topics, clustered) = vectors.topics(project)?;
+            let own = topics
+                .iter()
+                .filter(|topic| topic.holds(&query))
+                .max_by(|a, b| dot(&a.centre, &query).total_cmp(&dot(&b.centre, &query)));
+            neighbours.extend(found.into_iter().take(20).map(|(id, cosine)| {
+                let ageing = match topics.iter().find(|topic| topic.members.contains(&id)) {
+                    Some(topic) if topic.members.len() > 10 && now.since(topic.last_seen) < 30 * DAY => 0.5,
+                    None if clustered.contains(&id) && !topics.is_empty() => 2.0,
+                    _ => 1.0,
+                };
+                Neighbour { id, cosine, in_own_topic: own.is_some_and(|topic| topic.members.contains(&id)), ageing }
+            }));
+        }
+        neighbours.sort_by(|a, b| b.cosine.total_cmp(&a.cosine));
+        Ok(neighbours)
+    }
+
+    /// For a hook: a bounded batch of new vectors, and no clustering.
+    pub fn update(&self, store: &Store, project: Id) -> Result<()> {
+        if self.has_model() {
+            let vectors = self.vectors()?;
+            self.embed_new(store, &vectors, Some(Instant::now() + HOOK_BUDGET), &indicatif::ProgressBar::hidden())?;
+            self.index_new(&vectors, project, 2 * WORTH_INDEXING as u32)?;
+        }
+        Ok(())
+    }
+
+    /// For a command: everything.
+    pub fn complete(&self, store: &Store) -> Result<()> {
+        if self.has_model() {
+            let vectors = self.vectors()?;
+            self.embed_new(
+                store,
+                &vectors,
+                None,
+                &indicatif::ProgressBar::new_spinner().with_message("giving memories their vectors"),
+            )?;
+            for project in store.project_ids()? {
+                self.index_new(&vectors, project, u32::MAX)?;
+                self.topics_of(store, &vectors, project)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn embed_new(
+        &self,
+        store: &Store,
+        vectors: &Vectors,
+        deadline: Option<Instant>,
+        progress: &indicatif::ProgressBar,
+    ) -> Result<()> {
+        loop {
+            let mut batch = Vec::new();
+            for episode in store.settled_after(vectors.last()?, 64)? {
+                batch.push((episode.id, episode.project, compact(&self.embedder()?.embed(&meaning_of(&episode))?)));
+                progress.tick();
+                if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                    return vectors.add(&batch);
+                }
+            }
+            if batch.is_empty() {
+                progress.finish_and_clear();
+                return Ok(());
+            }
+            vectors.add(&batch)?;
+        }
+    }
+
+    fn index_new(&self, vectors: &Vectors, project: Id, limit: u32) -> Result<()> {
+        let new = self.unindexed(vectors, project, limit)?;
+        match new.last().filter(|_| new.len() >= WORTH_INDEXING) {
+            Some((last, _)) => vectors.set_indexed(project, *last, || hnsw::add(&self.index_file(project), &new)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn topics(&self, store: &Store, project: Id) -> Result<Vec<Topic>> {
+        ensure!(self.has_model(), "there is no model yet; `onceburned semantic download` fetches it");
+        self.complete(store)?;
+        self.topics_of(store, &self.vectors()?, project)
+    }
+
+    fn topics_of(&self, store: &Store, vectors: &Vectors, project: Id) -> Result<Vec<Topic>> {
+        let (topics, clustered) = vectors.topics(project)?;
+        let latest = vectors.latest(project, topics::MAX_POINTS)?;
+        let is_outlier = |(id, vector): &&(Id, Vec<i8>)| {
+            id > clustered.end() && !topics.iter().any(|topic| topic.holds(&expanded(vector)))
+        };
+        let outliers = latest.iter().filter(is_outlier).count();
+        if !topics.is_empty() && (outliers as f32) < (OUTLIER_SHARE * latest.len() as f32).max(5.0) || outliers == 0 {
+            return Ok(topics);
+        }
+        let topics = topics::find(store, &latest)?;
+        let span = latest.first().zip(latest.last()).map_or(0..=0, |(first, last)| first.0..=last.0);
+        vectors.set_topics(project, &topics, span).map(|()| topics)
+    }
+
+    /// Erases the vectors of episodes that are gone. An HNSW index keeps what it deletes, so those of their projects
+    /// go whole, and are rebuilt in batches.
+    pub fn scrub(&self, store: &Store) -> Result<()> {
+        if self.folder.exists() {
+            for project in self.vectors()?.retain(&store.episode_ids()?)? {
+                Some(self.index_file(project)).filter(|file| file.exists()).map_or(Ok(()), fs::remove_file)?;
+            }
+        }
+        Ok(())
+    }
+}

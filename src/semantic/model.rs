@@ -1,0 +1,124 @@
+//! all-MiniLM-L6-v2, and the one download that onceburned ever makes.
+
+use std::io::Read;
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use rten::{ModelOptions, ShapeInferenceMode};
+use rten_tensor::NdTensor;
+use rten_tensor::prelude::*;
+use tokenizers::{EncodeOptions, Tokenizer};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use crate::audit::sha256;
+use crate::home::replace_file;
+use crate::terms::{Embedder, normalised};
+use crate::text::file_name;
+
+pub const NAME: &str = "all-MiniLM-L6-v2-quantized";
+const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+/// The path in the repository, the size and the SHA-256.
+const FILES: [(&str, u64, &str); 2] = [
+    ("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
+    ("onnx/model_quantized.onnx", 22_972_370, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"),
+];
+
+pub struct MiniLm {
+    model: rten::Model,
+    tokenizer: Tokenizer,
+}
+
+pub fn is_present(folder: &Path) -> bool {
+    FILES.iter().all(|(path, ..)| folder.join(file_name(path)).is_file())
+}
+
+fn is_intact(folder: &Path, (path, _, hash): &(&str, u64, &str)) -> bool {
+    fs::read(folder.join(file_name(path))).is_ok_and(|bytes| sha256(bytes) == *hash)
+}
+
+pub fn check(folder: &Path) -> Result<()> {
+    ensure!(FILES.iter().all(|file| is_intact(folder, file)), "the model in {} is damaged", folder.display());
+    Ok(())
+}
+
+/// Fetches only what is missing or damaged. Proxies come from the usual variables.
+pub fn download(folder: &Path) -> Result<()> {
+    let endpoint =
+        env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty()).unwrap_or("https://huggingface.co".into());
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        ;
+    let agent = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_global(Some(std::time::Duration::from_secs(1800)))
+        .build()
+        .new_agent();
+    for (path, size, hash) in FILES.iter().filter(|file| !is_intact(folder, file)) {
+        let url = format!("{}/{REPOSITORY}/resolve/main/{path}", endpoint.trim_end_matches('/'));
+        let progress =
+            ProgressBar::new(*size).with_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}")?);
+        let mut bytes = Vec::new();
+        let mut fetch = || {
+            anyhow::Ok(
+                progress
+                    .wrap_read(agent.get(&url).call()?.into_body().into_reader())
+                    .take(size + 1)
+                    .read_to_end(&mut bytes)?,
+            )
+        };
+        fetch().with_context(|| {
+            format!("cannot download {url}; HF_ENDPOINT names a mirror, and --dir a folder that has the files")
+        })?;
+        progress.finish_and_clear();
+        ensure!(sha256(&bytes) == *hash, "{url} does not have the expected SHA-256, and was not saved");
+        replace_file(&folder.join(file_name(path)), bytes)?;
+    }
+    Ok(())
+}
+
+impl MiniLm {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let [tokenizer, model] = FILES.map(|(path, ..)| folder.join(file_name(path)));
+        // A process embeds one short text, which is quicker than optimising the graph would be.
+        let (model, tokenizer) = std::thread::scope(|scope| {
+            let tokenizer = scope.spawn(|| tokenizers::from_file(tokenizer).map_err(|error| anyhow!(error)));
+            let model = ModelOptions::with_all_ops()
+                .enable_optimization(false)
+                .shape_inference(ShapeInferenceMode::Off)
+                .load_file(model);
+            (model, tokenizer.join().unwrap_or_else(|_| Err(anyhow!("its tokenizer is damaged"))))
+        });
+        let load = || anyhow::Ok(Self { model: model?, tokenizer: tokenizer? });
+        load().with_context(|| {
+            format!("cannot load the model in {}; `onceburned semantic download` mends it", folder.display())
+        })
+    }
+}
+
+impl Embedder for MiniLm {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    /// The mean over the tokens, as sentence-transformers takes it.
+    fn embed(&self, text: &str) -> Result<Vec<f32>> {
+        let options = EncodeOptions::default().without_padding();
+        let encodings = self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!(error))?;
+        let ids: Vec<i32> = encodings[0].ids().iter().map(|&id| id as i32).collect();
+        let shape = [1, ids.len()];
+        let inputs = [
+            ("input_ids", NdTensor::from_data(shape, ids)),
+            ("attention_mask", NdTensor::full(shape, 1)),
+            ("token_type_ids", NdTensor::zeros(shape)),
+        ];
+        let inputs = inputs
+            .into_iter()
+            .map(|(name, tensor)| Ok((self.model.node_id(name)?, tensor.into())))
+            .collect::<Result<_>>()?;
+        let [states] = self.model.run_n(inputs, [self.model.node_id("last_hidden_state")?], None)?;
+        let states = NdTensor::<f32, 3>::try_from(states)?;
+        Ok(normalised((0..states.size(2)).map(|at| states.slice((0, .., at)).iter().sum()).collect()))
+    }
+}
