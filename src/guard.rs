@@ -12,7 +12,7 @@ use crate::observe::shell::Link;
 use crate::project::tidy;
 use crate::rules::{self, Gate, GuardRule, Pack, Tool};
 use crate::settings;
-use crate::text::{glob, glob_path};
+use crate::text::{glob, is_among};
 
 pub const HIGH_TRUST: u32 = 80;
 
@@ -91,9 +91,7 @@ impl Guard<'_> {
                 certain_secret(&edit.new).is_some() && edit.old.as_deref().and_then(certain_secret).is_none()
             }),
         };
-        let is_protected = |file: &String| {
-            is_secret_file(file) || self.settings.protect.iter().any(|pattern| glob_path(pattern, file))
-        };
+        let is_protected = |file: &String| is_secret_file(file) || is_among(&self.settings.protect, file);
         let lines = || {
             edits
                 .iter()
@@ -121,11 +119,7 @@ impl Guard<'_> {
 
     fn breaks(&self, rule: &GuardRule, stages: &[Stage], files: &[String], edits: &[&FileEdit]) -> bool {
         let says = |text: &str| rule.regex.as_ref().is_none_or(|pattern| pattern.regex().is_match(text));
-        let is_named = |file: &String| {
-            rule.files
-                .iter()
-                .any(|pattern| if pattern.starts_with('/') { glob(pattern, file) } else { glob_path(pattern, file) })
-        };
+        let is_named = |file: &String| is_among(&rule.files, file);
         if !rule.files.is_empty() && !files.iter().any(is_named) {
             return false;
         }

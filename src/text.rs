@@ -22,6 +22,9 @@ pub fn tail(text: &str, bytes: usize) -> &str {
 
 /// One line that a terminal or a model cannot mistake for anything but text.
 pub fn one_line(text: &str) -> String {
+    if text.bytes().all(|b| b.is_ascii_graphic()) {
+        return text.into();
+    }
     let visible: String = anstream::adapter::strip_str(text).flat_map(str::chars).filter(|&c| !is_hidden(c)).collect();
     visible.split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -63,11 +66,12 @@ pub fn glob(pattern: &str, text: &str) -> bool {
 }
 
 /// A pattern with a `/` is matched against the path's end, any other against the file name.
-pub fn glob_path(pattern: &str, path: &str) -> bool {
-    if !pattern.contains('/') {
-        return glob(pattern, file_name(path));
-    }
-    glob(pattern, path) || path.match_indices('/').any(|(at, _)| glob(pattern, &path[at + 1..]))
+pub fn is_among(patterns: &[String], path: &str) -> bool {
+    let name = file_name(path);
+    let ends = || [path].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
+    patterns
+        .iter()
+        .any(|pattern| if pattern.contains('/') { ends().any(|end| glob(pattern, end)) } else { glob(pattern, name) })
 }
 
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {

@@ -118,14 +118,23 @@ impl Learn {
         let dry_run = self.dry_run;
         std::thread::scope(|scope| {
             // The readers take turns, and so does the writer, which keeps the sessions in order.
-            let receivers: Vec<_> = (0..READERS).map(|turn| {
-                let (sender, receiver) = sync_channel(512);
-                let mut own = transcripts.iter().skip(turn).step_by(READERS);
-                scope.spawn(move || own.try_for_each(|(transcript, from)| read(app, transcript, *from, dry_run, &sender)));
-                receiver
-            }).collect();
+            let receivers: Vec<_> = (0..READERS)
+                .map(|turn| {
+                    let (sender, receiver) = sync_channel(512);
+                    let mut own = transcripts.iter().skip(turn).step_by(READERS);
+                    scope.spawn(move || {
+                        own.try_for_each(|(transcript, from)| read(app, transcript, *from, dry_run, &sender))
+                    });
+                    receiver
+                })
+                .collect();
             let mut turn = 0;
-            let next = move || receivers[turn % READERS].recv().ok().inspect(|message| turn += usize::from(matches!(message, Message::Finished { .. })));
+            let next = move || {
+                receivers[turn % READERS]
+                    .recv()
+                    .ok()
+                    .inspect(|message| turn += usize::from(matches!(message, Message::Finished { .. })))
+            };
             let mut messages = std::iter::from_fn(next).peekable();
             while messages.peek().is_some() {
                 let started = Instant::now();

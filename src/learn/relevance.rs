@@ -9,7 +9,7 @@ use crate::observe::job::Job;
 use crate::observe::patch::INLINE_SCRIPT;
 use crate::rules::{BYPASSES, Cause, Effect, FILES};
 use crate::terms::{term_set, words};
-use crate::text::{file_name, glob_path, same_file};
+use crate::text::{file_name, is_among, same_file};
 use crate::thread::{Open, Recorded};
 
 /// Lines kept with a step while a failure is open, and lines kept as its fix.
@@ -102,7 +102,7 @@ impl<'a> Clues<'a> {
 pub fn is_aimed_at(open: &Open, change: &Change) -> bool {
     let clues = Clues::of(open);
     let is_only_lead = open.diagnostic.cause > Cause::Name
-        && !FILES.prose.iter().any(|pattern| glob_path(pattern, &change.file))
+        && !is_among(&FILES.prose, &change.file)
         && open.jobs.iter().any(|job| job.effect != Effect::Record);
     change.lines().count() <= PER_FIX && (is_only_lead || clues.file(&change.file) > 0)
         || change.hunks.iter().any(|hunk| clues.hunk(hunk) >= 3)
@@ -143,9 +143,7 @@ struct Piece<'a> {
 pub fn select(open: &Open, history: &[Recorded]) -> Selection {
     let clues = Clues::of(open);
     let mut pieces = net_changes(open, history);
-    pieces.retain(|piece| {
-        clues.file(piece.file) > 0 || !FILES.prose.iter().any(|pattern| glob_path(pattern, piece.file))
-    });
+    pieces.retain(|piece| clues.file(piece.file) > 0 || !is_among(&FILES.prose, piece.file));
     // A rewrite does not say what it removed, but the tool may have quoted it.
     for line in pieces.iter_mut().flat_map(|piece| &mut piece.lines).filter(|line| Some(line.hash) == clues.source) {
         line.text = open.diagnostic.source.clone().unwrap_or_default();

@@ -12,7 +12,7 @@ use crate::event::FileEdit;
 use crate::key::quick_hash;
 use crate::rules;
 use crate::terms::words;
-use crate::text::{glob_path, head};
+use crate::text::{head, is_among};
 
 /// The intent of an inline script that writes files, and so stands for edits that cannot be seen.
 pub const SCRIPTED_EDIT: &str = "script:edit";
@@ -72,7 +72,7 @@ impl Change {
             window.lines().filter(|text| !text.trim().is_empty()).map(line).collect()
         };
         let new = lines(&edit.new, true);
-        let by_file = rules::edit_intents().find(|intent| intent.files.iter().any(|pattern| glob_path(pattern, &file)));
+        let by_file = rules::edit_intents().find(|intent| is_among(&intent.files, &file));
         let mut change =
             Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
         if change.file == INLINE_SCRIPT

@@ -28,7 +28,7 @@ pub fn visible(output: &str) -> String {
     let mut is_ours = false;
     for line in plain.lines() {
         let line = line.trim_end();
- let line = memchr::memrchr(b'\r', line.as_bytes()).map_or(line, |at| &line[at + 1..]);
+        let line = memchr::memrchr(b'\r', line.as_bytes()).map_or(line, |at| &line[at + 1..]);
         // Our own advice can come back in a log, and must teach nothing.
         is_ours = line.contains("[onceburned]") || is_ours && line.starts_with("  ");
         if !is_ours {

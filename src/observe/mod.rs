@@ -7,7 +7,7 @@ pub mod job;
 mod lines;
 pub mod patch;
 pub mod redact;
-mod scan;
+pub mod scan;
 mod scrub;
 pub mod shell;
 mod verdict;
@@ -177,5 +177,6 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
 /// Then any line of the output may be a secret that no pattern knows.
 fn shows_secret_file(stage: &Stage) -> bool {
     stage.job.only_looks()
-        && (matches!(stage.job.name(), "env" | "printenv") || stage.job.args().any(redact::is_secret_file))
+        && (matches!(stage.job.name(), "env" | "printenv")
+            || stage.job.args().any(|arg| !job::is_flag(arg) && redact::is_secret_file(arg)))
 }

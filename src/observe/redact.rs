@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::rules::{self, FILES, Secret};
-use crate::text::glob_path;
+use crate::text::is_among;
 
 pub const REDACTED: &str = "[REDACTED]";
 
@@ -70,8 +70,7 @@ pub fn certain_secret(text: &str) -> Option<&'static str> {
 }
 
 pub fn is_secret_file(path: &str) -> bool {
-    let among = |patterns: &[String]| patterns.iter().any(|pattern| glob_path(pattern, path));
-    among(&FILES.secret) && !among(&FILES.not_secret)
+    is_among(&FILES.secret, path) && !is_among(&FILES.not_secret, path)
 }
 
 fn matches(rule: &Secret, text: &str, lower: &str) -> Vec<Range<usize>> {

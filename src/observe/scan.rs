@@ -59,33 +59,37 @@ impl<'a> Scan<'a> {
             return scan;
         }
         let lower = output.to_ascii_lowercase();
-        let lower_lines: Vec<&str> = lower.lines().collect();
         let rules: Vec<(&'static Failure, Vec<&str>)> = rules::failures()
             .map(|rule| {
                 (
                     rule,
-                    rule.needles.iter().map(String::as_str).filter(|needle| lower.contains(needle)).collect::<Vec<_>>(),
+                    rule.needles
+                        .iter()
+                        .map(String::as_str)
+                        .filter(|needle| lower.contains(needle.trim_start_matches('^').trim_end_matches('$')))
+                        .collect::<Vec<_>>(),
                 )
             })
             .filter(|(rule, needles)| rule.needles.is_empty() || !needles.is_empty())
             .collect();
         for at in worth_reading {
-            let (line, lower) = (scan.lines[at].trim(), head(lower_lines[at], 1000));
+            let line = scan.lines[at].trim();
             if line.is_empty() {
                 continue;
             }
             let place = lines::located(line).filter(|_| !line.contains('━'));
             let message = place.as_ref().map_or(line, |place| place.message);
+            // Lower case keeps every offset.
+            let start = message.as_ptr().addr() - output.as_ptr().addr();
+            let lower = head(&lower[start..start + message.len()], 1000);
             let likely = rules
                 .iter()
-                .filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| lower.contains(needle)));
-            let mut likely = likely
-                .map(|(rule, _)| *rule)
-                .filter(|rule| match rule.role {
-Role::Cause | Role::Noise => true,
-Role::Failed | Role::Passed => place.is_none() && line.len() <= LONGEST_SUMMARY,
-_ => place.is_none(),
-});
+                .filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| holds(lower, needle)));
+            let mut likely = likely.map(|(rule, _)| *rule).filter(|rule| match rule.role {
+                Role::Cause | Role::Noise => true,
+                Role::Failed | Role::Passed => place.is_none() && line.len() <= LONGEST_SUMMARY,
+                _ => place.is_none(),
+            });
             let matched = likely.find_map(|rule| Some((rule, rule.captures(head(message, 1000))?)));
             scan.read(at, message, place, matched, programs);
         }
@@ -256,12 +260,22 @@ _ => place.is_none(),
     }
 }
 
+pub fn holds(line: &str, needle: &str) -> bool {
+    match (needle.strip_prefix('^'), needle.strip_suffix('$')) {
+        (Some(start), _) => line.starts_with(start),
+        (None, Some(end)) => line.ends_with(end),
+        (None, None) => line.contains(needle),
+    }
+}
+
 impl Failure {
     /// `Some` for a match, with the groups if there is a regex. Needles are the caller's to check.
     pub fn captures<'a>(&self, line: &'a str) -> Option<Option<Captures<'a>>> {
         match &self.regex {
             // Most lines do not match, and finding that out without groups is quicker.
-            Some(pattern) if pattern.regex().captures_len() > 1 => pattern.regex().is_match(line).then(|| pattern.regex().captures(line)),
+            Some(pattern) if pattern.regex().captures_len() > 1 => {
+                pattern.regex().is_match(line).then(|| pattern.regex().captures(line))
+            }
             Some(pattern) => pattern.regex().is_match(line).then_some(None),
             None => Some(None),
         }

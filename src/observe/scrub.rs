@@ -21,21 +21,26 @@ pub struct Scrubber<'a> {
     user_home: &'a Path,
     /// Secrets that were found in the command, which its output may repeat with nothing to mark them.
     known: Vec<String>,
+    /// The whole command was searched, and has none.
+    is_clean: bool,
 }
 
 impl<'a> Scrubber<'a> {
     pub fn new(project: &'a Project, cwd: &'a Path, user_home: &'a Path, keeps_excerpts: bool) -> Self {
-        Self { keeps_excerpts, project, cwd, user_home, known: Vec::new() }
+        Self { keeps_excerpts, project, cwd, user_home, known: Vec::new(), is_clean: false }
     }
 
     pub fn knowing(&self, command: &str) -> Self {
+        let is_plain =
+            command.len() <= 8 * REACH && command.bytes().all(|b| b.is_ascii_graphic() || b" \n".contains(&b));
         let command = head(command, 8 * REACH);
         let mut known: Vec<String> =
             secrets_in(command).into_iter().map(|range| command[range].trim_matches(['"', '\'']).to_owned()).collect();
+        let is_clean = is_plain && known.is_empty();
         known.retain(|secret| secret.len() >= 4);
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         known.truncate(64);
-        Self { known, ..self.clone() }
+        Self { known, is_clean, ..self.clone() }
     }
 
     pub fn line(&self, text: &str, limit: usize) -> String {
@@ -76,7 +81,8 @@ impl<'a> Scrubber<'a> {
             *words[at] = if is_prose { "\"…\"".into() } else { one_line(head(word, REACH)) };
         }
         // Many a secret is known only by the words before it, so the whole command is searched.
-        let secrets = secrets_in(&words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" "));
+        let joined = || words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
+        let secrets = if self.is_clean { Vec::new() } else { secrets_in(&joined()) };
         let mut start = 0;
         for word in words {
             let end = start + word.len();

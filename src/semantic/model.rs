@@ -47,9 +47,7 @@ pub fn check(folder: &Path) -> Result<()> {
 pub fn download(folder: &Path) -> Result<()> {
     let endpoint =
         env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty()).unwrap_or("https://huggingface.co".into());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        ;
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     let agent = ureq::Agent::config_builder()
         .tls_config(tls.build())
         .timeout_global(Some(std::time::Duration::from_secs(1800)))

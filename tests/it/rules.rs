@@ -7,6 +7,7 @@ use onceburned::guard::Guard;
 use onceburned::observe::change::Change;
 use onceburned::observe::job::stages;
 use onceburned::observe::redact::{certain_secret, redact};
+use onceburned::observe::scan::holds;
 use onceburned::rules::{self, Pack};
 use onceburned::settings;
 
@@ -43,7 +44,7 @@ macro_rules! check {
 fn failures() {
     check!(pack("failures").failure, |line: &str| {
         let has_needle =
-            |rule: &&rules::Failure| rule.needles.iter().any(|needle| line.to_ascii_lowercase().contains(needle));
+            |rule: &&rules::Failure| rule.needles.iter().any(|needle| holds(&line.to_ascii_lowercase(), needle));
         rules::failures().filter(has_needle).find(|rule| rule.captures(line).is_some()).map(|rule| rule.name.clone())
     });
 }
