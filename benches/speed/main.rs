@@ -3,6 +3,8 @@
 //! cargo bench [-- EPISODES...]. With ONCEBURNED_BENCH set to a folder, the stores are built there once and kept.
 
 mod history;
+#[cfg(feature = "semantic")]
+mod meaning;
 mod payloads;
 
 use std::io::Write;
@@ -240,6 +242,13 @@ fn main() {
         let (project, built) = (kept.join("project"), kept.join(episodes.to_string()));
         if !built.exists() {
             history::build(&built, &project, episodes);
+        }
+        #[cfg(feature = "semantic")]
+        {
+            let mut download = Command::new(&binary);
+            download.args(["semantic", "download", "--dir"]).arg(kept.join("model")).env("HOME", &kept);
+            assert!(download.env("ONCEBURNED_HOME", &built).status().unwrap().success());
+            println!("HNSW finds {:.3} of the exact top 10", meaning::hnsw_recall(&built, &kept.join("model")));
         }
         println!("store of {episodes} episodes: {:.1} MB", size(&built) as f64 / 1e6);
         let bench = Bench { binary: binary.clone(), home: scratch.path().join(episodes.to_string()), project };

@@ -40,7 +40,7 @@ pub fn compact(vector: &[f32]) -> Vec<i8> {
     vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect()
 }
 
-fn expanded(vector: &[i8]) -> Vec<f32> {
+pub fn expanded(vector: &[i8]) -> Vec<f32> {
     normalised(vector.iter().map(|&value| f32::from(value)).collect())
 }
 

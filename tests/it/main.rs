@@ -11,6 +11,8 @@ mod properties;
 mod rules;
 mod sandbox;
 mod seeing;
+#[cfg(feature = "semantic")]
+mod semantic;
 mod sharing;
 mod transcripts;
 mod trust;

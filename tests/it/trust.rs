@@ -169,3 +169,29 @@ fn forget_takes_only_what_it_is_asked_for() {
         ["y"]
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs strace"]
+fn there_is_no_socket_and_no_write_outside_our_folders() {
+    let sandbox = Sandbox::new();
+    let (agent, trace, history) = (sandbox.agent(), sandbox.dir.path().join("trace"), fixture("history"));
+    let events = [agent.result("sh check.sh", 1, PORT_ERROR), agent.payload("PostToolUse.edit", &[]), agent.result("sh check.sh", 0, "ok"), agent.payload("Stop", &[])];
+    let hooks = events.iter().map(|event| (vec!["hook", "claude"], event.to_string()));
+    let commands = ["init", "search port", "stats", "remember x", "export", "doctor --repair", "forget --all --yes", "uninstall"];
+    let commands = commands.into_iter().map(|command| command.split(' ').collect()).chain([vec!["learn", history.to_str().unwrap()]]);
+    let writing = regex_lite::Regex::new(r"O_WRONLY|O_RDWR|O_CREAT|^\d+ +(mkdir|rename|unlink|link|symlink|rmdir|chmod|fchmodat|truncate)").unwrap();
+    let mut writes = 0;
+    for (arguments, input) in hooks.chain(commands.map(|arguments| (arguments, String::new()))) {
+        let traced = sandbox.program("strace").args(["-f", "-y", "-e", "trace=%file,%network", "-o"]).arg(&trace).arg(BINARY).args(&arguments).spawn().unwrap();
+        assert!(finish(traced, input.as_bytes()).status.success(), "{arguments:?}");
+        for call in std::fs::read_to_string(&trace).unwrap().lines() {
+            assert_lacks(call, &[" socket(", " connect("]);
+            if writing.is_match(call) && !call.contains("/dev/null") {
+                assert!([sandbox.data(), sandbox.home.join(".claude")].iter().any(|folder| call.contains(folder.to_str().unwrap())), "{arguments:?}: {call}");
+                writes += 1;
+            }
+        }
+    }
+    assert!(writes > 20);
+}

@@ -1,0 +1,133 @@
+//! The `semantic` feature. The ignored tests download the real model, once, into the target folder.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use onceburned::semantic::model::{self, MiniLm};
+use onceburned::semantic::{compact, hnsw};
+use onceburned::terms::{Embedder, Trigrams, dot};
+use serde_json::{Value, json};
+
+use crate::sandbox::*;
+
+static MODEL: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("model");
+    model::download(&folder).unwrap();
+    folder
+});
+
+fn learn(sandbox: &Sandbox, error: &str, setup: &str) {
+    let agent = sandbox.agent();
+    agent.fail("./start", error);
+    agent.pass(&format!("{setup} && ./start"), "");
+    agent.event("Stop");
+}
+
+fn with_model(sandbox: &Sandbox) {
+    sandbox.ok(&["semantic", "download", "--dir", MODEL.to_str().unwrap()]);
+}
+
+#[test]
+#[ignore = "downloads the model"]
+fn embeddings_agree_with_sentence_transformers() {
+    let model = MiniLm::load(&MODEL).unwrap();
+    for line in std::fs::read_to_string(fixture("semantic/reference.jsonl")).unwrap().lines() {
+        let reference: Value = line.parse().unwrap();
+        let expected: Vec<f32> = serde_json::from_value(reference["vector"].clone()).unwrap();
+        let cosine = dot(&model.embed(reference["text"].as_str().unwrap()).unwrap(), &expected);
+        println!("{cosine}");
+        assert!(cosine >= 0.98, "{cosine} for {}", reference["text"]);
+    }
+}
+
+#[test]
+#[ignore = "downloads the model"]
+fn recalls_by_meaning_and_forgets_the_vector() {
+    let sandbox = Sandbox::new();
+    learn(&sandbox, "error: authentication rejected", "./rotate-keys");
+    assert_eq!(sandbox.json(&["search", "users cannot sign in"]), json!([]));
+    with_model(&sandbox);
+    learn(&sandbox, "error: the disk has no space left", "./prune-logs");
+    assert_has(&sandbox.json(&["search", "users cannot sign in"])[0].to_string(), &["./rotate-keys"]);
+    assert_has(&sandbox.agent().prompt("it fails as the hard drive is out of space"), &["./prune-logs"]);
+    assert_eq!(sandbox.agent().prompt("Translate the landing page into Portuguese"), "");
+
+    let vectors = || rusqlite::Connection::open(sandbox.data().join("semantic/vectors.db")).unwrap();
+    let (embedder, vector): (String, Vec<u8>) = vectors().query_row("SELECT embedder, vector FROM vectors ORDER BY episode", [], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
+    assert_eq!((embedder.as_str(), vector.len()), (model::NAME, 384));
+    let is_stored = || sandbox.stored().contains(text(&vector).trim_matches('\u{fffd}'));
+    assert!(is_stored());
+    sandbox.ok(&["forget", "--matching", "authentication", "--yes"]);
+    assert!(!is_stored());
+    assert_has(&sandbox.ok(&["search", "storage is full"]), &["./prune-logs"]);
+}
+
+#[test]
+#[ignore = "downloads the model"]
+fn topics_have_labels_and_keep_different_fixes_apart() {
+    let sandbox = Sandbox::new();
+    for table in ["users", "orders", "carts", "items"] {
+        learn(&sandbox, &format!("error: the database has no table named '{table}'"), &format!("./create {table}"));
+        learn(&sandbox, &format!("error: the certificate of the '{table}' host has expired"), &format!("./renew {table}"));
+    }
+    with_model(&sandbox);
+    let topics = sandbox.json(&["semantic", "clusters"]);
+    assert_eq!(topics.as_array().unwrap().iter().map(|topic| topic["episodes"].as_array().unwrap().len()).collect::<Vec<_>>(), [4, 4]);
+    assert_has(&sandbox.ok(&["semantic", "clusters"]), &["the database has no table named …", "host has expired"]);
+    let candidates = &sandbox.json(&["explain", "the database has no table named invoices"])["candidates"];
+    assert!(candidates[0]["factors"]["topic"].as_f64().unwrap() > 1.09);
+}
+
+#[test]
+#[ignore = "downloads the model"]
+fn a_passing_call_and_a_short_prompt_never_load_the_model() {
+    let sandbox = Sandbox::new();
+    learn(&sandbox, "error: authentication rejected", "./rotate-keys");
+    with_model(&sandbox);
+    let agent = sandbox.agent();
+    let loads = |payload: Value| {
+        let traced = sandbox.program("strace").args(["-f", "-e", "trace=openat", BINARY, "hook", "claude"]).spawn().unwrap();
+        text(&finish(traced, payload.to_string().as_bytes()).stderr).contains(".onnx")
+    };
+    let prompt = |text: &str| agent.payload("UserPromptSubmit", &[("/prompt", json!(text))]);
+    assert_eq!([agent.result("make", 0, ""), prompt("fix the login"), prompt("why can nobody log in")].map(loads), [false, false, true]);
+}
+
+#[test]
+fn without_a_model_the_core_works_and_the_user_is_told_once() {
+    let sandbox = Sandbox::new();
+    let notice = || sandbox.hook("claude", sandbox.agent().payload("SessionStart.startup", &[]).to_string())["systemMessage"].is_string();
+    assert_eq!([notice(), notice()], [true, false]);
+    learn(&sandbox, "error: authentication rejected", "./rotate-keys");
+    assert_has(&sandbox.ok(&["search", "authentication"]), &["./rotate-keys"]);
+}
+
+#[test]
+fn a_download_with_the_wrong_hash_is_not_saved() {
+    for variable in ["HF_ENDPOINT", "HTTP_PROXY"] {
+        let mut sandbox = Sandbox::new();
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        sandbox.env.extend([("HF_ENDPOINT", "http://localhost:9".into()), (variable, format!("http://{}", server.local_addr().unwrap()))]);
+        std::thread::spawn(move || {
+            let (mut connection, mut request) = (server.accept().unwrap().0, [0; 4096]);
+            while connection.read(&mut request).unwrap_or(0) > 0 {
+                let body = if request.starts_with(b"CONNECT") { "\r\n" } else { "content-length: 2\r\n\r\n{}" };
+                connection.write_all(format!("HTTP/1.1 200 OK\r\n{body}").as_bytes()).unwrap();
+            }
+        });
+        assert_has(&sandbox.fails(&["semantic", "download"]), &["SHA-256"]);
+        assert!(!sandbox.data().join("model").exists());
+    }
+}
+
+#[test]
+fn the_index_is_added_to_in_batches_and_finds_the_nearest() {
+    let folder = tempfile::tempdir().unwrap();
+    let vector = |id: i64| compact(&Trigrams.embed(&format!("failure {} of kind {id}", id * 7919)).unwrap());
+    let (file, vectors) = (folder.path().join("index"), (1..=600).map(|id| (id, vector(id))).collect::<Vec<_>>());
+    vectors.chunks(250).for_each(|batch| hnsw::add(&file, batch).unwrap());
+    for id in [1, 300, 600] {
+        assert_eq!(hnsw::search(&file, &vector(id), 3).unwrap()[0].0, id);
+    }
+}
