@@ -5,12 +5,11 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::clock::Time;
 use crate::episode::Id;
 use crate::event::Decision;
-use crate::key::Key;
+use crate::key::{Key, sha256};
 
 /// The chain covers a salted digest of `detail`, not the text, so that `forget` can erase the text and its salt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,10 +27,6 @@ pub struct Entry {
     pub digest: String,
     pub previous: String,
     pub hash: String,
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Entry {

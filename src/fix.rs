@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::observe::job::{Job, is_assignment, is_flag, unquoted};
-use crate::rules::{BYPASSES, SHELL};
+use crate::rules::{self, BYPASSES, Effect, GuardRule, SHELL};
 use crate::terms::{Trigrams, coverage, overlap, words};
 use crate::text::glob;
 
@@ -73,6 +73,11 @@ impl CommandChange {
         let has_like = |token: &String| tokens.iter().any(|own| stem(own) == stem(token));
         let mut flags = self.removed.iter().filter(|token| is_flag(token)).peekable();
         (flags.peek().is_none() || flags.any(has_like)) && (self.added.is_empty() || !self.added.iter().all(has))
+    }
+
+    pub fn drops_strictness(&self) -> bool {
+        let is_strict = |word: &String| BYPASSES.strict.iter().any(|pattern| glob(pattern, word));
+        self.removed.iter().any(is_strict) && !self.added.iter().any(is_strict)
     }
 
     /// Whether `job` is the very form that failed, and not only like it.
@@ -161,12 +166,14 @@ impl Fix {
         if gist.is_empty() { self.agrees_with(attempt) } else { coverage(&gist, &attempt.gist()) >= 0.6 }
     }
 
-    /// Whether the lines silence a check: a suppression, a skipped test, a deleted assertion.
+    /// Whether it silences a check: a suppression, a skipped test, a deleted assertion.
     pub fn silences_a_check(&self) -> bool {
         let count = |sign, signs: &[String]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
         let live_assertions =
             self.lines('+').filter(|line| !is_comment(line) && holds_any(line, &BYPASSES.removed)).count();
-        count('+', &BYPASSES.added) > 0 || count('-', &BYPASSES.removed) > live_assertions
+        self.command.as_ref().is_some_and(CommandChange::drops_strictness)
+            || count('+', &BYPASSES.added) > 0
+            || count('-', &BYPASSES.removed) > live_assertions
     }
 }
 
@@ -175,7 +182,17 @@ pub fn is_bypass_word(word: &str) -> bool {
 }
 
 pub fn is_bypass(job: &Job) -> bool {
-    job.matches_any(&BYPASSES.commands) || job.prefix.iter().chain(&job.words).any(|word| is_bypass_word(word))
+    // What the guard would stop is never to be recommended.
+    let is_guarded = |rule: &GuardRule| {
+        rule.regex.is_none()
+            && rule.operands.is_empty()
+            && rule.files.is_empty()
+            && job.matches_any(&rule.commands)
+            && !job.matches_any(&rule.unless)
+    };
+    job.effect != Effect::Check && rules::guards().any(is_guarded)
+        || job.matches_any(&BYPASSES.commands)
+        || job.prefix.iter().chain(&job.words).any(|word| is_bypass_word(word))
 }
 
 pub fn holds_any(line: &str, signs: &[String]) -> bool {

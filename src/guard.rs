@@ -214,8 +214,12 @@ fn changed_files(stage: &Stage) -> Vec<String> {
 
 /// The last stage with all that is fed to it, a word to a line where it was quoted.
 fn with_input(stages: &[Stage]) -> String {
-    let feeders =
-        stages.iter().rev().enumerate().take_while(|(back, stage)| *back == 0 || stage.command.link == Link::Pipe);
+    let feeders = stages
+        .iter()
+        .rev()
+        .take(8)
+        .enumerate()
+        .take_while(|(back, stage)| *back == 0 || stage.command.link == Link::Pipe);
     let mut text = String::new();
     for (_, stage) in feeders {
         stage

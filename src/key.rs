@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// Hexadecimal in JSON, where many readers would round a 64-bit number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Key(i64);
+pub struct Key(pub i64);
 
 impl Key {
     pub fn of<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> Self {
@@ -43,16 +42,8 @@ impl TryFrom<String> for Key {
     }
 }
 
-impl ToSql for Key {
-    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
-        self.0.to_sql(assign)
-    }
-}
-
-impl FromSql for Key {
-    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        value.as_i64().map(Self)
-    }
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// FNV-1a, for lines and n-grams: there are many, and a collision costs little.

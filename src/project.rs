@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Time;
 use crate::text::file_name;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,8 +37,9 @@ impl Project {
             }
         }
         let git = real(&git);
-        let remote = fs::read_to_string(git.join("config")).ok().and_then(|config| remote_in(&config));
+
         let main = git.parent().filter(|_| git.ends_with(".git")).unwrap_or(&git).to_owned();
+        let remote = fs::read_to_string(git.join("config")).ok().and_then(|config| remote_in(&config, &main));
         Some(Self { root: root.to_owned(), main, remote })
     }
 
@@ -57,6 +59,12 @@ impl Project {
     }
 }
 
+/// `None` where the file system does not say.
+pub fn cloned_at(checkout: &str) -> Option<Time> {
+    let created = fs::metadata(Path::new(checkout).join(".git")).ok()?.created().ok()?;
+    Some(Time(created.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis() as i64))
+}
+
 fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| tidy(path))
 }
@@ -73,7 +81,7 @@ pub fn tidy(path: &Path) -> PathBuf {
 }
 
 /// `origin`, or else the first remote. Others are left out: forks of one upstream can be unrelated.
-fn remote_in(config: &str) -> Option<String> {
+fn remote_in(config: &str, checkout: &Path) -> Option<String> {
     let mut section = "";
     let mut urls = Vec::new();
     for line in config.lines().map(str::trim) {
@@ -86,7 +94,12 @@ fn remote_in(config: &str) -> Option<String> {
             urls.push((!section.contains("\"origin\""), url.trim().trim_matches('"')));
         }
     }
-    urls.into_iter().min_by_key(|(other, _)| *other).map(|(_, url)| without_protocol(url))
+    let (_, url) = urls.into_iter().min_by_key(|(other, _)| *other)?;
+    Some(if url.starts_with('.') {
+        without_protocol(&tidy(&checkout.join(url)).to_string_lossy())
+    } else {
+        without_protocol(url)
+    })
 }
 
 /// One spelling for SSH and HTTPS, without credentials or port.
@@ -111,7 +124,7 @@ mod tests {
             "https://user:p4ss@example.com/acme/shop.git",
         ] {
             let config = format!("[remote \"upstream\"]\n\turl = x:y\n[remote \"origin\"]\n\turl = {url}\n");
-            assert_eq!(remote_in(&config).as_deref(), Some("example.com/acme/shop"));
+            assert_eq!(remote_in(&config, Path::new("/code")).as_deref(), Some("example.com/acme/shop"));
         }
     }
 }

@@ -57,6 +57,15 @@ impl Settings {
         read_if_present(&file)?.map_or_else(|| Ok(Self::default()), |text| parse_toml(&text, &file))
     }
 
+    /// A slip elsewhere in the file does not turn the guard off.
+    pub fn salvage(home: &Home) -> Self {
+        Self::load(home).unwrap_or_else(|_| {
+            let text = read_if_present(&home.settings_file()).ok().flatten().unwrap_or_default().replace(' ', "");
+            let enabled = text.lines().any(|line| line.trim_start_matches("guard.").starts_with("enabled=true"));
+            Self { guard: Guard { enabled, ..Guard::default() }, ..Self::default() }
+        })
+    }
+
     pub fn ignores(&self, path: &Path, home: &Home) -> bool {
         self.privacy.ignore.iter().map(|folder| home.expand(folder)).any(|folder| {
             // Either side may be spelled through a link.

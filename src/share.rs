@@ -159,12 +159,13 @@ impl Imported {
     /// Counts are never added up: a record that arrives twice is still the same occurrences.
     pub fn add(&mut self, store: &Store, project: Id, item: Item, origin: &str) -> Result<()> {
         let mut episode = match item {
+            Item::Fact(fact) if store.forgotten(project, Key::of(["fact", &fact.value]))?.is_some() => return Ok(()),
             Item::Fact(fact) => return store.import_fact(project, &fact),
             Item::Episode(episode) => Episode { project, ..*episode },
         };
-        let mut is_forgotten = store.mark(Mark::Forgotten(project, episode.uid))?.is_some();
+        let mut is_forgotten = store.forgotten(project, episode.uid)?.is_some();
         for diagnostic in &episode.diagnostics {
-            is_forgotten |= store.mark(Mark::Forgotten(project, diagnostic.key()))?.is_some();
+            is_forgotten |= store.forgotten(project, diagnostic.key())?.is_some();
         }
         match twin(store, &episode)? {
             None if is_forgotten => self.forgotten += 1,

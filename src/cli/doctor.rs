@@ -73,7 +73,9 @@ impl Doctor {
             for Finding { check, ok, detail, fix } in &findings.0 {
                 let colour = if *ok { anstyle::AnsiColor::Green } else { anstyle::AnsiColor::Red }.on_default();
                 say!("{colour}{}{colour:#}  {check:<18}{detail}", if *ok { "ok  " } else { "FAIL" });
-                fix.iter().try_for_each(|fix| anyhow::Ok(say!("      {:<18}fix: {fix}", "")))?;
+                if let Some(fix) = fix {
+                    say!("      {:<18}fix: {fix}", "");
+                }
             }
         }
         ensure!(problems == 0, "{} to mend", counted(problems, "problem"));
@@ -176,6 +178,14 @@ fn check_client(app: &App, client: Client, store: Option<&Store>, findings: &mut
         };
         is_installed = true;
         findings.add(&format!("{name} hooks"), every_event(client, &handlers, &file), &init);
+        if client.are_hooks_off(&file) {
+            let off = Err::<String, _>(anyhow::anyhow!("{} turns all hooks off", file.display()));
+            findings.add(
+                &format!("{name} settings"),
+                off,
+                "remove `disableAllHooks` or `hooksConfig.enabled` from that file",
+            );
+        }
         if findings.add(&format!("{name} binary"), binary(&handlers), &init) && store.is_some() {
             findings.add(&format!("{name} canary"), canary(app, client, &handlers[0], in_project), &init);
         }
@@ -200,7 +210,7 @@ fn every_event(client: Client, handlers: &[Handler], file: &Path) -> Result<Stri
     let mut missing = client.events();
     missing.retain(|event| handlers.iter().all(|handler| handler.event != *event));
     ensure!(missing.is_empty(), "{} lacks {}", file.display(), missing.join(", "));
-    ensure!(!client.are_hooks_off(file), "{} turns all hooks off", file.display());
+
     Ok(format!("on every event, in {}", file.display()))
 }
 
@@ -222,15 +232,17 @@ fn canary(app: &App, client: Client, handler: &Handler, in_project: bool) -> Res
         return Ok("not sent: the project's command is not one that this binary wrote");
     }
     let word = format!("canary-{}", app.now.0);
-    let (shell, flag) =
-        if cfg!(windows) && client != Client::Claude { ("powershell", "-Command") } else { ("sh", "-c") };
-    let mut hook = Command::new(shell);
-    hook.args([flag, &handler.command])
+    let mut hook = match client {
+        // Git's bash, which Claude Code uses there, is seldom on the PATH.
+        Client::Claude if cfg!(windows) => Command::new(&handler.binary),
+        _ => Command::new(if cfg!(windows) { "powershell" } else { "sh" }),
+    };
+    hook.args(if hook.get_program() == handler.binary { ["hook", client.name()] } else { ["-c", &handler.command] })
         .env_remove("ONCEBURNED_DISABLE")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
-    let mut hook = hook.spawn().with_context(|| format!("cannot start {shell}"))?;
+    let mut hook = hook.spawn().context("cannot start the hook")?;
     // The system's temporary folder, since the current one may be ignored.
     let sent =
         hook.stdin.take().context("no pipe")?.write_all(client.canary(&word, &env::temp_dir()).to_string().as_bytes());

@@ -99,7 +99,9 @@ fn escaped(line: &str) -> String {
 
 fn share(app: &App, store: &Store, project: Id) -> Result<()> {
     let mut lines = Vec::new();
-    store.each_episode(Some(project), |episode| Ok(lines.extend(Record::shared(episode)?.map(|line| line + "\n"))))?;
+    store.each_episode(Some(project), |episode| {
+        Record::shared(episode).map(|line| lines.extend(line.map(|line| line + "\n")))
+    })?;
     lines.sort();
     let file = own_file(store, &app.project)?;
     ensure!(

@@ -12,6 +12,8 @@ use crate::report::episode_row;
 use crate::store::{Store, faults};
 use crate::text::counted;
 
+const NEVER: Time = Time(i64::MAX);
+
 /// Erase records for good: neither `learn` nor `import` brings them back
 #[derive(Args)]
 #[command(group(ArgGroup::new("what").required(true).multiple(true)))]
@@ -69,6 +71,13 @@ impl Forget {
             if self.all || self.matching.is_some() {
                 faults::clear(&app.home().data)?;
             }
+            let files = std::fs::read_dir(&app.home().data)?.flatten();
+            for file in files.filter(|file| file.file_name().to_string_lossy().starts_with("ruined-")) {
+                match self.all {
+                    true => std::fs::remove_file(file.path())?,
+                    false => eprintln!("{} was set aside by a repair, and may hold the same", file.path().display()),
+                }
+            }
         }
         if !app.printed(&json!({"forgotten": ids, "count": ids.len(), "dry_run": self.dry_run}))? {
             say!("{} {records}.", if self.dry_run { "Would erase" } else { "Erased" });
@@ -84,6 +93,8 @@ impl Forget {
         if self.ids.is_empty() {
             let holds = |episode: &Episode, text: &String| {
                 texts(episode)
+                    .chain(commands(episode))
+                    .chain(places(episode))
                     .chain([episode.searchable_text()])
                     .any(|own| own.to_lowercase().contains(&text.to_lowercase()))
             };
@@ -110,13 +121,19 @@ impl Forget {
                 // The steps that it was learned from quote it. A very short line would take unrelated ones along.
                 texts(&episode)
                     .filter(|text| text.len() >= 6)
-                    .try_for_each(|text| store.forget_text(Some(episode.project), &text))?;
+                    .try_for_each(|text| store.forget_text(Some(episode.project), &text, NEVER))?;
+                // Its commands are also run on other days, for other reasons.
+                let during = episode.first_seen.minus(episode.cost.millis_to_fix as i64 + 1)..=episode.last_seen;
+                commands(&episode)
+                    .try_for_each(|command| store.forget_runs(episode.project, &command, during.clone()))?;
             }
         }
-        projects.into_iter().try_for_each(|project| store.forget_steps(Some(project), Time(i64::MAX)))?;
+        projects.into_iter().try_for_each(|project| store.forget_steps(Some(project), NEVER))?;
         match &self.matching {
-            Some(text) => store.forget_text(project, text),
-            None if self.ids.is_empty() => store.forget_activity(project, self.before.unwrap_or(Time(i64::MAX))),
+            Some(text) => store
+                .forget_text(project, text, self.before.unwrap_or(NEVER))
+                .and_then(|()| store.forget_names(project, text)),
+            None if self.ids.is_empty() => store.forget_activity(project, self.before.unwrap_or(NEVER)),
             None => Ok(()),
         }
     }
@@ -127,15 +144,21 @@ fn texts(episode: &Episode) -> impl Iterator<Item = String> {
     let diagnostics = episode
         .diagnostics
         .iter()
-        .flat_map(|diagnostic| [Some(diagnostic.text.clone()), diagnostic.test.clone()])
+        .flat_map(|diagnostic| [Some(diagnostic.text.clone()), diagnostic.test.clone(), diagnostic.source.clone()])
         .flatten();
     let fix =
         episode.fix.iter().flat_map(|fix| fix.texts()).map(|text| text.trim_start_matches(['+', '-', ' ']).to_owned());
     let tried = episode.tried.iter().map(|attempt| attempt.text.clone());
-    diagnostics
-        .chain(fix)
-        .chain(tried)
-        .chain([episode.title.clone()])
-        .chain(episode.fix.iter().map(|fix| fix.proof.clone()))
-        .chain(episode.job.iter().map(|job| job.text()))
+    diagnostics.chain(fix).chain(tried).chain([episode.title.clone()])
+}
+
+fn commands(episode: &Episode) -> impl Iterator<Item = String> {
+    episode.fix.iter().map(|fix| fix.proof.clone()).chain(episode.job.iter().map(|job| job.text()))
+}
+
+fn places(episode: &Episode) -> impl Iterator<Item = String> {
+    let blamed = episode.diagnostics.iter().filter_map(|diagnostic| diagnostic.file.as_ref());
+    let edited = episode.fix.iter().flat_map(|fix| &fix.edits).map(|edit| &edit.file);
+    let dir = episode.job.iter().filter_map(|job| job.dir.as_ref());
+    blamed.chain(edited).chain(dir).chain(&episode.files).chain(&episode.origin).cloned()
 }

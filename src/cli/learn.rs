@@ -129,17 +129,16 @@ impl Learn {
                 })
                 .collect();
             let mut turn = 0;
-            let next = move || {
-                receivers[turn % READERS]
-                    .recv()
-                    .ok()
-                    .inspect(|message| turn += usize::from(matches!(message, Message::Finished { .. })))
+            let mut next = |patience| {
+                let message = receivers[turn % READERS].recv_timeout(patience).ok();
+                message.inspect(|message| turn += usize::from(matches!(message, Message::Finished { .. })))
             };
-            let mut messages = std::iter::from_fn(next).peekable();
-            while messages.peek().is_some() {
+            while let Some(first) = next(Duration::MAX) {
                 let started = Instant::now();
                 store.write(|| {
-                    while let Some(message) = messages.next_if(|_| started.elapsed() < LONGEST_TRANSACTION) {
+                    self.take(app, store, first, report, &progress)?;
+                    // Input that stalls must not keep the lock from the hooks.
+                    while let Some(message) = LONGEST_TRANSACTION.checked_sub(started.elapsed()).and_then(&mut next) {
                         self.take(app, store, message, report, &progress)?;
                     }
                     Ok(())
@@ -177,7 +176,10 @@ impl Learn {
                 let reply = app.pipeline.decide(store, &check)?;
                 (reply.refusal.map(|(_, reason)| reason).or(reply.advice), said)
             }
-            Message::Problem(error) => return Ok(progress.suspend(|| report.problem(&error))),
+            Message::Problem(error) => {
+                progress.suspend(|| report.problem(&error));
+                return Ok(());
+            }
             Message::Finished { file, size, position } => {
                 progress.inc(size);
                 let marks = [("size", size), ("bytes", position.bytes), ("lines", position.lines)];

@@ -139,7 +139,10 @@ impl Listing {
         if self.total > 0 {
             say!("\nEpisodes ({} of {}: id, outcome, age, importance)", self.episodes.len(), self.total);
         }
-        self.episodes.iter().try_for_each(|episode| Ok(say!("{}", episode_row(episode, app.now))))
+        for episode in &self.episodes {
+            say!("{}", episode_row(episode, app.now));
+        }
+        Ok(())
     }
 }
 
@@ -185,7 +188,10 @@ fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
         format!("rule: {} ({confidence:.2})", episode.confidence_label().unwrap_or("too doubtful to show"))
     }));
     lines.extend(episode.origin.iter().map(|origin| format!("imported from: {}", inert(origin, 200))));
-    lines.iter().try_for_each(|line| Ok(say!("  {line}")))
+    for line in &lines {
+        say!("  {line}");
+    }
+    Ok(())
 }
 
 fn blocks(app: &App, episodes: &[Episode], if_none: &str) -> Result<()> {

@@ -129,14 +129,15 @@ impl Stats {
         if !unsolved.is_empty() {
             say!("\n{BOLD}Recurring and unsolved{BOLD:#}");
         }
-        unsolved.iter().try_for_each(|episode| {
-            Ok(say!(
+        for episode in unsolved {
+            say!(
                 "{:>6}  {} times  {}",
                 format!("#{}", episode.id),
                 episode.occurrences,
                 inert(episode.headline(), 100)
-            ))
-        })
+            );
+        }
+        Ok(())
     }
 }
 

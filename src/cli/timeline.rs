@@ -39,9 +39,10 @@ impl Timeline {
                 say!("{}", if app.json { serde_json::to_string(step)? } else { activity_row(step) });
             }
             if !self.follow {
-                return Ok(if steps.is_empty() {
-                    say!("No activity is recorded here. Steps are kept for 30 days.")
-                });
+                if steps.is_empty() {
+                    say!("No activity is recorded here. Steps are kept for 30 days.");
+                }
+                return Ok(());
             }
             (last, limit) = (steps.last().map_or(last, |step| step.id), u32::MAX);
             std::thread::sleep(Duration::from_millis(300));

@@ -11,6 +11,8 @@ use super::{edit_action, prompt, shell_action};
 use crate::event::{Action, End, Event, Kind, Outcome, Source};
 use crate::home::path_variable;
 
+const TOOLS: [&str; 4] = ["Bash", "Edit", "MultiEdit", "Write"];
+
 pub fn source(payload: &Value) -> Result<Source> {
     Ok(Source {
         origin: path_variable("CLAUDE_PROJECT_DIR"),
@@ -53,7 +55,7 @@ pub fn kind(payload: &Value) -> Result<Option<Kind>> {
 fn action(tool: &str, input: &Value) -> Result<Option<Action>> {
     match tool {
         "Bash" => shell_action(input).map(Some),
-        "Edit" | "MultiEdit" | "Write" => edit_action(input).map(Some),
+        _ if TOOLS.contains(&tool) => edit_action(input).map(Some),
         _ => Ok(None),
     }
 }
@@ -105,7 +107,12 @@ pub struct Transcript {
 
 impl Reader for Transcript {
     fn wants(&self, line: &str) -> bool {
-        line.contains("\"user\"") || line.contains("\"tool_use\"")
+        let has = |text: &str| memchr::memmem::find(line.as_bytes(), text.as_bytes()).is_some();
+        match () {
+            _ if has("\"tool_use_id\"") => self.pending.keys().any(|call| has(call)),
+            _ if has("\"tool_use\"") => TOOLS.iter().any(|tool| has(&format!("\"{tool}\""))),
+            _ => has("\"user\""),
+        }
     }
 
     fn read(&mut self, mut row: Value, events: &mut Vec<Event>) -> Result<()> {
@@ -117,7 +124,7 @@ impl Reader for Transcript {
                 .as_array_mut()
                 .into_iter()
                 .flatten()
-                .filter(|block| block["type"] == "tool_use")
+                .filter(|block| block["type"] == "tool_use" && TOOLS.contains(&text(&block["name"])))
             {
                 self.pending.insert(text(&block["id"]).into(), (text(&block["name"]).into(), block["input"].take()));
             }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::json::{content, end_of_file, items, number_after, parse, text};
 use super::transcript::Reader;
 use super::{prompt, shell_action};
-use crate::audit::sha256;
 use crate::event::{Action, End, Event, FileEdit, Kind, Outcome, Source};
+use crate::key::sha256;
 use crate::observe::patch::edits_in_patch;
 use crate::observe::shell::shell_word;
 
@@ -266,7 +266,10 @@ fn command_of(command: &Value) -> String {
 }
 
 fn path_of(url: &str) -> String {
-    url.strip_prefix("file://")
+    // `file:///C:/a` is `C:/a`.
+    url.strip_prefix("file:///")
+        .filter(|path| path.get(1..2) == Some(":"))
+        .or(url.strip_prefix("file://"))
         .map_or_else(|| url.into(), |path| percent_encoding::percent_decode_str(path).decode_utf8_lossy().into())
 }
 

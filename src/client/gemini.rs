@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::json::{content, items, number_after, text};
 use super::transcript::Reader;
 use super::{edit_action, prompt, shell_action};
-use crate::audit::sha256;
 use crate::event::{Action, End, Event, Kind, Outcome, Source};
 use crate::home::path_variable;
+use crate::key::sha256;
 
 pub fn source(payload: &Value) -> Result<Source> {
     let source = super::source(payload)?;

@@ -110,7 +110,7 @@ impl Client {
             let present = self.handlers_in(&settings);
             for (event, groups) in template["hooks"].as_object().into_iter().flatten() {
                 match present.iter().find(|handler| handler.event == *event) {
-                    Some(handler) if handler.command == command => {}
+                    Some(handler) if handler.command == command || handler.is_customised() => {}
                     // In place: Codex knows an approved hook by its position.
                     Some(handler) => {
                         handler.with_path(|path| document.replace(&[path, &["command"]].concat(), &json!(command)))?
@@ -130,7 +130,7 @@ impl Client {
     /// `kept` are the JSON pointers of what was there, empty, before `init`.
     pub fn plan_uninstall(self, file: &Path, kept: &[String]) -> Result<Plan> {
         let mut plan = edit(file, |document| {
-            for handler in self.handlers_in(&document.value()?).iter().rev() {
+            for handler in self.handlers_in(&document.value()?).iter().rev().filter(|handler| !handler.runs_more()) {
                 let settings = document.value()?;
                 let groups = items(&settings["hooks"][&handler.event]);
                 let is_alone = items(&groups[handler.group]["hooks"]).len() <= 1;
@@ -147,6 +147,8 @@ impl Client {
         let is_empty = matches!(left.as_deref(), Some("{}" | "{\"version\":1}"));
         if plan.before.is_none() || is_empty && plan.after != plan.before && kept.is_empty() {
             plan.after = None;
+        } else if is_empty && kept.iter().any(|kept| kept == BLANK) {
+            plan.after = Some(String::new());
         }
         Ok(plan)
     }
@@ -235,6 +237,15 @@ impl Client {
 }
 
 impl Handler {
+    /// The user has put a command of their own after ours.
+    fn runs_more(&self) -> bool {
+        stages(&self.command).iter().skip(1).any(|stage| stage.job.name() != "true")
+    }
+
+    fn is_customised(&self) -> bool {
+        self.runs_more() || stages(&self.command).iter().any(|stage| !stage.job.prefix.is_empty())
+    }
+
     fn with_path<T>(&self, work: impl FnOnce(&[&str]) -> T) -> T {
         let (group, index) = (self.group.to_string(), self.index.map(|index| index.to_string()));
         let inner = index.iter().flat_map(|index| ["hooks", index]);
@@ -256,6 +267,9 @@ fn plan_toml_server(file: PathBuf, server: Option<Value>) -> Result<Plan> {
     parse_toml::<toml::Table>(&after, &file)?;
     Ok(Plan { file, before, after: Some(after) })
 }
+
+/// Stands among the kept pointers for a file of no bytes.
+const BLANK: &str = "blank";
 
 fn document_of(text: Option<&str>) -> Document {
     Document { text: text.filter(|text| !crate::text::without_bom(text).trim().is_empty()).unwrap_or("{}\n").into() }
@@ -298,6 +312,6 @@ impl Plan {
         let empty = events
             .chain(["/hooks".into(), "/mcpServers".into()])
             .filter(|pointer| settings.pointer(pointer).is_some_and(is_empty));
-        empty.chain([String::new()]).collect()
+        empty.chain([if self.before.as_deref() == Some("") { BLANK.into() } else { String::new() }]).collect()
     }
 }

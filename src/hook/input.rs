@@ -17,17 +17,15 @@ pub struct Input {
 impl Input {
     /// The next line, or else all there is. A client that never closes the pipe is not waited for.
     pub fn next(&mut self, by_line: bool) -> Result<Option<String>> {
-        let mut searched = 0;
+        let (mut searched, mut line_start, mut is_indented) = (0, 0, false);
         let length = loop {
             if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]).filter(|_| by_line) {
-                let line = &self.buffer[..searched + at];
-                // An indented object runs from a `{` alone on its line to a `}` alone on its own.
-                let is_unfinished = line
-                    .trim_ascii_start()
-                    .strip_prefix(b"{")
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(b"\n") || rest.starts_with(b"\r"));
+                let line = self.buffer[line_start..searched + at].trim_ascii_end();
                 searched += at + 1;
-                if !line.trim_ascii().is_empty() && (!is_unfinished || line.trim_ascii_end().ends_with(b"\n}")) {
+                line_start = searched;
+                // An indented object runs from a `{` alone on its line to a `}` alone on its own.
+                is_indented |= line == b"{";
+                if if is_indented { line == b"}" } else { !line.is_empty() } {
                     break searched;
                 }
                 continue;
@@ -36,7 +34,9 @@ impl Input {
             if self.ended {
                 break searched;
             }
-            self.ended = !(by_line || is_readable()) || !self.fill()?;
+            self.ended = !(by_line || is_readable());
+            ensure!(!self.ended || searched > 0, "no payload arrived within 200 ms");
+            self.ended = self.ended || !self.fill()?;
         };
         let bytes: Vec<u8> = self.buffer.drain(..length).collect();
         Ok((!bytes.trim_ascii().is_empty()).then(|| lossy(&bytes).into()))

@@ -25,7 +25,7 @@ pub fn run(client: Client) {
     let Ok(home) = Home::find() else { return };
     let (pipeline, broken) = match Pipeline::load(home.clone()) {
         Ok(pipeline) => (pipeline, None),
-        Err(error) => (Pipeline::with(Settings::default(), home), Some(error)),
+        Err(error) => (Pipeline::with(Settings::salvage(&home), home), Some(error)),
     };
     let mut hook = Hook { client, pipeline, broken, store: None };
     let mut input = Input::default();

@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::{Action, Event, Kind, Source};
 use crate::home::Home;
+use crate::key::Key;
 use crate::learn::{self, Context};
-use crate::observe::job::stages;
+use crate::observe::job::{Stage, stages};
 use crate::observe::{Scrubber, Step};
 use crate::project::{Project, tidy};
 use crate::settings::Settings;
@@ -53,9 +54,28 @@ pub enum Task {
     Stop,
 }
 
+/// Work that waits, with the evidence that a stored step leaves out.
+#[derive(Serialize, Deserialize)]
+struct Spooled {
+    work: Work,
+    mentioned: Vec<Key>,
+    is_doubtful: bool,
+    weights: Vec<i32>,
+}
+
+impl Spooled {
+    fn into_work(mut self) -> Work {
+        if let Task::After(step) = &mut self.work.task {
+            (step.mentioned, step.is_doubtful) = (self.mentioned, self.is_doubtful);
+            step.diagnostics.iter_mut().zip(self.weights).for_each(|(diagnostic, weight)| diagnostic.weight = weight);
+        }
+        self.work
+    }
+}
+
 impl Pipeline {
     pub fn load(home: Home) -> Result<Self> {
-        crate::rules::install_packs(&home.packs());
+        crate::rules::install_packs(&home.packs())?;
         Ok(Self::with(Settings::load(&home)?, home))
     }
 
@@ -78,23 +98,22 @@ impl Pipeline {
 
     /// Whether the event happened in, or reaches into, a folder that is never recorded.
     fn is_private(&self, source: &Source, action: Option<&Action>) -> bool {
-        let ignores = |path: &str| self.settings.ignores(&tidy(&source.cwd.join(self.home.expand(path))), &self.home);
+        let ignores = |dir: &str, path: &str| {
+            let expand =
+                |path: &str| self.home.expand(&head(path, 1024).replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1));
+            self.settings.ignores(&tidy(&source.cwd.join(expand(dir)).join(expand(path))), &self.home)
+        };
+        let reaches_in = |stage: &Stage| {
+            let words = stage.command.words.iter().map(|word| word.text.rsplit('=').next().unwrap_or_default());
+            let paths = words.chain(stage.command.writes.iter().map(|(file, _)| file.as_str()));
+            let dir = stage.job.dir.as_deref().filter(|_| stage.job.name() != "cd").unwrap_or_default();
+            paths.take(64).any(|path| ignores(dir, path))
+        };
         !self.settings.privacy.ignore.is_empty()
-            && (ignores("")
+            && (ignores("", "")
                 || match action {
-                    Some(Action::Edits(edits)) => edits.iter().any(|edit| ignores(&edit.path)),
-                    Some(Action::Shell(line)) => stages(line).iter().take(64).any(|stage| {
-                        let words = stage
-                            .command
-                            .words
-                            .iter()
-                            .map(|word| &word.text)
-                            .filter(|word| word.contains('/') || stage.job.name() == "cd");
-                        words
-                            .chain(stage.command.writes.iter().map(|(file, _)| file))
-                            .take(64)
-                            .any(|path| ignores(path))
-                    }),
+                    Some(Action::Edits(edits)) => edits.iter().any(|edit| ignores("", &edit.path)),
+                    Some(Action::Shell(line)) => stages(line).iter().take(64).any(reaches_in),
                     None => false,
                 })
     }
@@ -103,7 +122,7 @@ impl Pipeline {
     pub fn observe(&self, event: Event, project: Project, live: bool) -> Option<Work> {
         let Event { source, kind } = event;
         let action = if let Kind::After(action, _) = &kind { Some(action) } else { None };
-        if self.is_private(&source, action) || matches!(action, Some(Action::Shell(line)) if line.len() > MAX_COMMAND) {
+        if matches!(action, Some(Action::Shell(line)) if line.len() > MAX_COMMAND) || self.is_private(&source, action) {
             return None;
         }
         let scrubber = self.scrubber(&project, &source.cwd);
@@ -149,7 +168,9 @@ impl Pipeline {
     fn spool(&self, mut work: Work) -> Result<()> {
         if let Task::Prompt(step, _) | Task::After(step) = &mut work.task {
             learn::trim_changes(step, None, &self.scrubber(&work.actor.project, &work.cwd));
-            spool::put(&self.home.data, &work.actor, &work)?;
+            let weights = step.diagnostics.iter().map(|diagnostic| diagnostic.weight).collect();
+            let spooled = Spooled { mentioned: step.mentioned.clone(), is_doubtful: step.is_doubtful, weights, work };
+            spool::put(&self.home.data, &spooled.work.actor, &spooled)?;
         }
         Ok(())
     }
@@ -161,7 +182,7 @@ impl Pipeline {
             store.write(|| {
                 files
                     .iter()
-                    .filter_map(|file| spool::read(file))
+                    .filter_map(|file| spool::read(file).map(Spooled::into_work))
                     .try_for_each(|mut work| self.apply(store, &mut work, false).map(drop))
             })?;
             // Another process may have been quicker; a step that both took counts once.

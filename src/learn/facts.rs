@@ -51,7 +51,8 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     let kind = job.intent.strip_suffix(":run").filter(|_| job.effect == Effect::Check && !is_bypass(job))?;
     let targets: Vec<&str> = job.own_operands().into_iter().skip(job.verbs().len()).collect();
     let is_whole = |target: &&str| {
-        matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src") || target.ends_with(".sln")
+        matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src" | "run")
+            || target.ends_with(".sln")
     };
     let selects = job.args().any(|arg| SHELL.selectors.iter().any(|selector| arg.split('=').next() == Some(selector)));
     let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
@@ -60,12 +61,10 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     if selects || !is_inside(dir) || !takes_target && !targets.iter().all(is_whole) {
         return None;
     }
-    let words = job
-        .prefix
-        .iter()
-        .chain(&job.words)
-        .filter(|word| !is_cosmetic(word) && (!targets.contains(&word.as_str()) || is_whole(&word.as_str())));
-    let command = words.map(String::as_str).collect::<Vec<_>>().join(" ")
+    let words = job.prefix.iter().chain(&job.words).filter(|word| {
+        (*word == "--" || !is_cosmetic(word)) && (!targets.contains(&word.as_str()) || is_whole(&word.as_str()))
+    });
+    let command = words.map(String::as_str).collect::<Vec<_>>().join(" ").trim_end_matches(" --").to_owned()
         + if targets.iter().all(is_whole) { "" } else { " …" };
     (command.len() <= 100)
         .then(|| (kind, if matches!(dir, "" | ".") { command } else { format!("cd {dir} && {command}") }))

@@ -85,7 +85,7 @@ fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
     let (mut usual, mut unusual) = (Vec::new(), Vec::new());
     for candidate in std::mem::take(&mut step.diagnostics) {
         let key = candidate.key();
-        if !actor.live && store.mark(Mark::Forgotten(project, key))?.is_some_and(|forgotten| forgotten >= actor.at.0) {
+        if !actor.live && store.forgotten(project, key)?.is_some_and(|forgotten| forgotten >= actor.at) {
             return Ok(());
         }
         if is_usual(key)? { &mut usual } else { &mut unusual }.push(candidate);

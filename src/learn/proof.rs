@@ -7,7 +7,7 @@ use crate::observe::job::{Job, is_flag};
 use crate::observe::{Status, Step};
 use crate::rules::{Cause, Effect, SHELL};
 use crate::terms::{coverage, overlap, term_set};
-use crate::text::file_name;
+use crate::text::{extension, file_name};
 use crate::thread::Open;
 
 /// How a later job stands to the one that failed, closest first.
@@ -86,6 +86,7 @@ fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relatio
         .first()
         .is_some_and(|program| diagnostic.cause == Cause::Invocation && diagnostic.says_is_missing(program));
     let asks_for_help = later.effect == Effect::Probe && failed.effect != Effect::Probe && later.intent.is_empty();
+    let does_no_work = later.only_looks() && !failed.only_looks();
     // A viewer fails only for how it was called; anything else in its output is what it was showing.
     let is_misread = failed.only_looks()
         && failed.intent != "net:request"
@@ -93,7 +94,7 @@ fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relatio
         && diagnostic.cause > Cause::Syntax;
     if failed.words.is_empty()
         || later.words.is_empty()
-        || asks_for_help && !is_missing
+        || (asks_for_help || does_no_work) && !is_missing
         || is_misread
         || moved && !diagnostic.is_about_command()
     {
@@ -142,7 +143,10 @@ fn targets(job: &Job) -> Vec<&str> {
     operands
         .chain(attached)
         .filter(|target| {
-            !target.trim_end_matches(['s', 'm']).bytes().all(|b| b.is_ascii_digit()) && !target.contains('\n')
+            // `vitest run` names a mode.
+            *target != "run"
+                && !target.trim_end_matches(['s', 'm']).bytes().all(|b| b.is_ascii_digit())
+                && !target.contains('\n')
         })
         .collect()
 }
@@ -293,11 +297,16 @@ fn replaces(failed: &Job, later: &Job, open: &Open, step: &Step) -> bool {
         failed.intent == later.intent && (failed.effect == Effect::Check || failed.intent.starts_with("dep:"));
     let does_as_much =
         later.effect == failed.effect || failed.effect == Effect::Unknown && later.effect == Effect::Check;
+    let same_arguments = failed.words.len() > 1 && later.words.ends_with(&failed.words[1..]);
+    let could_run_it = later.effect == failed.effect || !matches!(later.effect, Effect::Change | Effect::Record);
     match wrong_task || wrong_program {
+        // Many a command names a script; only running one replaces running it.
+        true if extension(failed.name()).is_some() && extension(later.name()).is_none() => same_purpose,
         true => {
             same_purpose
+                || does_as_much && same_arguments
                 || does_as_much && shared >= if failed.only_looks() { 0.9 } else { 0.4 }
-                || later.words.iter().any(|word| word == failed.name())
+                || could_run_it && later.words.iter().any(|word| word == failed.name())
         }
         false => {
             same_purpose

@@ -26,7 +26,10 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     let has_edits =
         since.iter().flat_map(|step| &step.changes).any(|change| change.touches_files() || failed.runs_inline_script());
     let mut setup = setup(&since, proof.at, later);
-    if failed.runs_inline_script() && is_other_script(open, proof.step) || is_stashed(&setup, later) {
+    if failed.runs_inline_script() && is_other_script(open, proof.step)
+        || is_stashed(&setup, later)
+        || is_on_another_branch(&setup, later)
+    {
         return Finding::Unrelated;
     }
 
@@ -199,6 +202,14 @@ fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
 fn is_stashed(setup: &[&Job], proving: &Job) -> bool {
     let last = setup.iter().rfind(|job| job.verbs().first() == Some(&"stash"));
     proving.name() != "git" && last.is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")))
+}
+
+/// A check that passes on other code has not been mended.
+fn is_on_another_branch(setup: &[&Job], proving: &Job) -> bool {
+    let switches = |job: &&&Job| {
+        job.intent == "git:other" && matches!(job.verbs()[..], ["checkout" | "switch"]) && !job.args().any(is_flag)
+    };
+    proving.effect == Effect::Check && setup.iter().filter(switches).count() % 2 == 1
 }
 
 /// Every inline script looks like the same job. A new one counts only if it still uses what the failure names.

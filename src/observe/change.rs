@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::Scrubber;
 use super::patch::INLINE_SCRIPT;
-use super::redact::is_secret_file;
+use super::redact::{is_secret_file, secrets_in, without};
 use crate::event::FileEdit;
 use crate::key::quick_hash;
 use crate::rules;
@@ -58,20 +58,7 @@ pub fn line_hash(line: &str) -> u32 {
 impl Change {
     /// The lines are not redacted yet: [`Change::scrub`] does that, for the few that are kept.
     pub fn of(edit: &FileEdit, file: String) -> Self {
-        let lines = |text: &str, added: bool| -> Vec<Line> {
-            let mut in_key = false;
-            let line = |text: &str| {
-                in_key = if text.contains("PRIVATE KEY") { text.contains("BEGIN") } else { in_key };
-                Line { added, hash: line_hash(text), text: if in_key { String::new() } else { text.trim().to_owned() } }
-            };
-            let window = if text.len() > MAX_BYTES {
-                head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0)
-            } else {
-                text
-            };
-            window.lines().filter(|text| !text.trim().is_empty()).map(line).collect()
-        };
-        let new = lines(&edit.new, true);
+        let new = lines_of(&edit.new, true, false);
         let by_file = rules::edit_intents().find(|intent| is_among(&intent.files, &file));
         let mut change =
             Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
@@ -83,7 +70,16 @@ impl Change {
         if edit.old.is_none() && new.len() <= MAX_VERSION_LINES && !is_secret_file(&change.file) {
             change.version = new.iter().map(|line| line.hash).collect();
         }
-        change.compare(&lines(edit.old.as_deref().unwrap_or_default(), false), &new);
+        let old = edit.old.as_deref().unwrap_or_default();
+        change.compare(&lines_of(old, false, false), &new);
+        if change.hunks.is_empty() {
+            // Only the spacing differs, and in a Makefile or in Python that is a fix.
+            change.compare(&lines_of(old, false, true), &lines_of(&edit.new, true, true));
+        }
+        let names_secret_file = || edit.new.split(['"', '\'']).any(|part| !part.contains(' ') && is_secret_file(part));
+        if change.file == INLINE_SCRIPT && names_secret_file() {
+            change.hunks.iter_mut().flatten().for_each(|line| line.text.clear());
+        }
         change
     }
 
@@ -142,6 +138,33 @@ impl Change {
             line.text = if scrubber.keeps_excerpts { scrubber.line(&line.text, 180) } else { String::new() };
         }
     }
+}
+
+/// A line is later kept without its neighbours, so what only they show to be a secret is removed here.
+fn lines_of(text: &str, added: bool, with_indent: bool) -> Vec<Line> {
+    let window =
+        if text.len() > MAX_BYTES { head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0) } else { text };
+    let (mut in_key, mut before) = (false, String::new());
+    let line = |raw: &str| {
+        let own = raw.trim();
+        in_key = if own.contains("PRIVATE KEY") { own.contains("BEGIN") } else { in_key };
+        let is_value = own.trim_start_matches('"').starts_with("value") && before.contains("name");
+        let continues = before.ends_with('\\') || is_value;
+        if !continues {
+            before.clear();
+        }
+        before.truncate(head(before.trim_end_matches('\\'), 400).len());
+        let start = before.len() + 1;
+        before.extend([" ", own]);
+        let secrets = if continues { secrets_in(&before) } else { Vec::new() };
+        let secrets =
+            secrets.into_iter().filter(|at| at.end > start).map(|at| at.start.max(start) - start..at.end - start);
+        let indent = if with_indent { &raw[..raw.len() - raw.trim_start().len()] } else { "" };
+        let shown = indent.replace(' ', "·").replace('\t', "→") + &without(own, secrets.collect());
+        let hash = if with_indent { quick_hash(raw.bytes()) } else { line_hash(raw) };
+        Line { added, hash, text: if in_key { String::new() } else { shown } }
+    };
+    window.lines().filter(|text| !text.trim().is_empty()).map(line).collect()
 }
 
 /// The name and the parameters of a line that defines a function, in any of the usual languages.

@@ -8,7 +8,9 @@ use super::shell::{self, Command, Link, Word};
 use crate::key::Key;
 use crate::rules::{self, Effect, SHELL};
 use crate::terms::{overlap, terms};
-use crate::text::{extension, file_name, glob};
+use crate::text::{extension, file_name, glob, head};
+
+const MAX_STAGES: usize = 2000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +47,9 @@ pub fn stages(line: &str) -> Vec<Stage> {
 fn collect(line: &str, depth: usize, dir: &mut Option<String>, stages: &mut Vec<Stage>) {
     let mut piped = false;
     for mut command in shell::parse(line) {
+        if stages.len() >= MAX_STAGES {
+            return;
+        }
         let prefix: Vec<Word> = command.words.drain(..prefix_length(&command.words)).collect();
         let raw = |words: &[Word]| words.iter().map(|word| word.raw.clone()).collect();
         let mut job = Job { dir: dir.clone(), prefix: raw(&prefix), words: raw(&command.words), ..Job::default() };
@@ -52,7 +57,7 @@ fn collect(line: &str, depth: usize, dir: &mut Option<String>, stages: &mut Vec<
             let first = stages.len();
             collect(&script, depth + 1, &mut dir.clone(), stages);
             for stage in &mut stages[first..] {
-                stage.job.prefix.splice(..0, job.prefix.iter().cloned());
+                stage.job.prefix.splice(..0, job.prefix.iter().take(16).map(|word| head(word, 256).to_owned()));
                 stage.command.substituted |= command.substituted;
             }
             if let Some(last) = stages[first..].last_mut() {
@@ -63,7 +68,7 @@ fn collect(line: &str, depth: usize, dir: &mut Option<String>, stages: &mut Vec<
             continue;
         }
         if matches!(job.name(), "cd" | "pushd") && !command.substituted {
-            *dir = Some(job.operands().first().map_or("~", |target| target).to_owned());
+            *dir = Some(job.operands().first().map_or("~", |target| head(target, 1024)).to_owned());
         }
         job.classify();
         let reads_pipe = piped && !command.substituted;
@@ -107,8 +112,8 @@ fn wrapper_length(words: &[Word]) -> Option<usize> {
     };
     if SHELL.interpreters.iter().any(|known| known == name) {
         let at = after_flags(1);
-        let inline =
-            (1..at).any(|at| matches!(text(at), "-c" | "-e" | "-p" | "-lc" | "--run" | "--test" | "-n" | "-l"));
+        let inline = (1..at)
+            .any(|at| matches!(text(at), "-c" | "-e" | "-p" | "-lc" | "--run" | "--test" | "--check" | "-n" | "-l"));
         return (!inline && (text(at - 1) == "-m" || is_script(text(at)))).then_some(at);
     }
     if name == "command" && matches!(text(1), "-v" | "-V") {

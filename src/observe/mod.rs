@@ -22,7 +22,7 @@ pub use verdict::Status;
 
 use crate::event::{Action, End, FileEdit, Outcome};
 use crate::key::Key;
-use crate::rules::Cause;
+use crate::rules::{Cause, Effect};
 use crate::text::{clip, head};
 
 pub const TITLE_LENGTH: usize = 120;
@@ -89,6 +89,8 @@ impl Step {
         let mut stages = job::stages(line);
         let changes = changes(&patch::edits_in_stages(&stages), scrubber);
         let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
+        // Then the shell's own complaints quote the file.
+        let expands_secrets = stages.iter().any(|stage| stage.command.substituted && shows_secret_file(stage));
         stages.retain(|stage| !stage.command.substituted);
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
 
@@ -100,13 +102,18 @@ impl Step {
         let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
         if status == Status::Failed {
             step.explain_failure(&stages, &scan, outcome.end, scrubber);
+            step.diagnostics
+                .retain(|diagnostic| !expands_secrets || diagnostic.file.is_some() || diagnostic.test.is_some());
             step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
         }
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
         let counts = |finding: &&scan::Finding| {
             status == Status::Failed || !scan.passes.is_empty() || finding.weight < scan::SURE
         };
-        if matches!(status, Status::Failed | Status::Passed) && !stages.iter().any(shows_secret_file) {
+        if matches!(status, Status::Failed | Status::Passed)
+            && !expands_secrets
+            && !stages.iter().any(shows_secret_file)
+        {
             let findings =
                 scan.findings.iter().filter(counts).filter(|finding| status == Status::Failed || finding.weight >= 50);
             step.mentioned = findings
@@ -120,9 +127,15 @@ impl Step {
         for stage in stages {
             let holds_text = writes_secret
                 || !stage.command.writes.is_empty() && stage.job.only_looks()
-                || stage.job.intent == "file:edit";
-            let job = scrubber.job(stage.job, holds_text);
+                || stage.job.intent == "file:edit"
+                // What `forget` is told to erase must not come back with the command that erased it.
+                || stage.job.name() == "onceburned";
+            let mut job = scrubber.job(stage.job, holds_text);
             step.text.extend([&job.text(), stage.command.link.sign()]);
+            let takes_arguments = stage.piped && job.prefix.first().is_some_and(|first| first == "xargs");
+            if let Some(feeder) = step.jobs.last().filter(|_| takes_arguments && job.effect == Effect::Change) {
+                job.prefix.insert(0, feeder.text() + " |");
+            }
             step.jobs.push(job);
         }
         step.text = clip(step.text.trim_end_matches([';', ' ']), 240);
@@ -171,7 +184,11 @@ impl Step {
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
     let file =
         |edit: &FileEdit| if edit.path == patch::INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
-    edits.iter().take(MAX_CHANGES).map(|edit| Change::of(edit, file(edit))).collect()
+    let mut changes: Vec<Change> = edits.iter().take(MAX_CHANGES).map(|edit| Change::of(edit, file(edit))).collect();
+    for line in changes.iter_mut().flat_map(|change| &mut change.hunks).flatten() {
+        line.text = scrubber.without_known(std::mem::take(&mut line.text));
+    }
+    changes
 }
 
 /// Then any line of the output may be a secret that no pattern knows.

@@ -7,6 +7,8 @@ use crate::event::FileEdit;
 /// Stands for the script of `python -c` and the like, so that a corrected script is an edit like any other.
 pub const INLINE_SCRIPT: &str = "(inline script)";
 
+const MAX_FILES: usize = 32;
+
 /// Reads a unified diff, or the `*** Update File:` form that some agents write.
 pub fn edits_in_patch(patch: &str) -> Vec<FileEdit> {
     let mut edits: Vec<FileEdit> = Vec::new();
@@ -84,7 +86,9 @@ pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
 /// Where a stage's output goes, each with whether it appends.
 pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
     let teed = stage.job.operands().into_iter().filter(|_| stage.job.name() == "tee");
-    teed.map(|path| (path.to_owned(), stage.job.has_flag("-a"))).chain(stage.command.writes.clone()).collect()
+    let files =
+        teed.map(|path| (path.to_owned(), stage.job.has_flag("-a"))).chain(stage.command.writes.iter().cloned());
+    files.take(MAX_FILES).collect()
 }
 
 /// The output of a stage that only repeats what it was given.
@@ -99,8 +103,12 @@ fn printed(stage: &Stage) -> Option<String> {
 }
 
 fn substitutions(args: &[&str]) -> Vec<FileEdit> {
-    let mut scripts: Vec<&str> =
-        args.windows(2).filter(|pair| is_flag(pair[0]) && pair[0].ends_with('e')).map(|pair| pair[1]).collect();
+    let mut scripts: Vec<&str> = args
+        .windows(2)
+        .filter(|pair| is_flag(pair[0]) && pair[0].ends_with('e'))
+        .map(|pair| pair[1])
+        .take(256)
+        .collect();
     let mut files: Vec<&str> =
         args.iter().copied().filter(|arg| !is_flag(arg) && !arg.is_empty() && !scripts.contains(arg)).collect();
     if scripts.is_empty() && !files.is_empty() {
@@ -108,7 +116,7 @@ fn substitutions(args: &[&str]) -> Vec<FileEdit> {
     }
     let (old, new): (Vec<String>, Vec<String>) = scripts.into_iter().map(substitution).unzip();
     let edit = |path: &str| FileEdit { path: path.into(), old: Some(old.join("\n")), new: new.join("\n") };
-    files.into_iter().take(32).map(edit).collect()
+    files.into_iter().take(MAX_FILES).map(edit).collect()
 }
 
 /// What a `sed` script takes out and puts in.

@@ -50,7 +50,9 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
     let mut found: Vec<_> = rules::secrets().flat_map(|rule| matches(rule, text, &lower)).collect();
     found.extend(key_blocks(text));
-    found.extend(random_words(text));
+    let speaks_of_secrets =
+        ["pass", "secret", "token", "key", "auth", "cred", "login", "密"].iter().any(|word| lower.contains(word));
+    found.extend(random_words(text, if speaks_of_secrets { 12 } else { 24 }));
     found
 }
 
@@ -65,7 +67,7 @@ pub fn certain_secret(text: &str) -> Option<&'static str> {
     };
     let mut certain = rules::secrets().filter(|rule| rule.certain);
     let rule = certain.find(|rule| matches(rule, text, &lower).into_iter().any(is_real));
-    let has_key = || key_blocks(text).any(|block| random_words(&text[block]).next().is_some());
+    let has_key = || key_blocks(text).any(|block| random_words(&text[block], 24).next().is_some());
     rule.map(|rule| rule.name.as_str()).or_else(|| has_key().then_some("private-key"))
 }
 
@@ -114,7 +116,7 @@ fn key_blocks(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Long runs that switch between digits and cases as no name does. Hashes are one-case hexadecimal, and survive.
-fn random_words(text: &str) -> impl Iterator<Item = Range<usize>> {
+fn random_words(text: &str, min_length: usize) -> impl Iterator<Item = Range<usize>> {
     let is_part = |b: &u8| b.is_ascii_alphanumeric() || b"+/_-".contains(b);
     let class = |b: u8| {
         u8::from(b.is_ascii_lowercase()) + 2 * u8::from(b.is_ascii_uppercase()) + 4 * u8::from(b.is_ascii_digit())
@@ -123,7 +125,7 @@ fn random_words(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.as_bytes().split(move |b| !is_part(b)).filter_map(move |word| {
         let range = start..start + word.len();
         start = range.end + 1;
-        if word.len() < 24 {
+        if word.len() < min_length {
             return None;
         }
         // A capital before a small letter is how names are written.

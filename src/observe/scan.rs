@@ -59,6 +59,13 @@ impl<'a> Scan<'a> {
             return scan;
         }
         let lower = output.to_ascii_lowercase();
+        // Most needles hold a pair of letters that the output lacks, and need no search.
+        let mut pairs = [0_u128; 128];
+        lower.as_bytes().windows(2).for_each(|pair| pairs[usize::from(pair[0] & 127)] |= 1 << (pair[1] & 127));
+        let occurs = |text: &str| {
+            text.as_bytes().windows(2).all(|pair| pairs[usize::from(pair[0] & 127)] & 1 << (pair[1] & 127) != 0)
+                && lower.contains(text)
+        };
         let rules: Vec<(&'static Failure, Vec<&str>)> = rules::failures()
             .map(|rule| {
                 (
@@ -66,7 +73,7 @@ impl<'a> Scan<'a> {
                     rule.needles
                         .iter()
                         .map(String::as_str)
-                        .filter(|needle| lower.contains(needle.trim_start_matches('^').trim_end_matches('$')))
+                        .filter(|needle| occurs(needle.trim_start_matches('^').trim_end_matches('$')))
                         .collect::<Vec<_>>(),
                 )
             })

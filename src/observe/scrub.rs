@@ -50,9 +50,12 @@ impl<'a> Scrubber<'a> {
         self.finish(redact(&one_line(&text)).into(), limit)
     }
 
+    pub fn without_known(&self, text: String) -> String {
+        self.known.iter().fold(text, |clean, secret| clean.replace(secret, REDACTED))
+    }
+
     fn finish(&self, redacted: String, limit: usize) -> String {
-        let clean = self.known.iter().fold(redacted, |clean, secret| clean.replace(secret, REDACTED));
-        clip(&self.portable(&clean), limit)
+        clip(&self.portable(&self.without_known(redacted)), limit)
     }
 
     pub fn path(&self, path: &str) -> String {

@@ -27,6 +27,9 @@ pub struct Side<'a> {
 
 pub fn judge(now: &Side, then: &Side, episode: &Episode) -> Verdict {
     let is_exact = now.print.exact() == then.print.exact();
+    if codes(&now.diagnostic.text) != codes(&then.diagnostic.text) {
+        return Err("the status or the port differs");
+    }
     let Some(fix) = &episode.fix else {
         let is_known_dead_end =
             is_exact && episode.tried.iter().any(|attempt| attempt.sessions.len() >= 2) && says_enough(now, then);
@@ -76,6 +79,14 @@ fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
         {
             return Err("the code in the message differs");
         }
+        Cause::Name
+            if mends_code
+                && now.print.names.is_empty()
+                && now.diagnostic.file != then.diagnostic.file
+                && now.print.words.len() <= MIN_WORDS =>
+        {
+            return Err("the message names nothing, and is about another file");
+        }
         _ if !says_enough(now, then) => return Err("the message is too general, and the command differs"),
         _ => {}
     }
@@ -89,6 +100,17 @@ fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
         return Err("the same message, about another request");
     }
     Ok(if same_numbers { (1.0, "the same failure") } else { (0.9, "the same failure, with other numbers") })
+}
+
+/// HTTP statuses, and the fixed port of a service that refused: unlike other numbers, these tell failures apart.
+fn codes(message: &str) -> BTreeSet<u16> {
+    let lower = message.to_lowercase();
+    let number = |text: &str| words(text).next()?.parse::<u16>().ok();
+    let after = |label: &'static str| lower.split(label).skip(1).filter_map(number);
+    let statuses =
+        ["status ", "status: ", "code ", "http "].into_iter().flat_map(after).filter(|code| (400..600).contains(code));
+    let ports = ["127.0.0.1:", "localhost:", "::1:", "port "].into_iter().flat_map(after);
+    statuses.chain(ports.filter(|port| *port < 32768 && lower.contains("refused"))).collect()
 }
 
 fn says_enough(now: &Side, then: &Side) -> bool {

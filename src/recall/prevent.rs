@@ -9,9 +9,10 @@ use super::render::{self, CAVEAT, TAG, code, quoted};
 use crate::episode::{EditMark, Episode, Id};
 use crate::key::Key;
 use crate::learn::{Context, mark_of};
-use crate::observe::Step;
-use crate::observe::job::{Job, stages};
+use crate::observe::job::{Job, is_assignment, stages};
+use crate::observe::{PROJECT_ROOT, Step};
 use crate::store::{AdviceKind, Lookup, Store};
+use crate::text::file_name;
 use crate::thread::{Advised, Precaution};
 
 /// The lesson against a costly command, if there is one. It only reads, so that most calls take no lock.
@@ -23,6 +24,7 @@ pub fn costly_lesson(store: &Store, project: Id, session: Key, jobs: &[Job]) -> 
                 .as_ref()
                 .filter(|fix| !fix.bypass && !lesson.feedback.worked_since && !lesson.is_discredited());
             if !lesson.is_costly()
+                || !lesson.job.as_ref().is_some_and(|failed| runs_alike(failed, job))
                 || !fix.and_then(|fix| fix.command.as_ref()).is_some_and(|change| change.is_needed_by(job))
             {
                 continue;
@@ -41,6 +43,17 @@ pub fn costly_lesson(store: &Store, project: Id, session: Key, jobs: &[Job]) -> 
         }
     }
     Ok(None)
+}
+
+/// A new variable may be the cure, and another folder is another package.
+fn runs_alike(failed: &Job, job: &Job) -> bool {
+    fn place(job: &Job) -> Option<&str> {
+        job.dir
+            .as_deref()
+            .filter(|dir| ![".", PROJECT_ROOT].contains(dir))
+            .map(|dir| file_name(dir.trim_end_matches('/')))
+    }
+    place(failed) == place(job) && job.prefix.iter().all(|word| !is_assignment(word) || failed.prefix.contains(word))
 }
 
 /// Once for each agent: sent again, the command goes through.

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::render::{self, CAVEAT, TAG, inert, quoted};
 use crate::episode::Id;
-use crate::learn::{Context, attempts};
+use crate::learn::{Context, attempts, is_same_failure};
 use crate::observe::change::Change;
 use crate::observe::{Status, Step, StepKind};
 use crate::store::AdviceKind;
@@ -60,9 +60,19 @@ fn restores_failed_version(change: &Change, open: &Open, history: &[Recorded], i
     let changes = |after: Id, until: Id| {
         history.iter().filter(move |past| past.id > after && past.id <= until).flat_map(|past| &past.step.changes)
     };
+    let replaced_it = history
+        .iter()
+        .rfind(|past| past.id < id && past.step.changes.iter().any(|earlier| earlier.removed == change.added));
+    let its_failure = history
+        .iter()
+        .rfind(|past| replaced_it.is_some_and(|edit| past.id < edit.id) && past.step.status == Status::Failed);
+    let failed_so = its_failure.is_some_and(|past| {
+        past.step.diagnostics.iter().any(|diagnostic| is_same_failure(&open.diagnostic, diagnostic))
+    });
     let mut tried = changes(open.first_step, open.last_step).filter(|earlier| earlier.file == change.file);
     let is_swap = change.added != 0 && change.removed != 0 && changes(open.last_step, id).count() == 1;
     is_swap
+        && failed_so
         && tried.clone().any(|earlier| earlier.added == change.removed)
         && tried.any(|earlier| earlier.removed == change.added)
 }

@@ -63,11 +63,20 @@ pub fn guards() -> impl Iterator<Item = &'static GuardRule> {
     with_packs(&GUARD, |pack| &pack.guard)
 }
 
-/// Adds the packs in `folder` to the book, and returns what is wrong with those that it left out.
-pub fn install_packs(folder: &Path) -> Vec<Error> {
+/// Adds the packs in `folder` to the book. A broken one is left out, unless it names secrets, which would then be kept.
+pub fn install_packs(folder: &Path) -> Result<()> {
     let (packs, broken) = read_packs(folder);
     USER.get_or_init(|| packs);
-    broken
+    broken.into_iter().find(|error| error.is::<LostSecretRules>()).map_or(Ok(()), Err)
+}
+
+#[derive(Debug)]
+struct LostSecretRules;
+
+impl std::fmt::Display for LostSecretRules {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a pack with secret rules is broken")
+    }
 }
 
 pub fn read_packs(folder: &Path) -> (Vec<Pack>, Vec<Error>) {
@@ -88,5 +97,7 @@ fn read_pack(file: &Path) -> Result<Pack> {
     // A cloned repository could hold a link to a pipe or a device here.
     let ordinary = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() <= 1 << 20);
     anyhow::ensure!(ordinary, "{}: a rule pack is an ordinary file of at most 1 MB", file.display());
-    parse_toml(&read_if_present(file)?.unwrap_or_default(), file)
+    let text = read_if_present(file)?.unwrap_or_default();
+    parse_toml(&text, file)
+        .map_err(|error| if text.contains("[[secret]]") { error.context(LostSecretRules) } else { error })
 }

@@ -177,6 +177,7 @@ pub struct Files {
 pub struct Bypasses {
     pub commands: Vec<String>,
     pub words: Vec<String>,
+    pub strict: Vec<String>,
     pub added: Vec<String>,
     pub removed: Vec<String>,
 }

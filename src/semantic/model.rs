@@ -12,8 +12,8 @@ use rten_tensor::prelude::*;
 use tokenizers::{EncodeOptions, Tokenizer};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::audit::sha256;
 use crate::home::replace_file;
+use crate::key::sha256;
 use crate::terms::{Embedder, normalised};
 use crate::text::file_name;
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rusqlite::params;
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 
 use super::Store;
 use crate::clock::Time;
@@ -16,6 +17,8 @@ pub enum Mark<'a> {
     Usual(Id, Key),
     /// When a lesson's uid, or a diagnostic's fingerprint, was forgotten.
     Forgotten(Id, Key),
+    /// The project that was last joined into this one.
+    Joined(Id),
     /// Up to when a thread's steps were recorded and have been deleted since.
     Horizon(Key),
     /// When a hook first saw a thread.
@@ -31,6 +34,7 @@ impl Mark<'_> {
             Self::Alias(name) => Key::of(["alias", name]),
             Self::Usual(project, key) => key.within(&format!("usual {project}")),
             Self::Forgotten(project, key) => key.within(&format!("forgotten {project}")),
+            Self::Joined(project) => Key::of(["joined", &project.to_string()]),
             Self::Horizon(thread) => thread.within("horizon"),
             Self::Live(thread) => thread.within("live"),
             Self::Transcript(file, measure) => file.within(measure),
@@ -47,5 +51,17 @@ impl Store {
     pub fn set_mark(&self, mark: Mark, value: i64, expires: Option<Time>) -> Result<()> {
         self.run("REPLACE INTO marks VALUES (?, ?, ?)", params![mark.key(), value, expires.map(|time| time.0)])
             .map(drop)
+    }
+}
+
+impl ToSql for Key {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(assign)
+    }
+}
+
+impl FromSql for Key {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        value.as_i64().map(Self)
     }
 }

@@ -5,9 +5,10 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{Mark, Store};
+use crate::clock::Time;
 use crate::episode::Id;
 use crate::observe::redact::redact;
-use crate::project::Project;
+use crate::project::{Project, cloned_at};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProjectRow {
@@ -28,7 +29,16 @@ impl Store {
     /// By remote and by folder.
     fn aliases(&self, project: &ProjectRow) -> Result<[Option<Id>; 2]> {
         let find = |name: &Option<String>| name.as_deref().map_or(Ok(None), |name| self.mark(Mark::Alias(name)));
-        Ok([find(&project.remote)?, find(&project.root)?])
+        let (by_remote, by_folder) = (find(&project.remote)?, find(&project.root)?);
+        if let (Some(_), None, Some(id), Some(root)) = (&project.remote, by_remote, by_folder, &project.root) {
+            // A renamed remote is the same project. Another repository, cloned into its folder since, is not.
+            let last_seen = self.one("SELECT max(at) FROM episodes WHERE project = ?", [id])?.flatten().map(Time);
+            let is_newer = cloned_at(root).zip(last_seen).is_some_and(|(cloned, seen)| cloned > seen);
+            if is_newer && self.project(id)?.remote.is_some() {
+                return Ok([None, None]);
+            }
+        }
+        Ok([by_remote, by_folder])
     }
 
     /// 0, which no record has, for a project that the store has never seen.
@@ -57,6 +67,10 @@ impl Store {
                 self.run(sql, params![remote, project.root, id])?;
             }
         }
+        if self.project(id)?.name.is_empty() {
+            let sql = "UPDATE projects SET name = ?, root = ?, remote = ? WHERE id = ?";
+            self.run(sql, params![redact(&project.name), project.root, remote, id])?;
+        }
         Ok(id)
     }
 
@@ -69,6 +83,7 @@ impl Store {
                 self.run(&format!("UPDATE OR REPLACE {table} SET project = ? WHERE project = ?"), [into, from])?;
             }
             self.run("DELETE FROM projects WHERE id = ?", [from])?;
+            self.set_mark(Mark::Joined(into), from, None)?;
         }
         Ok(into)
     }

@@ -195,3 +195,17 @@ fn init_learns_only_when_asked() {
     sandbox.ok(&["init", "--learn"]);
     assert_eq!(sandbox.episodes("resolved").len(), 1);
 }
+
+#[test]
+fn leaves_alone_a_command_that_the_user_added_to() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.home.join(".claude/settings.json");
+    let own =
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "onceburned hook claude; notify done"}]}]}}"#;
+    for before in [own, ""] {
+        write(&file, before);
+        sandbox.ok(&["init", "--client", "claude"]);
+        sandbox.ok(&["uninstall"]);
+        assert_eq!(fs::read_to_string(&file).unwrap(), before);
+    }
+}

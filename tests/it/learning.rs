@@ -4,6 +4,15 @@ use serde_json::json;
 
 use crate::sandbox::*;
 
+/// What a new session hears at a failure, after which the `later` commands once passed.
+fn told_after(command: &str, error: &str, later: &[&str]) -> String {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail(command, error);
+    later.iter().for_each(|command| drop(agent.pass(command, "")));
+    sandbox.agent().fail(command, error)
+}
+
 #[test]
 fn hands_over_an_edit_without_waiting_for_a_stop() {
     let sandbox = Sandbox::new();
@@ -60,11 +69,7 @@ fn learns_each_kind_of_fix() {
         ("pnpm test", "Error: Cannot find module '@shop/core/dist'", &["pnpm build", "pnpm test"], "ran `pnpm build`"),
     ];
     for (command, error, later, expected) in cases {
-        let sandbox = Sandbox::new();
-        let agent = sandbox.agent();
-        agent.fail(command, error);
-        later.iter().for_each(|command| drop(agent.pass(command, "")));
-        assert_has(&sandbox.agent().fail(command, error), &[expected]);
+        assert_has(&told_after(command, error, later), &[expected]);
     }
 }
 
@@ -325,4 +330,65 @@ fn only_a_change_of_flags_crosses_to_another_project() {
     let told = other.fail("gh pr diff 3 --stat", "unknown flag: --stat");
     assert_has(&told, &["another project", "`--stat` → `--name-only`"]);
     assert_lacks(&told.to_lowercase(), &["falcon", "acme", "unknown flag"]);
+}
+
+#[test]
+fn a_run_that_skips_the_work_proves_nothing() {
+    let (denied, unknown) = ("bash: ./run.sh: Permission denied", "a.c:3:1: error: unknown type name 'foo'");
+    let cases: [(&str, &str, &[&str]); 7] = [
+        ("./run.sh", denied, &["rm run.sh"]),
+        ("./run.sh", denied, &["shellcheck run.sh"]),
+        ("python a.py", "bash: python: command not found", &["git add a.py"]),
+        ("gh pr list", "bash: gh: command not found", &["brew install gh"]),
+        ("make", unknown, &["make -n"]),
+        ("node a.js", "TypeError: x is not a function", &["node --check a.js"]),
+        ("make test", unknown, &["git checkout main", "make test"]),
+    ];
+    for (command, error, later) in cases {
+        assert_eq!(told_after(command, error, later), "", "{later:?}");
+    }
+}
+
+#[test]
+fn tells_the_whole_of_a_fix() {
+    let (denied, busy) = ("bash: ./run.sh: Permission denied", "Error: listen EADDRINUSE: address already in use");
+    let (compose, wrong) = ("bash: docker-compose: command not found", "AssertionError: the cart total is wrong");
+    let cases: [(&str, &str, &[&str], &str); 8] = [
+        ("./run.sh", denied, &["chmod +x run.sh", "./run.sh"], "ran `chmod +x run.sh`"),
+        ("npm start", busy, &["lsof -ti:3000 | xargs kill", "npm start"], "`lsof -ti:3000 | xargs kill`"),
+        ("docker-compose up -d", compose, &["docker compose up -d"], "`docker compose up -d`"),
+        ("pytest", wrong, &["git checkout -- .", "pytest"], "bypass"),
+        ("pytest", wrong, &["docker compose down -v", "pytest"], "bypass"),
+        ("pytest", wrong, &["rm tests/test_cart.py", "pytest"], "bypass"),
+        ("npx jest", wrong, &["npx jest -u"], "bypass"),
+        ("cargo clippy -- -D warnings", "error: unused variable: `total`", &["cargo clippy"], "bypass"),
+    ];
+    for (command, error, later, expected) in cases {
+        assert_has(&told_after(command, error, later), &[expected]);
+    }
+}
+
+#[test]
+fn shows_a_fix_that_is_only_indentation() {
+    let (sandbox, error) = (Sandbox::new(), "Makefile:4: *** missing separator.  Stop.");
+    let agent = sandbox.agent();
+    agent.fail("make", error);
+    agent.edit("Makefile", "  cc a.c", "\tcc a.c");
+    agent.pass("make", "");
+    assert_has(&sandbox.agent().fail("make", error), &["- ··cc a.c", "+ →cc a.c"]);
+}
+
+#[test]
+fn another_status_or_port_is_another_failure() {
+    for (then, now) in [
+        ("Error: Request failed with status code 401", "Error: Request failed with status code 500"),
+        ("Error: connect ECONNREFUSED 127.0.0.1:5432", "Error: connect ECONNREFUSED 127.0.0.1:6379"),
+    ] {
+        let sandbox = Sandbox::new();
+        let agent = sandbox.agent();
+        agent.fail("node a.js", then);
+        agent.pass("docker compose up -d postgres && node a.js", "");
+        assert_eq!(sandbox.agent().fail("node a.js", now), "");
+        assert_has(&sandbox.agent().fail("node a.js", then), &["postgres"]);
+    }
 }

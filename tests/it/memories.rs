@@ -205,3 +205,18 @@ fn stats_count_only_what_was_seen() {
         &["Most reused fix", ".venv/bin/python", "2 times  error: the disk image is missing", "▁█"],
     );
 }
+
+#[test]
+fn refuses_only_the_form_that_hung() {
+    for (hangs, works) in [("npm test", "npm test -- --watchAll=false"), ("npx vitest", "npx vitest run")] {
+        let sandbox = Sandbox::new();
+        for agent in [sandbox.agent(), sandbox.agent()] {
+            agent.hang(hangs);
+            agent.pass(works, "Tests 5 passed (5)");
+        }
+        assert_has(&sandbox.agent().start(), &[&format!("test `{works}`")]);
+        assert_eq!(sandbox.agent().before(&format!("CI=true {hangs}")), "");
+        assert_eq!(sandbox.agent().before(&format!("cd other && {hangs}")), "");
+        assert_has(&sandbox.agent().before(hangs), &["Not run", works]);
+    }
+}

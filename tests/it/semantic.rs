@@ -54,7 +54,9 @@ fn recalls_by_meaning_and_forgets_the_vector() {
     assert_eq!(sandbox.agent().prompt("Translate the landing page into Portuguese"), "");
 
     let vectors = || rusqlite::Connection::open(sandbox.data().join("semantic/vectors.db")).unwrap();
-    let (embedder, vector): (String, Vec<u8>) = vectors().query_row("SELECT embedder, vector FROM vectors ORDER BY episode", [], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
+    let (embedder, vector): (String, Vec<u8>) = vectors()
+        .query_row("SELECT embedder, vector FROM vectors ORDER BY episode", [], |row| Ok((row.get(0)?, row.get(1)?)))
+        .unwrap();
     assert_eq!((embedder.as_str(), vector.len()), (model::NAME, 384));
     let is_stored = || sandbox.stored().contains(text(&vector).trim_matches('\u{fffd}'));
     assert!(is_stored());
@@ -69,11 +71,18 @@ fn topics_have_labels_and_keep_different_fixes_apart() {
     let sandbox = Sandbox::new();
     for table in ["users", "orders", "carts", "items"] {
         learn(&sandbox, &format!("error: the database has no table named '{table}'"), &format!("./create {table}"));
-        learn(&sandbox, &format!("error: the certificate of the '{table}' host has expired"), &format!("./renew {table}"));
+        learn(
+            &sandbox,
+            &format!("error: the certificate of the '{table}' host has expired"),
+            &format!("./renew {table}"),
+        );
     }
     with_model(&sandbox);
     let topics = sandbox.json(&["semantic", "clusters"]);
-    assert_eq!(topics.as_array().unwrap().iter().map(|topic| topic["episodes"].as_array().unwrap().len()).collect::<Vec<_>>(), [4, 4]);
+    assert_eq!(
+        topics.as_array().unwrap().iter().map(|topic| topic["episodes"].as_array().unwrap().len()).collect::<Vec<_>>(),
+        [4, 4]
+    );
     assert_has(&sandbox.ok(&["semantic", "clusters"]), &["the database has no table named …", "host has expired"]);
     let candidates = &sandbox.json(&["explain", "the database has no table named invoices"])["candidates"];
     assert!(candidates[0]["factors"]["topic"].as_f64().unwrap() > 1.09);
@@ -87,17 +96,24 @@ fn a_passing_call_and_a_short_prompt_never_load_the_model() {
     with_model(&sandbox);
     let agent = sandbox.agent();
     let loads = |payload: Value| {
-        let traced = sandbox.program("strace").args(["-f", "-e", "trace=openat", BINARY, "hook", "claude"]).spawn().unwrap();
+        let traced =
+            sandbox.program("strace").args(["-f", "-e", "trace=openat", BINARY, "hook", "claude"]).spawn().unwrap();
         text(&finish(traced, payload.to_string().as_bytes()).stderr).contains(".onnx")
     };
     let prompt = |text: &str| agent.payload("UserPromptSubmit", &[("/prompt", json!(text))]);
-    assert_eq!([agent.result("make", 0, ""), prompt("fix the login"), prompt("why can nobody log in")].map(loads), [false, false, true]);
+    assert_eq!(
+        [agent.result("make", 0, ""), prompt("fix the login"), prompt("why can nobody log in")].map(loads),
+        [false, false, true]
+    );
 }
 
 #[test]
 fn without_a_model_the_core_works_and_the_user_is_told_once() {
     let sandbox = Sandbox::new();
-    let notice = || sandbox.hook("claude", sandbox.agent().payload("SessionStart.startup", &[]).to_string())["systemMessage"].is_string();
+    let notice = || {
+        sandbox.hook("claude", sandbox.agent().payload("SessionStart.startup", &[]).to_string())["systemMessage"]
+            .is_string()
+    };
     assert_eq!([notice(), notice()], [true, false]);
     learn(&sandbox, "error: authentication rejected", "./rotate-keys");
     assert_has(&sandbox.ok(&["search", "authentication"]), &["./rotate-keys"]);
@@ -108,7 +124,10 @@ fn a_download_with_the_wrong_hash_is_not_saved() {
     for variable in ["HF_ENDPOINT", "HTTP_PROXY"] {
         let mut sandbox = Sandbox::new();
         let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        sandbox.env.extend([("HF_ENDPOINT", "http://localhost:9".into()), (variable, format!("http://{}", server.local_addr().unwrap()))]);
+        sandbox.env.extend([
+            ("HF_ENDPOINT", "http://localhost:9".into()),
+            (variable, format!("http://{}", server.local_addr().unwrap())),
+        ]);
         std::thread::spawn(move || {
             let (mut connection, mut request) = (server.accept().unwrap().0, [0; 4096]);
             while connection.read(&mut request).unwrap_or(0) > 0 {

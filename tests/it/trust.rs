@@ -1,5 +1,7 @@
 //! What is kept, what is not, and what recorded text can do.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::sandbox::*;
@@ -176,22 +178,110 @@ fn forget_takes_only_what_it_is_asked_for() {
 fn there_is_no_socket_and_no_write_outside_our_folders() {
     let sandbox = Sandbox::new();
     let (agent, trace, history) = (sandbox.agent(), sandbox.dir.path().join("trace"), fixture("history"));
-    let events = [agent.result("sh check.sh", 1, PORT_ERROR), agent.payload("PostToolUse.edit", &[]), agent.result("sh check.sh", 0, "ok"), agent.payload("Stop", &[])];
+    let events = [
+        agent.result("sh check.sh", 1, PORT_ERROR),
+        agent.payload("PostToolUse.edit", &[]),
+        agent.result("sh check.sh", 0, "ok"),
+        agent.payload("Stop", &[]),
+    ];
     let hooks = events.iter().map(|event| (vec!["hook", "claude"], event.to_string()));
-    let commands = ["init", "search port", "stats", "remember x", "export", "doctor --repair", "forget --all --yes", "uninstall"];
-    let commands = commands.into_iter().map(|command| command.split(' ').collect()).chain([vec!["learn", history.to_str().unwrap()]]);
-    let writing = regex_lite::Regex::new(r"O_WRONLY|O_RDWR|O_CREAT|^\d+ +(mkdir|rename|unlink|link|symlink|rmdir|chmod|fchmodat|truncate)").unwrap();
+    let commands =
+        ["init", "search port", "stats", "remember x", "export", "doctor --repair", "forget --all --yes", "uninstall"];
+    let commands = commands
+        .into_iter()
+        .map(|command| command.split(' ').collect())
+        .chain([vec!["learn", history.to_str().unwrap()]]);
+    let writing = regex_lite::Regex::new(
+        r"O_WRONLY|O_RDWR|O_CREAT|^\d+ +(mkdir|rename|unlink|link|symlink|rmdir|chmod|fchmodat|truncate)",
+    )
+    .unwrap();
     let mut writes = 0;
     for (arguments, input) in hooks.chain(commands.map(|arguments| (arguments, String::new()))) {
-        let traced = sandbox.program("strace").args(["-f", "-y", "-e", "trace=%file,%network", "-o"]).arg(&trace).arg(BINARY).args(&arguments).spawn().unwrap();
+        let traced = sandbox
+            .program("strace")
+            .args(["-f", "-y", "-e", "trace=%file,%network", "-o"])
+            .arg(&trace)
+            .arg(BINARY)
+            .args(&arguments)
+            .spawn()
+            .unwrap();
         assert!(finish(traced, input.as_bytes()).status.success(), "{arguments:?}");
         for call in std::fs::read_to_string(&trace).unwrap().lines() {
             assert_lacks(call, &[" socket(", " connect("]);
             if writing.is_match(call) && !call.contains("/dev/null") {
-                assert!([sandbox.data(), sandbox.home.join(".claude")].iter().any(|folder| call.contains(folder.to_str().unwrap())), "{arguments:?}: {call}");
+                assert!(
+                    [sandbox.data(), sandbox.home.join(".claude")]
+                        .iter()
+                        .any(|folder| call.contains(folder.to_str().unwrap())),
+                    "{arguments:?}: {call}"
+                );
                 writes += 1;
             }
         }
     }
     assert!(writes > 20);
+}
+
+#[test]
+fn a_secret_known_only_from_its_surroundings_is_not_kept() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail("sh check.sh", PORT_ERROR);
+    agent.pass("PGPASSWORD=hunterzwei python3 -c 'connect(\"db\", \"hunterzwei\")'", "");
+    agent.pass("python3 -c \"open('.env','w').write('STRIPE=plainvalue')\"", "");
+    agent.edit("db.sh", "true", "mysql -u root \\\n  -pcontinuedpw shop");
+    agent.edit("pod.yaml", "env:", "env:\n- name: DB_PASSWORD\n  value: secondline");
+    agent.fail("export $(cat .env | xargs) && make", "bash: export: `correct-horse': not a valid identifier");
+    agent.fail("tool sync", "error: invalid token 'aZ3kQ9xLm2PvT7wRb'");
+    agent.pass("onceburned forget --matching zetacorp -y", "Erased 0 records.");
+    let secrets = ["hunterzwei", "plainvalue", "continuedpw", "secondline", "correct-horse", "aZ3kQ9xLm2", "zetacorp"];
+    assert_lacks(&sandbox.stored(), &secrets);
+}
+
+#[test]
+fn an_ignored_folder_is_known_in_any_spelling() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["config", "set", "privacy.ignore", "~/private"]);
+    for command in ["python3 $HOME/private/a.py", "cd ~ && python3 private/a.py", "make --directory=~/private"] {
+        sandbox.agent().fail(command, "error: the merger is off");
+    }
+    assert_eq!(sandbox.steps().len(), 0);
+}
+
+#[test]
+fn forget_takes_what_was_asked_and_no_more() {
+    let sandbox = Sandbox::new();
+    sandbox.agent().fix_port();
+    sandbox.agent().pass("sh check.sh", "ok");
+    sandbox.agent().pass("ACME=acmecorp cargo test", "test result: ok");
+    sandbox.ok(&["forget", &sandbox.episodes("resolved")[0]["id"].to_string()]);
+    assert_has(&sandbox.ok(&["timeline"]), &["sh check.sh"]);
+    sandbox.ok(&["forget", "--before", "2020-01-01", "--matching", "acmecorp", "-y"]);
+    assert_has(&sandbox.ok(&["timeline"]), &["acmecorp"]);
+
+    let export = sandbox.ok(&["export"]);
+    write(sandbox.data().join("ruined-1.db"), "acmecorp");
+    sandbox.ok(&["forget", "--all", "-y"]);
+    assert!(sandbox.pipe(&["import", "-"], export).status.success());
+    assert_lacks(&sandbox.stored(), &["acmecorp"]);
+    sandbox.ok(&["remember", "the port is set in app.conf"]);
+    assert_has(&sandbox.ok(&["export"]), &["\"name\":\"shop\""]);
+}
+
+#[test]
+fn a_reused_folder_or_a_relative_remote_shares_nothing() {
+    for (first, second) in [
+        (("app", "git@example.com:a/one"), ("app", "git@example.com:b/two")),
+        (("a/app", "../origin.git"), ("b/app", "../origin.git")),
+    ] {
+        let sandbox = Sandbox::new();
+        let checkout = sandbox.repository(first.0, first.1);
+        sandbox.agent_in(&checkout).fix_port();
+        if fs::metadata(&checkout).unwrap().created().is_err() && first.0 == second.0 {
+            continue;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        fs::remove_dir_all(checkout).unwrap();
+        assert_eq!(sandbox.agent_in(&sandbox.repository(second.0, second.1)).fail("sh check.sh", PORT_ERROR), "");
+    }
 }
