@@ -16,6 +16,8 @@ struct Run {
     exit: i32,
     failed: bool,
     cause: Option<String>,
+    /// A line that looks like one.
+    not_cause: Option<String>,
     output: String,
     /// Why the verdict is known to be wrong.
     misjudged: Option<String>,
@@ -34,6 +36,9 @@ fn judges_the_output_of_real_toolchains() {
             assert_eq!(answer["failed"], run.failed != run.misjudged.is_some(), "{}\n{}", run.command, run.output);
             if let Some(cause) = run.cause.filter(|_| run.misjudged.is_none()) {
                 assert_has(&words(answer["error"].as_str().unwrap()), &[&words(&cause)]);
+            }
+            if let Some(chatter) = run.not_cause {
+                assert_lacks(answer["error"].as_str().unwrap(), &[&chatter]);
             }
             count += 1;
         }
