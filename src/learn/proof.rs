@@ -210,6 +210,11 @@ fn reaches(target: &str, failed: &Job, diagnostic: &Diagnostic) -> bool {
         || names_test(target, diagnostic)
 }
 
+fn is_mixup(wrong: &str, right: &str) -> bool {
+    let renames = |names: &Vec<String>, old: &String| names.iter().any(|new| wrong.replace(old, new) == right);
+    SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))
+}
+
 /// Whether `later` is the same request, put right. The next thing that the agent happened to try is not.
 fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
     if later.intent == "lint:fix" && failed.intent == "lint:run" {
@@ -229,8 +234,9 @@ fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
             && later.words.iter().any(|own| own.replace(['"', '\''], "") == *word)
     });
     let wraps_anew = failed.prefix.iter().any(|word| !later.prefix.contains(word) && diagnostic.blames(word));
+    let is_mixed_up = matches!((&dropped[..], &added[..]), ([wrong], [right]) if diagnostic.text.contains(wrong) && is_mixup(wrong, right));
     match old.iter().find(|arg| !new.contains(arg) && diagnostic.blames(arg)) {
-        _ if is_requoted || wraps_anew => same_verbs,
+        _ if is_requoted || wraps_anew || is_mixed_up => same_verbs,
         Some(flag) if is_flag(flag) => {
             same_verbs
                 && (dropped.len() <= 1 && added.len() <= 1 || !failed.only_looks())

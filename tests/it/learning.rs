@@ -40,7 +40,19 @@ fn hands_over_an_edit_without_waiting_for_a_stop() {
 #[test]
 fn learns_each_kind_of_fix() {
     let no_module = "Traceback (most recent call last):\n  File \"app.py\", line 1, in <module>\n    import yaml\nModuleNotFoundError: No module named 'yaml'";
-    let cases: [(&str, &str, &[&str], &str); 11] = [
+    let cases: [(&str, &str, &[&str], &str); 13] = [
+        (
+            "git push origin master",
+            "error: src refspec master does not match any\nerror: failed to push some refs to 'origin'",
+            &["git push origin main"],
+            "(`master` → `main`)",
+        ),
+        (
+            "git rebase origin/main",
+            "fatal: invalid upstream 'origin/main'",
+            &["git rebase origin/trunk"],
+            "→ `origin/trunk`",
+        ),
         ("gh pr diff 7 --stat", "unknown flag: --stat", &["gh pr diff 7 --name-only"], "(`--stat` → `--name-only`)"),
         ("timeout 9 make test", "zsh:1: command not found: timeout", &["make test"], "(without `timeout 9`)"),
         ("vitest run", "sh: 1: vitest: not found", &["ls", "npx vitest run"], "(with `npx`)"),
