@@ -108,7 +108,8 @@ impl Handoff {
         steps.retain(|activity| activity.id >= began && ended.since(activity.at) < 2 * DAY);
         handoff.goal = Some(store.thread(main)?.title).filter(|title| !title.is_empty());
 
-        let mut checks: BTreeMap<String, (Id, Status)> = BTreeMap::new();
+        // Keyed without wrappers and variables, so that a corrected form takes the place of the one that failed.
+        let mut checks: BTreeMap<&[String], (Id, String, Status)> = BTreeMap::new();
         let (mut last_change, mut threads) = (0, Vec::new());
         for Activity { id, step, thread, .. } in &steps {
             let files: Vec<String> =
@@ -117,30 +118,18 @@ impl Handoff {
             add_new(&mut handoff.files_changed, &files, 20);
             add_new(&mut threads, &[*thread], 8);
             for (at, job) in step.jobs.iter().enumerate().take(step.culprit.map_or(usize::MAX, |culprit| culprit + 1)) {
-                if job.effect == Effect::Check
-                    || job.effect == Effect::Unknown && (step.culprit == Some(at) || checks.contains_key(&job.text()))
-                {
-                    checks.insert(
-                        job.text(),
-                        (
-                            *id,
-                            if step.culprit.is_some_and(|culprit| at < culprit) {
-                                Status::Unclear
-                            } else {
-                                step.status
-                            },
-                        ),
-                    );
+                let has_failed = step.culprit == Some(at) || checks.contains_key(&job.words[..]);
+                if job.effect == Effect::Check || job.effect == Effect::Unknown && has_failed {
+                    let is_earlier = step.culprit.is_some_and(|culprit| at < culprit);
+                    checks
+                        .insert(&job.words, (*id, job.text(), if is_earlier { Status::Unclear } else { step.status }));
                 }
             }
         }
-        let mut checks: Vec<_> = checks.into_iter().collect();
-        checks.sort_by_key(|(_, (id, _))| std::cmp::Reverse(*id));
-        handoff.checks = checks
-            .into_iter()
-            .take(6)
-            .map(|(command, (id, status))| CheckState { command, status, fresh: id >= last_change })
-            .collect();
+        let mut checks: Vec<_> = checks.into_values().collect();
+        checks.sort_by_key(|(id, ..)| std::cmp::Reverse(*id));
+        let state = |(id, command, status)| CheckState { command, status, fresh: id >= last_change };
+        handoff.checks = checks.into_iter().take(6).map(state).collect();
 
         for thread in threads {
             for open in

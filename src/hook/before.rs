@@ -6,7 +6,7 @@ use super::{MAX_COMMAND, Pipeline, with_context};
 use crate::audit::Entry;
 use crate::event::{Action, Decision, Reply, Source};
 use crate::guard::{Guard, HIGH_TRUST, Ruling, trust};
-use crate::observe::job::{Job, stages};
+use crate::observe::job::{Job, MAX_STAGES, stages};
 use crate::observe::{Scrubber, Step};
 use crate::project::Project;
 use crate::recall::prevent;
@@ -18,6 +18,8 @@ use crate::thread::Actor;
 /// What can be decided about a call without the store, so that a denial stands when the store is broken.
 pub struct Check {
     pub ruling: Option<Ruling>,
+    /// The command is past a limit, so its end was not judged.
+    pub is_cut: bool,
     source: Source,
     actor: Actor,
     /// The work that prevention may know of.
@@ -35,13 +37,14 @@ impl Pipeline {
         let (line, is_private) =
             (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
         let stages = stages(crate::text::head(line, MAX_COMMAND));
+        let is_cut = line.len() > MAX_COMMAND || stages.len() >= MAX_STAGES;
         let (packs, _) = rules::read_packs(&project.shared_folder().join("rules"));
         let ruling = self.guard(&project, &source.cwd, &packs).judge(action, &stages);
         let scrubber = self.scrubber(&project, &source.cwd);
         let work = stages.into_iter().map(|stage| stage.job).filter(|job| !job.only_looks() && !is_private);
         let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
         let detail = if ruling.is_some() && !is_private { summary(action, &scrubber) } else { String::new() };
-        Check { ruling, actor: Actor::new(&source, project, true, &detail), source, jobs, detail }
+        Check { ruling, is_cut, actor: Actor::new(&source, project, true, &detail), source, jobs, detail }
     }
 
     pub fn decide(&self, store: &Store, check: &Check) -> Result<Reply> {

@@ -13,6 +13,7 @@ use crate::clock::Time;
 use crate::episode::Id;
 use crate::event::{Action, Event, Kind, Reply};
 use crate::home::{Home, hooks_disabled};
+use crate::observe::job::MAX_STAGES;
 use crate::settings::Settings;
 use crate::store::faults::{self, Fault};
 use crate::store::{Patience, Store, is_busy};
@@ -88,6 +89,9 @@ impl Hook {
         if let Kind::Before(action) = &event.kind {
             let check = self.pipeline.check(event.source, action, project);
             *reply = check.reply();
+            if check.is_cut {
+                self.log(&anyhow!("a line of over 1 MB or {MAX_STAGES} commands was guarded only up to there"), true);
+            }
             if check.needs_store() && self.broken.is_none() {
                 self.open()?;
                 *reply = self.pipeline.decide(self.store.as_ref().context("no store")?, &check)?;

@@ -10,7 +10,7 @@ use crate::rules::{self, Effect, SHELL};
 use crate::terms::{overlap, terms};
 use crate::text::{extension, file_name, glob, head};
 
-const MAX_STAGES: usize = 2000;
+pub const MAX_STAGES: usize = 2000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -97,6 +97,9 @@ fn handoff_says_what_is_fresh_and_what_is_open() {
     let agent = sandbox.agent();
     agent.prompt("Add a discount field to the invoice");
     agent.pass("cargo clippy", "");
+    agent.fail("python3 report.py", "ModuleNotFoundError: No module named 'shop'");
+    agent.pass("PYTHONPATH=src python3 report.py", "");
+    assert_lacks(&sandbox.ok(&["handoff"]), &["fail"]);
     agent.fail("sh check.sh", PORT_ERROR);
     agent.edit("app.conf", "PORT=80", "PORT=8000");
     agent.fail("sh check.sh", PORT_ERROR);

@@ -186,7 +186,8 @@ fn bad_input_gets_silence_and_a_line_in_the_log() {
         sandbox.pipe(&["hook"], "").status.success()
             && sandbox.pipe(&["hook", "claude", "--wrong"], "").status.success()
     );
-    assert_has(&sandbox.stored(), &["over 32 MB", "over 1 MB", "not valid JSON"]);
+    sandbox.agent().before(&"ls; ".repeat(2500));
+    assert_has(&sandbox.stored(), &["over 32 MB", "over 1 MB was not recorded", "guarded only", "not valid JSON"]);
 
     let mut invalid = sandbox.agent().result("make", 1, "error: caf? is closed").to_string().into_bytes();
     invalid.iter_mut().filter(|byte| **byte == b'?').for_each(|byte| *byte = 0xe9);
