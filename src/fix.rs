@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::observe::job::{Job, is_assignment, is_flag, unquoted};
 use crate::rules::{self, BYPASSES, Effect, GuardRule, SHELL};
-use crate::terms::{Trigrams, coverage, overlap, words};
+use crate::terms::{Embedder, Trigrams, coverage, overlap, words};
 use crate::text::glob;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -149,7 +149,7 @@ impl Fix {
             && match own.is_empty() && others.is_empty() {
                 true => spelled(self) == spelled(other) && files(self) == files(other),
                 false => {
-                    likeness >= 0.7 || likeness > 0.5 && Trigrams::similarity(&spelled(self), &spelled(other)) >= 0.9
+                    likeness >= 0.7 || likeness > 0.5 && Trigrams.similarity(&spelled(self), &spelled(other)) >= 0.9
                 }
             }
     }

@@ -5,80 +5,11 @@ use std::collections::BTreeSet;
 use crate::key::quick_hash;
 
 const STOP_WORDS: &[&str] = &[
-    "a",
-    "about",
-    "after",
-    "all",
-    "also",
-    "an",
-    "and",
-    "any",
-    "are",
-    "as",
-    "at",
-    "be",
-    "been",
-    "but",
-    "by",
-    "can",
-    "could",
-    "did",
-    "do",
-    "does",
-    "following",
-    "for",
-    "from",
-    "had",
-    "has",
-    "have",
-    "how",
-    "i",
-    "if",
-    "in",
-    "into",
-    "is",
-    "it",
-    "its",
-    "just",
-    "let",
-    "me",
-    "my",
-    "no",
-    "not",
-    "now",
-    "of",
-    "on",
-    "or",
-    "our",
-    "please",
-    "s",
-    "should",
-    "so",
-    "some",
-    "t",
-    "than",
-    "that",
-    "the",
-    "their",
-    "then",
-    "there",
-    "these",
-    "this",
-    "to",
-    "up",
-    "us",
-    "was",
-    "we",
-    "were",
-    "what",
-    "when",
-    "which",
-    "why",
-    "will",
-    "with",
-    "would",
-    "you",
-    "your",
+    "a", "about", "after", "all", "also", "an", "and", "any", "are", "as", "at", "be", "been", "but", "by", "can",
+    "could", "did", "do", "does", "following", "for", "from", "had", "has", "have", "how", "i", "if", "in", "into",
+    "is", "it", "its", "just", "let", "me", "my", "no", "not", "now", "of", "on", "or", "our", "please", "s", "should",
+    "so", "some", "t", "than", "that", "the", "their", "then", "there", "these", "this", "to", "up", "us", "was", "we",
+    "were", "what", "when", "which", "why", "will", "with", "would", "you", "your",
 ];
 
 /// Identifiers and numbers, as written.
@@ -134,39 +65,27 @@ pub fn coverage<T: Ord>(part: &BTreeSet<T>, whole: &BTreeSet<T>) -> f32 {
 
 /// Turns text into a vector of length 1, so that a dot product is a cosine.
 pub trait Embedder {
-    /// Stored with each vector: those of different embedders cannot be compared.
-    fn name(&self) -> &'static str;
     fn embed(&self, text: &str) -> anyhow::Result<Vec<f32>>;
+
+    /// The cosine, or 0 if a text cannot be embedded.
+    fn similarity(&self, a: &str, b: &str) -> f32 {
+        self.embed(a).and_then(|a| Ok(dot(&a, &self.embed(b)?))).unwrap_or(0.0)
+    }
 }
 
 /// Hashed character trigrams, which see through small differences in spelling.
 pub struct Trigrams;
 
-impl Trigrams {
-    const DIMENSIONS: usize = 512;
-
-    pub fn similarity(a: &str, b: &str) -> f32 {
-        dot(&Self::vector(a), &Self::vector(b))
-    }
-
-    fn vector(text: &str) -> Vec<f32> {
-        let mut vector = vec![0.0; Self::DIMENSIONS];
+impl Embedder for Trigrams {
+    fn embed(&self, text: &str) -> anyhow::Result<Vec<f32>> {
+        const DIMENSIONS: usize = 512;
+        let mut vector = vec![0.0; DIMENSIONS];
         for trigram in format!(" {} ", text.to_lowercase()).as_bytes().windows(3) {
             let hash = quick_hash(trigram.iter().copied());
             // A random sign lets collisions cancel instead of adding up.
-            vector[(hash >> 8) as usize % Self::DIMENSIONS] += if hash >> 31 == 0 { 1.0 } else { -1.0 };
+            vector[(hash >> 8) as usize % DIMENSIONS] += if hash >> 31 == 0 { 1.0 } else { -1.0 };
         }
-        normalised(vector)
-    }
-}
-
-impl Embedder for Trigrams {
-    fn name(&self) -> &'static str {
-        "trigrams-512"
-    }
-
-    fn embed(&self, text: &str) -> anyhow::Result<Vec<f32>> {
-        Ok(Self::vector(text))
+        Ok(normalised(vector))
     }
 }
 

@@ -136,6 +136,9 @@ impl Explanation {
                 if *shown { "shown" } else { "not shown" },
                 inert(episode.headline(), 100)
             );
+            if *score == 0.0 {
+                continue;
+            }
             say!(
                 "  {score:.2} = match {:.2} × decay {:.2} × importance {:.2} × outcome {:.2} × reuse {:.2} × project {:.2} × language {:.2} × folder {:.2}{}",
                 f.strength,

@@ -10,17 +10,7 @@ pub const REDACTED: &str = "[REDACTED]";
 
 /// Values that stand where a secret would, and are none.
 const PLAIN_WORDS: &[&str] = &[
-    "true",
-    "false",
-    "none",
-    "null",
-    "nil",
-    "string",
-    "required",
-    "missing",
-    "invalid",
-    "incorrect",
-    "expired",
+    "true", "false", "none", "null", "nil", "string", "required", "missing", "invalid", "incorrect", "expired",
     "needed",
 ];
 

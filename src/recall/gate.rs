@@ -9,7 +9,7 @@ use crate::observe::diagnostic::Diagnostic;
 use crate::observe::fingerprint::Fingerprint;
 use crate::observe::job::{Job, is_flag, stages};
 use crate::rules::{Cause, Effect};
-use crate::terms::{Trigrams, overlap, words};
+use crate::terms::{Embedder, Trigrams, overlap, words};
 use crate::text::extension;
 
 /// How well it matches and why, or why it does not.
@@ -130,7 +130,7 @@ fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
             Err("another finding of the same linter")
         };
     }
-    if wording < 1.0 && (wording < 0.7 || Trigrams::similarity(&now.print.wording(), &then.print.wording()) < 0.8) {
+    if wording < 1.0 && (wording < 0.7 || Trigrams.similarity(&now.print.wording(), &then.print.wording()) < 0.8) {
         return Err("another failure");
     }
     let parts = |print: &Fingerprint| {
@@ -155,7 +155,7 @@ fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     let has_carried_over = episode.sessions.len() >= 2
         && episode.diagnostics.iter().filter(|known| known.fingerprint().words == then.print.words).count() >= 2;
     let names = |print: &Fingerprint| print.names.iter().map(String::as_str).collect::<Vec<_>>().join(" ");
-    let closeness = wording * (0.55 + 0.35 * Trigrams::similarity(&names(now.print), &names(then.print)).max(0.0));
+    let closeness = wording * (0.55 + 0.35 * Trigrams.similarity(&names(now.print), &names(then.print)).max(0.0));
     let lower = now.diagnostic.text.to_lowercase();
     let same_program = now.job.name() == then.job.name()
         || now.job.prefix.first().is_some_and(|first| then.job.prefix.first() == Some(first));

@@ -22,6 +22,7 @@ use crate::store::{SEMANTIC_FOLDER, Store, Topic, Vectors};
 use crate::terms::{Embedder, dot, normalised, words};
 use crate::text::head;
 
+const NEIGHBOURS: usize = 60;
 /// Fewer new vectors than this are compared one by one, which is cheaper than rewriting the index.
 const WORTH_INDEXING: usize = 200;
 const HOOK_BUDGET: Duration = Duration::from_millis(150);
@@ -96,8 +97,9 @@ impl Semantic {
         let mut neighbours = Vec::new();
         for &project in projects {
             let file = self.index_file(project);
-            let mut found = if file.exists() { hnsw::search(&file, &compact(&query), 20) } else { Ok(Vec::new()) }
-                .or_else(|_| fs::remove_file(&file).map(|()| Vec::new()))?;
+            let mut found =
+                if file.exists() { hnsw::search(&file, &compact(&query), NEIGHBOURS) } else { Ok(Vec::new()) }
+                    .or_else(|_| fs::remove_file(&file).map(|()| Vec::new()))?;
             found.extend(
                 self.unindexed(&vectors, project, u32::MAX)?
                     .into_iter()
@@ -109,7 +111,7 @@ impl Semantic {
                 .iter()
                 .filter(|topic| topic.holds(&query))
                 .max_by(|a, b| dot(&a.centre, &query).total_cmp(&dot(&b.centre, &query)));
-            neighbours.extend(found.into_iter().take(20).map(|(id, cosine)| {
+            neighbours.extend(found.into_iter().take(NEIGHBOURS).map(|(id, cosine)| {
                 let ageing = match topics.iter().find(|topic| topic.members.contains(&id)) {
                     Some(topic) if topic.members.len() > 10 && now.since(topic.last_seen) < 30 * DAY => 0.5,
                     None if clustered.contains(&id) && !topics.is_empty() => 2.0,

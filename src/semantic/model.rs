@@ -4,12 +4,15 @@ use std::io::Read;
 use std::path::Path;
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rten::{ModelOptions, ShapeInferenceMode};
 use rten_tensor::NdTensor;
 use rten_tensor::prelude::*;
-use tokenizers::{EncodeOptions, Tokenizer};
+use serde_json::Value;
+use tokenizers::EncodeOptions;
+use tokenizers::normalizers::BertNormalizer;
+use tokenizers::pipeline::Normalize;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::home::replace_file;
@@ -17,6 +20,7 @@ use crate::key::sha256;
 use crate::terms::{Embedder, normalised};
 use crate::text::file_name;
 
+/// Stored with each vector: those of different embedders cannot be compared.
 pub const NAME: &str = "all-MiniLM-L6-v2-quantized";
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
 /// The path in the repository, the size and the SHA-256.
@@ -28,6 +32,42 @@ const FILES: [(&str, u64, &str); 2] = [
 pub struct MiniLm {
     model: rten::Model,
     tokenizer: Tokenizer,
+}
+
+/// Hugging Face's tokenizer takes three times as long as the model to load its whole vocabulary, so it is built for
+/// each text, from the pieces that occur in it.
+struct Tokenizer {
+    /// `tokenizer.json` without its vocabulary.
+    settings: Value,
+    vocabulary: serde_json::Map<String, Value>,
+}
+
+impl Tokenizer {
+    fn load(file: &Path) -> Result<Self> {
+        let mut settings: Value = serde_json::from_slice(&fs::read(file)?)?;
+        match settings.pointer_mut("/model/vocab").map(Value::take) {
+            Some(Value::Object(vocabulary)) => Ok(Self { settings, vocabulary }),
+            _ => bail!("its tokenizer has no vocabulary"),
+        }
+    }
+
+    fn encode(&self, text: &str) -> tokenizers::Result<Vec<i32>> {
+        let normal = BertNormalizer::default().normalize(text)?;
+        // Only special tokens, such as `[CLS]`, have capitals.
+        let is_needed = |piece: &str| {
+            normal.contains(piece.trim_start_matches("##")) || piece.bytes().any(|b| b.is_ascii_uppercase())
+        };
+        let mut settings = self.settings.clone();
+        settings["model"]["vocab"] = self
+            .vocabulary
+            .iter()
+            .filter(|(piece, _)| is_needed(piece))
+            .map(|(piece, id)| (piece, id.clone()))
+            .collect();
+        let tokenizer = tokenizers::from_str(&settings.to_string())?;
+        let encodings = tokenizer.encode(text, &EncodeOptions::default().without_padding()).wait()?;
+        Ok(encodings[0].ids().iter().map(|&id| id as i32).collect())
+    }
 }
 
 pub fn is_present(folder: &Path) -> bool {
@@ -81,7 +121,7 @@ impl MiniLm {
         let [tokenizer, model] = FILES.map(|(path, ..)| folder.join(file_name(path)));
         // A process embeds one short text, which is quicker than optimising the graph would be.
         let (model, tokenizer) = std::thread::scope(|scope| {
-            let tokenizer = scope.spawn(|| tokenizers::from_file(tokenizer).map_err(|error| anyhow!(error)));
+            let tokenizer = scope.spawn(|| Tokenizer::load(&tokenizer));
             let model = ModelOptions::with_all_ops()
                 .enable_optimization(false)
                 .shape_inference(ShapeInferenceMode::Off)
@@ -96,15 +136,9 @@ impl MiniLm {
 }
 
 impl Embedder for MiniLm {
-    fn name(&self) -> &'static str {
-        NAME
-    }
-
     /// The mean over the tokens, as sentence-transformers takes it.
     fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let options = EncodeOptions::default().without_padding();
-        let encodings = self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!(error))?;
-        let ids: Vec<i32> = encodings[0].ids().iter().map(|&id| id as i32).collect();
+        let ids = self.tokenizer.encode(text).map_err(|error| anyhow!(error))?;
         let shape = [1, ids.len()];
         let inputs = [
             ("input_ids", NdTensor::from_data(shape, ids)),

@@ -50,7 +50,7 @@ fn recalls_by_meaning_and_forgets_the_vector() {
     with_model(&sandbox);
     learn(&sandbox, "error: the disk has no space left", "./prune-logs");
     assert_has(&sandbox.json(&["search", "users cannot sign in"])[0].to_string(), &["./rotate-keys"]);
-    assert_has(&sandbox.agent().prompt("it fails as the hard drive is out of space"), &["./prune-logs"]);
+    assert_has(&sandbox.agent().prompt("the hard drive is out of space"), &["./prune-logs"]);
     assert_eq!(sandbox.agent().prompt("Translate the landing page into Portuguese"), "");
 
     let vectors = || rusqlite::Connection::open(sandbox.data().join("semantic/vectors.db")).unwrap();

@@ -112,7 +112,8 @@ fn two_people_exchange_lessons_through_git() {
 
     let hint = |person: &Sandbox| {
         person.hook("claude", person.agent().payload("SessionStart.startup", &[]).to_string())["systemMessage"]
-            .is_string()
+            .to_string()
+            .contains("import")
     };
     assert_eq!([hint(&bob), hint(&bob)], [true, false]);
     assert_eq!(bob.agent().fail("sh check.sh", PORT_ERROR), "", "a clone plants nothing");
