@@ -7,6 +7,7 @@ use crate::key::Key;
 use crate::observe::change::Change;
 use crate::observe::job::{Job, is_flag};
 use crate::observe::patch::INLINE_SCRIPT;
+use crate::rules::Cause;
 use crate::text::{clip, same_file};
 use crate::thread::{Open, Recorded};
 
@@ -43,7 +44,10 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
                 })
             };
             // An edit from before the failure counts only if taking it back is what helped.
-            if is_undone || past.id > open.first_step && (!solved || is_replaced()) && is_aimed_at(open, change) {
+            let could_matter = open.diagnostic.cause != Cause::Invocation;
+            if is_undone && could_matter
+                || past.id > open.first_step && (!solved || is_replaced()) && is_aimed_at(open, change)
+            {
                 attempts.push(Attempt {
                     text: describe(change, undo),
                     edit: Some(mark_of(change)),

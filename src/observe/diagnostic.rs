@@ -190,7 +190,8 @@ pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
         .or(scan.failed.first())?;
     let diagnostic = Diagnostic::from(&Finding { text: scan.lines[line].to_owned(), ..Finding::default() }, scrubber);
 
-    let is_quoted_code = scan.lines.get(line + 1).is_some_and(|next| next.trim_start().starts_with('^'));
+    let is_quoted_code = scan.lines[line].contains('│')
+        || scan.lines.get(line + 1).is_some_and(|next| next.trim_start().starts_with('^'));
     Some(if scan.failed.contains(&line) || scan.plain.len() > 3 || is_quoted_code {
         Diagnostic { cause: Cause::Vague, ..diagnostic }
     } else {

@@ -8,7 +8,7 @@ use super::render::{CAVEAT, TAG, code, difference, inert, quoted};
 use super::score::decay;
 use crate::clock::{DAY, Time};
 use crate::episode::{Episode, Id};
-use crate::fix::FixKind;
+use crate::fix::{CommandChange, FixKind};
 use crate::learn::Context;
 use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, stack};
 use crate::observe::fingerprint::missing_program;
@@ -109,13 +109,7 @@ fn rule_line(rule: &Episode) -> Option<String> {
     let advice = match (&fix.command, fix.kind()) {
         _ if diagnostic.cause == Cause::Vague => return None,
         (Some(_), _) if rule.feedback.worked_since => return None,
-        (Some(change), _) if change.to.len() <= 60 => {
-            format!("{} fails with {error}; {} works", code(&job.text(), 60), code(&change.to, 60))
-        }
-        (Some(change), _) if missing_program(&diagnostic.text).is_some() => {
-            format!("on {error}, commands work {}", difference(change))
-        }
-        (Some(change), _) => format!("{work} fails with {error}; it works {}", difference(change)),
+        (Some(change), _) => command_advice(change, job, &work, &error, &diagnostic.text)?,
         (None, FixKind::Setup) => format!("on {error}, run {}", code(&fix.setup.join(" && "), 70)),
         (None, _) if diagnostic.cause == Cause::Lint && fix.lines('+').count() <= 3 => {
             // A message that says what to write needs no example, and one line of several would make a poor one.
@@ -129,6 +123,26 @@ fn rule_line(rule: &Episode) -> Option<String> {
         _ => return None,
     };
     Some(format!("{advice} ({})", rule.confidence_label()?))
+}
+
+/// `work` is the job's outline. `None` for a change that held only for one task's files, or for where its shell was.
+fn command_advice(change: &CommandChange, job: &Job, work: &str, error: &str, message: &str) -> Option<String> {
+    let cd = |words: &[String]| words.iter().find(|word| word.starts_with("cd ")).cloned();
+    let is_file = |word: &String| word.contains('/') && job.args().any(|arg| arg == word);
+    let how = match (&change.removed[..], &change.added[..]) {
+        (_, added) if let Some(cd) = cd(added) => format!("after {}", code(&cd, 70)),
+        (removed, _) if cd(removed).is_some() => return None,
+        (removed, _) if change.to.len() <= 60 && !removed.iter().any(|word| is_flag(word)) => {
+            return Some(format!("{} fails with {error}; {} works", code(&job.text(), 60), code(&change.to, 60)));
+        }
+        ([], _) | (_, []) => difference(change),
+        (removed, _) if removed.iter().all(is_file) => return None,
+        (removed, added) => format!("with {} in place of {}", code(&added.join(" "), 70), code(&removed.join(" "), 70)),
+    };
+    Some(match missing_program(message) {
+        Some(_) => format!("on {error}, commands work {how}"),
+        None => format!("{work} fails with {error}; it works {how}"),
+    })
 }
 
 fn best<'a>(facts: &'a [Fact], kind: &'a str) -> impl Iterator<Item = &'a Fact> {

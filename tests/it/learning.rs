@@ -391,6 +391,19 @@ fn shows_a_fix_that_is_only_indentation() {
 }
 
 #[test]
+fn an_edit_is_no_attempt_at_a_wrong_flag() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.edit("app.conf", "PORT=80", "PORT=8000");
+    agent.fail("gh pr diff 7 --stat", "unknown flag: --stat");
+    agent.edit("app.conf", "PORT=8000", "PORT=80");
+    agent.pass("gh pr diff 7 --name-only", "");
+    let told = sandbox.agent().fail("gh pr diff 9 --stat", "unknown flag: --stat");
+    assert_has(&told, &["--name-only"]);
+    assert_lacks(&told, &["did not work"]);
+}
+
+#[test]
 fn another_status_or_port_is_another_failure() {
     for (then, now) in [
         ("Error: Request failed with status code 401", "Error: Request failed with status code 500"),

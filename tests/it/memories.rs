@@ -40,6 +40,37 @@ fn a_lesson_of_two_sessions_is_in_every_briefing() {
 }
 
 #[test]
+fn a_rule_says_what_holds_for_any_task() {
+    for (command, error, worked, rule) in [
+        (
+            "gh pr diff 7 --stat",
+            "unknown flag: --stat",
+            "gh pr diff 7 --name-only",
+            Some("`gh pr diff` fails with \"unknown flag: --stat\"; it works with `--name-only` in place of `--stat`"),
+        ),
+        (
+            "npm run lint",
+            "npm error Missing script: \"lint\"",
+            "cd web && npm run lint",
+            Some("it works after `cd web`"),
+        ),
+        ("cd api && go vet", "bash: line 1: cd: api: No such file or directory", "go vet", None),
+    ] {
+        let sandbox = Sandbox::new();
+        for agent in [sandbox.agent(), sandbox.agent()] {
+            agent.fail(command, error);
+            agent.pass(worked, "");
+        }
+        assert_eq!(sandbox.episodes("resolved").len(), 1);
+        let briefing = sandbox.agent().start();
+        match rule {
+            Some(rule) => assert_has(&briefing, &[rule]),
+            None => assert_lacks(&briefing, &["fails"]),
+        }
+    }
+}
+
+#[test]
 fn a_contradicted_rule_loses_confidence() {
     let sandbox = Sandbox::new();
     (0..2).for_each(|_| drop(sandbox.agent().fix_python()));
