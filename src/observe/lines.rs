@@ -38,7 +38,7 @@ pub fn visible(output: &str) -> String {
     visible
 }
 
-/// Task runners and CI put the task's name or the time before each line.
+/// Task runners, containers and CI put the task's name or the time before each line.
 fn without_label(line: &str) -> &str {
     let Some((label, rest)) = line.split_once(' ') else { return line };
     let tag = label.strip_prefix('[').and_then(|tag| tag.strip_suffix(']'));
@@ -54,7 +54,18 @@ fn without_label(line: &str) -> &str {
                 && task.starts_with(char::is_lowercase)
                 && task.chars().all(|c| c.is_alphabetic() || ":-".contains(c))
         });
-    if tag.is_some_and(is_task) || is_time || is_package_task { rest } else { line }
+    let (second, after_second) = rest.trim_start().split_once(' ').unwrap_or((rest.trim_start(), ""));
+    let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && text.parse::<f32>().is_ok();
+    let is_build_step = label.strip_prefix('#').is_some_and(is_number) && second.contains('.') && is_number(second);
+    let is_service = second == "|" && label.rsplit_once(['-', '_']).is_some_and(|(_, replica)| is_number(replica));
+    let is_workspace_task = label.contains('/')
+        && second.ends_with(':')
+        && matches!(second.split(':').next(), Some("build" | "test" | "lint" | "typecheck" | "type-check" | "check"));
+    match () {
+        _ if tag.is_some_and(is_task) || is_time || is_package_task => rest,
+        _ if is_build_step || is_service || is_workspace_task => after_second,
+        _ => line,
+    }
 }
 
 pub struct Located<'a> {
@@ -98,4 +109,19 @@ fn located_at_start(line: &str) -> Option<Located<'_>> {
         has_column,
         message: project_note.map_or(message, |cut| cut.0),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_off_labels_and_nothing_else() {
+        for label in ["[api]", "2027-01-02T10:00:00.1Z", "web:build:", "#8 0.512", "db-1  |", "apps/web test:unit:"] {
+            assert_eq!(without_label(&format!("{label}   at run")), "  at run");
+        }
+        for line in ["#1 0x5f in main", "#2 3 left", "12 | let a = 1;", "src/a.ts error: no", "[error] no"] {
+            assert_eq!(without_label(line), line);
+        }
+    }
 }

@@ -242,6 +242,9 @@ impl<'a> Scan<'a> {
             last.is_pinpointed |= self.lines[at].trim_start().starts_with("--> ");
             last.file = last.file.or(named("at").filter(|file| !is_library(file)));
             last.rule = last.rule.or(named("of"));
+            if let Some(detail) = named("detail").filter(|_| !last.text.contains("expected")) {
+                last.text = format!("{}: {detail}", last.text);
+            }
             if self.lines.get(at + 1).is_some_and(|next| next.contains('^')) {
                 last.source = last.source.filter(|source| !source.is_empty()).or(named("source"));
             }
