@@ -62,6 +62,8 @@ fn without_label(line: &str) -> &str {
         && second.ends_with(':')
         && matches!(second.split(':').next(), Some("build" | "test" | "lint" | "typecheck" | "type-check" | "check"));
     match () {
+        // The side of a box that is drawn around a message.
+        _ if label == "│" && rest.starts_with("Error") => rest.trim_end_matches([' ', '│']),
         _ if tag.is_some_and(is_task) || is_time || is_package_task => rest,
         _ if is_build_step || is_service || is_workspace_task => after_second,
         _ => line,
