@@ -182,6 +182,7 @@ impl<'a> Scan<'a> {
         let line = self.lines[at];
         if let Some(place) = place {
             let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE)
+                || message.starts_with('›')
                 || message.is_ascii() && !message.contains(' ');
             let base = if place.has_column {
                 84
@@ -262,7 +263,8 @@ impl<'a> Scan<'a> {
         let follow = if follow == 0 { usize::from(text.ends_with(':') || text.is_empty()) } else { follow };
         let next = self.lines[at + 1..].iter().take(follow + 2).map(|line| line.trim()).filter(|line| !line.is_empty());
         let next = next.take_while(|line| {
-            !["note: ", "at ", "stack backtrace", "# ", "[", "/"].iter().any(|start| line.starts_with(start))
+            !["note: ", "at ", "stack backtrace", "# ", "* ", "/"].iter().any(|start| line.starts_with(start))
+                && (!line.starts_with('[') || line.contains("]: "))
                 && lines::located(line).is_none()
                 && !line.contains('│')
         });
