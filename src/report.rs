@@ -10,6 +10,7 @@ use crate::clock::{DAY, Time};
 use crate::episode::{Episode, Id, Kind, add_new};
 use crate::key::Key;
 use crate::learn::facts::is_inside;
+use crate::observe::change::Change;
 use crate::observe::{Status, StepKind};
 use crate::recall::render::{self, code, inert, quoted};
 use crate::rules::Effect;
@@ -114,12 +115,14 @@ impl Handoff {
         for Activity { id, step, thread, .. } in &steps {
             let files: Vec<String> =
                 step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
-            last_change = if files.is_empty() { last_change } else { *id };
+            last_change = if step.changes.iter().any(Change::touches_files) { *id } else { last_change };
             add_new(&mut handoff.files_changed, &files, 20);
             add_new(&mut threads, &[*thread], 8);
             for (at, job) in step.jobs.iter().enumerate().take(step.culprit.map_or(usize::MAX, |culprit| culprit + 1)) {
                 let has_failed = step.culprit == Some(at) || checks.contains_key(&job.words[..]);
-                if job.effect == Effect::Check || job.effect == Effect::Unknown && has_failed {
+                if job.effect == Effect::Check
+                    || job.effect == Effect::Unknown && has_failed && !job.runs_inline_script()
+                {
                     let is_earlier = step.culprit.is_some_and(|culprit| at < culprit);
                     checks
                         .insert(&job.words, (*id, job.text(), if is_earlier { Status::Unclear } else { step.status }));

@@ -124,6 +124,8 @@ impl Diagnostic {
         let compares = ["expected", "got ", "want"].iter().any(|word| lower.contains(word));
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
+            // A summary that was cut to the terminal's width, such as `asser...`.
+            _ if text.len() <= 24 && text.ends_with("...") => Cause::Vague,
             None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
             Some(Cause::Name | Cause::Syntax) if is_lint => by_phrase.unwrap_or_default(),
             _ if is_lint => Cause::Lint,

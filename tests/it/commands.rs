@@ -113,6 +113,8 @@ fn handoff_says_what_is_fresh_and_what_is_open() {
             "tried: \"PORT=8000 in app.conf\"",
         ],
     );
+    agent.edit(sandbox.home.join("other-checkout/app.conf").to_str().unwrap(), "PORT=80", "PORT=81");
+    assert_lacks(&sandbox.ok(&["handoff"]), &["(fresh)"]);
 }
 
 #[test]

@@ -404,6 +404,16 @@ fn an_edit_is_no_attempt_at_a_wrong_flag() {
 }
 
 #[test]
+fn a_message_that_was_cut_off_teaches_nothing() {
+    let sandbox = Sandbox::new();
+    let (agent, red) = (sandbox.agent(), "FAILED tests/test_cart.py::test_total - asser...\n1 failed in 0.1s");
+    agent.fail("pytest", red);
+    agent.edit("cart.py", "total = 3", "total = 4");
+    agent.pass("pytest", "1 passed in 0.1s");
+    assert_eq!(sandbox.agent().fail("pytest", red), "");
+}
+
+#[test]
 fn another_status_or_port_is_another_failure() {
     for (then, now) in [
         ("Error: Request failed with status code 401", "Error: Request failed with status code 500"),
