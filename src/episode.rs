@@ -15,6 +15,7 @@ pub type Id = i64;
 pub const MAX_SESSIONS: usize = 12;
 pub const MAX_DIAGNOSTICS: usize = 6;
 pub const MAX_ATTEMPTS: usize = 4;
+pub const MAX_FILES: usize = 8;
 /// A failing command that ran longer than this was costly.
 const COSTLY_MILLIS: u64 = 30_000;
 

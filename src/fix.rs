@@ -9,6 +9,11 @@ use crate::rules::{self, BYPASSES, Effect, GuardRule, SHELL};
 use crate::terms::{Embedder, Trigrams, coverage, overlap, words};
 use crate::text::glob;
 
+pub const MAX_SETUP: usize = 3;
+pub const MAX_EDITS: usize = 3;
+/// Changed lines, in all of a fix's edits.
+pub const MAX_LINES: usize = 10;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fix {
@@ -75,7 +80,7 @@ impl CommandChange {
         (flags.peek().is_none() || flags.any(has_like)) && (self.added.is_empty() || !self.added.iter().all(has))
     }
 
-    pub fn drops_strictness(&self) -> bool {
+    fn drops_strictness(&self) -> bool {
         let is_strict = |word: &String| BYPASSES.strict.iter().any(|pattern| glob(pattern, word));
         self.removed.iter().any(is_strict) && !self.added.iter().any(is_strict)
     }
@@ -177,7 +182,7 @@ impl Fix {
     }
 }
 
-pub fn is_bypass_word(word: &str) -> bool {
+fn is_bypass_word(word: &str) -> bool {
     BYPASSES.words.iter().any(|pattern| glob(pattern, unquoted(word)))
 }
 

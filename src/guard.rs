@@ -7,9 +7,9 @@ use serde::Serialize;
 use crate::event::{Action, Decision, FileEdit};
 use crate::observe::job::{Stage, is_flag};
 use crate::observe::patch::{INLINE_SCRIPT, edits_in_stages, written_files};
-use crate::observe::redact::{certain_secret, is_secret_file};
+use crate::observe::redact::{holds_certain_secret, is_secret_file};
 use crate::observe::shell::Link;
-use crate::project::tidy;
+use crate::project::{expanded, tidy};
 use crate::rules::{self, Gate, GuardRule, Pack, Tool};
 use crate::settings;
 use crate::text::{glob, is_among};
@@ -86,10 +86,10 @@ impl Guard<'_> {
             .collect();
 
         let holds_secret = || match action {
-            Action::Shell(line) => certain_secret(line).is_some(),
-            Action::Edits(_) => edits.iter().any(|edit| {
-                certain_secret(&edit.new).is_some() && edit.old.as_deref().and_then(certain_secret).is_none()
-            }),
+            Action::Shell(line) => holds_certain_secret(line),
+            Action::Edits(_) => edits
+                .iter()
+                .any(|edit| holds_certain_secret(&edit.new) && !edit.old.as_deref().is_some_and(holds_certain_secret)),
         };
         let is_protected = |file: &String| is_secret_file(file) || is_among(&self.settings.protect, file);
         let lines = || {
@@ -150,15 +150,13 @@ impl Guard<'_> {
     /// `~`-based for the home folder, relative inside the project, else absolute. `None` if a variable hides it.
     fn resolve(&self, dir: Option<&str>, path: &str) -> Option<String> {
         let expand = |path: &str| {
-            let rest = ["~", "$HOME", "${HOME}"]
-                .iter()
-                .find_map(|home| path.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/')));
-            let path = rest.map_or_else(|| path.to_owned(), |rest| format!("{}{rest}", self.user_home.display()));
+            let path = expanded(path, self.user_home).to_string_lossy().into_owned();
             (!path.contains(['$', '`']) && !path.is_empty()).then_some(path)
         };
         let path = expand(path)?;
         // Everything in a folder is as good as the folder.
-        let path = path.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/')).unwrap_or(&path);
+        let folder = ["{*,.*}", "{.*,*}", "*"].iter().find_map(|all| path.strip_suffix(all));
+        let path = folder.filter(|folder| folder.is_empty() || folder.ends_with('/')).unwrap_or(&path);
         let base =
             if path.starts_with('/') { "/".into() } else { self.cwd.join(dir.map_or(Some(String::new()), expand)?) };
         let full = tidy(&base.join(path));
@@ -183,11 +181,11 @@ impl Guard<'_> {
     }
 }
 
-/// A quoted `~` is a file of that name.
+/// A quoted `~` or `'$HOME'` is a file of that name.
 fn operands(stage: &Stage) -> impl Iterator<Item = String> {
     let words = stage.command.words.iter().skip(1).filter(|word| !is_flag(&word.text));
     words.map(|word| {
-        if word.text.starts_with('~') && !word.raw.starts_with('~') {
+        if word.text.starts_with('~') && !word.raw.starts_with('~') || word.raw.starts_with("'$") {
             format!("./{}", word.text)
         } else {
             word.text.clone()
@@ -204,7 +202,9 @@ fn changed_files(stage: &Stage) -> Vec<String> {
         "rm" | "mv" | "truncate" | "shred" | "unlink" | "blkdiscard" | "mkswap" | "mke2fs" => {
             files.extend(operands(stage))
         }
-        name if name.starts_with("mkfs") || name == "wipefs" && stage.job.has_flag("-a") => {
+        name if name.starts_with("mkfs")
+            || name == "wipefs" && stage.job.has_flag("-a") && !stage.job.has_flag("-n") =>
+        {
             files.extend(operands(stage))
         }
         _ => {}

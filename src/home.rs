@@ -34,7 +34,7 @@ impl Home {
     }
 
     pub fn expand(&self, path: &str) -> PathBuf {
-        Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| self.user.join(rest))
+        crate::project::expanded(path, &self.user)
     }
 }
 
@@ -52,6 +52,14 @@ pub fn read_if_present(path: &Path) -> Result<Option<String>> {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         text => text.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
+}
+
+/// Sorted by name. A missing folder has none.
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = entries.filter(|file| file.extension().is_some_and(|end| end == extension)).collect();
+    files.sort();
+    files
 }
 
 pub fn create_private_dir(path: &Path) -> Result<()> {

@@ -48,13 +48,17 @@ impl Project {
         self.root.join(".onceburned")
     }
 
+    pub fn packs(&self) -> PathBuf {
+        self.shared_folder().join("rules")
+    }
+
     pub fn name(&self) -> String {
         file_name(self.remote.as_deref().unwrap_or(&self.main.to_string_lossy())).to_owned()
     }
 
     /// `path` as it is stored: relative to the project where it lies inside, and with forward slashes.
     pub fn relative(&self, cwd: &Path, path: &str) -> String {
-        let full = if path.starts_with(['~', '$']) { PathBuf::from(path) } else { tidy(&cwd.join(path)) };
+        let full = if path.starts_with(['~', '$']) { PathBuf::from(path) } else { tidy(&cwd.join(with_drive(path))) };
         full.strip_prefix(&self.root).unwrap_or(&full).to_string_lossy().replace('\\', "/")
     }
 }
@@ -66,7 +70,29 @@ pub fn cloned_at(checkout: &str) -> Option<Time> {
 }
 
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| tidy(path))
+    let path = path.canonicalize().unwrap_or_else(|_| tidy(path));
+    // Windows marks a canonical path, and no client does.
+    path.to_str().and_then(|path| path.strip_prefix(r"\\?\")).map(PathBuf::from).unwrap_or(path)
+}
+
+/// A path as a shell would read it, with the home folder put in.
+pub fn expanded(path: &str, user_home: &Path) -> PathBuf {
+    let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    if matches!(first, "~" | "$HOME" | "${HOME}") || first.starts_with("${HOME:?") && first.ends_with('}') {
+        format!("{}{rest}", user_home.display()).into()
+    } else {
+        with_drive(path)
+    }
+}
+
+/// Git's bash on Windows writes `C:/a` as `/c/a`.
+fn with_drive(path: &str) -> PathBuf {
+    match path.as_bytes() {
+        [b'/', drive @ b'a'..=b'z'] | [b'/', drive @ b'a'..=b'z', b'/', ..] if cfg!(windows) => {
+            format!("{}:/{}", drive.to_ascii_uppercase() as char, path.get(3..).unwrap_or_default()).into()
+        }
+        _ => path.into(),
+    }
 }
 
 /// Resolves `.` and `..` without asking the file system.

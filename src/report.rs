@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use crate::clock::{DAY, Time};
 use crate::episode::{Episode, Id, Kind, add_new};
 use crate::key::Key;
-use crate::learn::facts::is_inside;
 use crate::observe::change::Change;
 use crate::observe::{Status, StepKind};
 use crate::recall::render::{self, code, inert, quoted};
@@ -113,10 +112,8 @@ impl Handoff {
         let mut checks: BTreeMap<&[String], (Id, String, Status)> = BTreeMap::new();
         let (mut last_change, mut threads) = (0, Vec::new());
         for Activity { id, step, thread, .. } in &steps {
-            let files: Vec<String> =
-                step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
             last_change = if step.changes.iter().any(Change::touches_files) { *id } else { last_change };
-            add_new(&mut handoff.files_changed, &files, 20);
+            add_new(&mut handoff.files_changed, &step.project_files(), 20);
             add_new(&mut threads, &[*thread], 8);
             for (at, job) in step.jobs.iter().enumerate().take(step.culprit.map_or(usize::MAX, |culprit| culprit + 1)) {
                 let has_failed = step.culprit == Some(at) || checks.contains_key(&job.words[..]);

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::home::{Home, read_if_present};
 use crate::text::without_bom;
@@ -21,6 +21,7 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct Privacy {
     pub excerpts: bool,
+    #[serde(deserialize_with = "fixed_folders")]
     pub ignore: Vec<String>,
 }
 
@@ -37,6 +38,18 @@ pub struct Guard {
 #[serde(default, deny_unknown_fields)]
 pub struct Semantic {
     pub model_dir: String,
+}
+
+/// Hooks run in any folder, so `../clients` would mean another each time.
+fn fixed_folders<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let folders = Vec::<String>::deserialize(input)?;
+    match folders
+        .iter()
+        .find(|folder| folder.is_empty() || [".", ".."].iter().any(|dots| Path::new(folder).starts_with(dots)))
+    {
+        Some(folder) => Err(Error::custom(format!("write the folder `{folder}` in full, or from `~`"))),
+        None => Ok(folders),
+    }
 }
 
 impl Default for Privacy {

@@ -1,16 +1,16 @@
 //! The export format: one versioned record a line. What is read from it is as untrusted as any tool's output.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::clock::Time;
-use crate::episode::{Episode, Feedback, Id, Kind, MAX_ATTEMPTS, MAX_DIAGNOSTICS, MAX_SESSIONS};
-use crate::fix::is_bypass;
-use crate::home::Home;
+use crate::episode::{Episode, Feedback, Id, Kind, MAX_ATTEMPTS, MAX_DIAGNOSTICS, MAX_FILES, MAX_SESSIONS};
+use crate::fix::{MAX_EDITS, MAX_LINES, MAX_SETUP, is_bypass};
+use crate::home::{Home, files_in};
 use crate::key::Key;
 use crate::learn::twin;
 use crate::observe::Scrubber;
@@ -21,6 +21,7 @@ use crate::store::{Fact, Mark, ProjectRow, Store, faults};
 use crate::text::{clip, file_name, one_line};
 
 const VERSION: u64 = 1;
+const MAX_COUNT: u32 = 1_000_000;
 pub const MAX_NOTE: usize = 1000;
 const OWN_FILE: Mark = Mark::Setting("shared file");
 
@@ -79,8 +80,12 @@ impl Record {
         map_strings(&mut value, &|text| clip(&redact(&one_line(&redact(crate::text::head(text, 8 << 10)))), MAX_NOTE));
         value["project"] = project.unwrap_or_default();
         let mut record: Self = serde_json::from_value(value)?;
-        if let Item::Episode(episode) = &mut record.item {
-            make_safe(episode, scrubber, now)?;
+        match &mut record.item {
+            Item::Episode(episode) => make_safe(episode, scrubber, now)?,
+            Item::Fact(fact) => {
+                (fact.sessions, fact.last_seen) =
+                    (fact.sessions.clamp(1, MAX_COUNT), fact.last_seen.clamp(Time(0), now))
+            }
         }
         Ok(record)
     }
@@ -102,7 +107,8 @@ fn without_local_paths(text: &str) -> String {
             || ["~/", "/home/", "/Users/", "/root/", "/private/", "/var/folders/", "/mnt/", "/opt/", "/srv/"]
                 .iter()
                 .any(|start| word.starts_with(start))
-            || word.starts_with('/') && word.matches('/').count() > 2
+            // `/api/v1/users` is an address, unless this machine has an `/api`.
+ || word.starts_with('/') && word.matches('/').count() > 2 && Path::new("/").join(word.split('/').nth(1).unwrap_or_default()).is_dir()
     };
     text.split_inclusive([' ', '=', '"', '\'', '`', '('])
         .map(|word| if is_local(word) { format!("…/{}", file_name(word)) } else { word.to_owned() })
@@ -124,9 +130,12 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
     episode.diagnostics.truncate(MAX_DIAGNOSTICS);
     episode.tried.truncate(MAX_ATTEMPTS);
     episode.sessions.truncate(MAX_SESSIONS);
-    episode.files.truncate(8);
-    episode.occurrences = episode.occurrences.clamp(1, 1_000_000);
-    (episode.first_seen, episode.last_seen) = (episode.first_seen.min(now), episode.last_seen.min(now));
+    episode.files.truncate(MAX_FILES);
+    episode.occurrences = episode.occurrences.clamp(1, MAX_COUNT);
+    let Feedback { shown, followed, helped, misled, contradicted, .. } = &mut episode.feedback;
+    [shown, followed, helped, misled, contradicted].into_iter().for_each(|count| *count = MAX_COUNT.min(*count));
+    episode.cost.millis_to_fix = episode.cost.millis_to_fix.min(u32::MAX.into());
+    [&mut episode.first_seen, &mut episode.last_seen].into_iter().for_each(|date| *date = (*date).clamp(Time(0), now));
     if !scrubber.keeps_excerpts && episode.kind != Kind::Note {
         episode.title.clear();
         episode.tried.retain(|attempt| attempt.edit.is_none());
@@ -136,12 +145,12 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
         let mut commands = fix.setup.iter().chain(fix.command.iter().filter(|_| !was_bypass).map(|change| &change.to));
         fix.bypass |=
             commands.any(|command| stages(command).iter().any(|stage| is_bypass(&stage.job))) || fix.silences_a_check();
-        fix.setup.truncate(3);
-        fix.edits.truncate(3);
+        fix.setup.truncate(MAX_SETUP);
+        fix.edits.truncate(MAX_EDITS);
         for edit in &mut fix.edits {
             edit.lines
                 .retain(|line| line.starts_with(['+', '-']) && scrubber.keeps_excerpts && !is_secret_file(&edit.file));
-            edit.lines.truncate(10);
+            edit.lines.truncate(MAX_LINES);
         }
     }
     Ok(())
@@ -202,14 +211,9 @@ pub fn own_file(store: &Store, project: &Project) -> Result<PathBuf> {
 }
 
 pub fn shared_files(project: &Project) -> Vec<PathBuf> {
-    let entries = fs::read_dir(project.shared_folder())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-    let mut files: Vec<PathBuf> =
-        entries.map(|entry| entry.path()).filter(|file| file.extension().is_some_and(|end| end == "jsonl")).collect();
-    files.sort();
+    let mut files = files_in(&project.shared_folder(), "jsonl");
+    // A clone could hold a link to any file of this machine.
+    files.retain(|file| file.symlink_metadata().is_ok_and(|found| found.is_file()));
     files
 }
 

@@ -149,7 +149,7 @@ fn check_settings(app: &App, findings: &mut Findings) {
     let state =
         if hooks_disabled() { "valid, but ONCEBURNED_DISABLE turns the hooks off in this shell" } else { "valid" };
     findings.add("settings", Settings::load(app.home()).map(|_| state), "correct that line");
-    for folder in [app.home().packs(), app.project.shared_folder().join("rules")] {
+    for folder in [app.home().packs(), app.project.packs()] {
         for error in read_packs(&folder).1 {
             findings.add("rule pack", Err::<String, _>(error), "correct that line; the other rules still apply");
         }
@@ -216,7 +216,8 @@ fn every_event(client: Client, handlers: &[Handler], file: &Path) -> Result<Stri
 
 fn binary(handlers: &[Handler]) -> Result<String> {
     let on_path = |name: &Path| {
-        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file())
+        env::split_paths(&env::var_os("PATH").unwrap_or_default())
+            .any(|folder| folder.join(name).with_extension(env::consts::EXE_EXTENSION).is_file())
     };
     match handlers.iter().find(|handler| !handler.binary.is_file() && !on_path(&handler.binary)) {
         Some(handler) => bail!("{} is gone", handler.binary.display()),

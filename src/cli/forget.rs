@@ -157,8 +157,6 @@ fn commands(episode: &Episode) -> impl Iterator<Item = String> {
 }
 
 fn places(episode: &Episode) -> impl Iterator<Item = String> {
-    let blamed = episode.diagnostics.iter().filter_map(|diagnostic| diagnostic.file.as_ref());
-    let edited = episode.fix.iter().flat_map(|fix| &fix.edits).map(|edit| &edit.file);
     let dir = episode.job.iter().filter_map(|job| job.dir.as_ref());
-    blamed.chain(edited).chain(dir).chain(&episode.files).chain(&episode.origin).cloned()
+    dir.chain(&episode.origin).cloned()
 }

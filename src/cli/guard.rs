@@ -52,7 +52,7 @@ impl Guard {
 }
 
 fn rules(app: &App) -> Result<()> {
-    let (packs, _) = read_packs(&app.project.shared_folder().join("rules"));
+    let (packs, _) = read_packs(&app.project.packs());
     let guard = app.pipeline.guard(&app.project, &app.cwd, &packs);
     let rules: Vec<Ruling> = built_in_rulings().into_iter().chain(guard.rules().map(Ruling::from)).collect();
     let as_json = |rule: &Ruling| json!({"name": rule.rule, "gate": rule.gate, "action": rule.decision, "reason": rule.reason, "on": guard.is_on(rule.gate)});

@@ -120,8 +120,9 @@ impl Reader for Transcript {
             return Ok(());
         }
         if row["type"] == "assistant" {
-            for block in row["message"]["content"]
-                .as_array_mut()
+            for block in row
+                .pointer_mut("/message/content")
+                .and_then(Value::as_array_mut)
                 .into_iter()
                 .flatten()
                 .filter(|block| block["type"] == "tool_use" && TOOLS.contains(&text(&block["name"])))

@@ -109,9 +109,9 @@ impl Transcript {
         let marked = file.ancestors().take(5).find_map(|folder| fs::read_to_string(folder.join(".project_root")).ok());
         let mentioned = start
             .split('"')
-            .filter(|word| Path::new(word).is_absolute() && word.len() < 400)
+            .filter(|word| Path::new(word).has_root() && word.len() < 400)
             .take(50)
-            .map(PathBuf::from);
+            .map(|word| word.replace(r"\\", r"\").into());
         let guesses =
             marked.map(|root| root.trim().into()).into_iter().chain(mentioned).chain(std::env::current_dir()).collect();
         Self { source: Source { client: "gemini", ..Source::default() }, guesses, done: HashSet::new() }

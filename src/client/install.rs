@@ -85,7 +85,13 @@ impl Client {
                         found.push(Handler {
                             event: event.clone(),
                             command: command.into(),
-                            binary: binary.text.clone().into(),
+                            // PowerShell doubles a quote, where a POSIX shell would drop both.
+                            binary: if command.starts_with("& '") {
+                                binary.raw.trim_matches('\'').replace("''", "'")
+                            } else {
+                                binary.text.clone()
+                            }
+                            .into(),
                             group,
                             index,
                         });

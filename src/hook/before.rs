@@ -38,7 +38,7 @@ impl Pipeline {
             (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
         let stages = stages(crate::text::head(line, MAX_COMMAND));
         let is_cut = line.len() > MAX_COMMAND || stages.len() >= MAX_STAGES;
-        let (packs, _) = rules::read_packs(&project.shared_folder().join("rules"));
+        let (packs, _) = rules::read_packs(&project.packs());
         let ruling = self.guard(&project, &source.cwd, &packs).judge(action, &stages);
         let scrubber = self.scrubber(&project, &source.cwd);
         let work = stages.into_iter().map(|stage| stage.job).filter(|job| !job.only_looks() && !is_private);

@@ -42,6 +42,8 @@ pub fn run(client: Client) {
                 (
                     payload,
                     reply.unwrap_or_else(|_| {
+                        // Closing the store ends the transaction that the panic left open.
+                        hook.store = None;
                         hook.fault(&anyhow!("a bug in onceburned made it skip an event"), false, false)
                     }),
                 )

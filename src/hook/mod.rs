@@ -5,6 +5,7 @@ mod handlers;
 mod indexes;
 mod input;
 pub mod live;
+mod privacy;
 
 use std::path::{Path, PathBuf};
 
@@ -18,9 +19,8 @@ use crate::event::{Action, Event, Kind, Source};
 use crate::home::Home;
 use crate::key::Key;
 use crate::learn::{self, Context};
-use crate::observe::job::{Stage, stages};
 use crate::observe::{Scrubber, Step};
-use crate::project::{Project, tidy};
+use crate::project::Project;
 use crate::settings::Settings;
 use crate::store::{Store, spool};
 use crate::text::head;
@@ -96,28 +96,6 @@ impl Pipeline {
         Scrubber::new(project, cwd, &self.home.user, self.settings.privacy.excerpts)
     }
 
-    /// Whether the event happened in, or reaches into, a folder that is never recorded.
-    fn is_private(&self, source: &Source, action: Option<&Action>) -> bool {
-        let ignores = |dir: &str, path: &str| {
-            let expand =
-                |path: &str| self.home.expand(&head(path, 1024).replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1));
-            self.settings.ignores(&tidy(&source.cwd.join(expand(dir)).join(expand(path))), &self.home)
-        };
-        let reaches_in = |stage: &Stage| {
-            let words = stage.command.words.iter().map(|word| word.text.rsplit('=').next().unwrap_or_default());
-            let paths = words.chain(stage.command.writes.iter().map(|(file, _)| file.as_str()));
-            let dir = stage.job.dir.as_deref().filter(|_| stage.job.name() != "cd").unwrap_or_default();
-            paths.take(64).any(|path| ignores(dir, path))
-        };
-        !self.settings.privacy.ignore.is_empty()
-            && (ignores("", "")
-                || match action {
-                    Some(Action::Edits(edits)) => edits.iter().any(|edit| ignores("", &edit.path)),
-                    Some(Action::Shell(line)) => stages(line).iter().take(64).any(reaches_in),
-                    None => false,
-                })
-    }
-
     /// `None` for an event that is not recorded. It touches no store, so no lock is held while output is read.
     pub fn observe(&self, event: Event, project: Project, live: bool) -> Option<Work> {
         let Event { source, kind } = event;
@@ -133,6 +111,9 @@ impl Pipeline {
             Kind::Stop => Task::Stop,
             Kind::Before(_) => return None,
         };
+        if matches!(&task, Task::Prompt(step, _) | Task::After(step) if self.quotes_private(step, &project)) {
+            return None;
+        }
         let content = match &task {
             Task::Prompt(step, _) | Task::After(step) if source.call.is_none() => {
                 step.changes.iter().fold(format!("{} {:?}", step.text, step.status), |content, change| {

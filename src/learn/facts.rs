@@ -7,11 +7,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Context;
+use super::proof::is_selector;
 use crate::fix::{is_bypass, is_cosmetic};
 use crate::observe::job::{Job, is_flag};
-use crate::observe::patch::INLINE_SCRIPT;
-use crate::observe::{PROJECT_ROOT, Status, Step};
-use crate::rules::{Cause, Effect, FILES, SHELL};
+use crate::observe::{PROJECT_ROOT, Status, Step, is_inside};
+use crate::rules::{Cause, Effect, FILES};
 use crate::text::{extension, glob};
 
 pub const FILE_TYPE: &str = "file type";
@@ -30,7 +30,7 @@ pub fn note(context: &Context, step: &Step) -> Result<()> {
     {
         context.store.drop_fact(context.project, kind, &command)?;
     }
-    for file in step.changes.iter().map(|change| &change.file).filter(|file| is_inside(file)) {
+    for file in &step.project_files() {
         if let Some(extension) = extension(file).filter(|_| crate::episode::language_of(file).is_some()) {
             note(FILE_TYPE, extension)?;
             let folders: Vec<&str> = file.split('/').collect();
@@ -42,10 +42,6 @@ pub fn note(context: &Context, step: &Step) -> Result<()> {
     Ok(())
 }
 
-pub fn is_inside(file: &str) -> bool {
-    !file.starts_with(['/', '~', '$']) && !file.contains(':') && file != INLINE_SCRIPT
-}
-
 /// A check in the form that serves any task: without the files and tests of this one.
 fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     let kind = job.intent.strip_suffix(":run").filter(|_| job.effect == Effect::Check && !is_bypass(job))?;
@@ -54,7 +50,7 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
         matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src" | "run")
             || target.ends_with(".sln")
     };
-    let selects = job.args().any(|arg| SHELL.selectors.iter().any(|selector| arg.split('=').next() == Some(selector)));
+    let selects = job.args().filter_map(|arg| arg.split('=').next()).any(is_selector);
     let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
     let dir = dir.strip_prefix(PROJECT_ROOT).map_or(dir, |inside| inside.trim_start_matches('/'));
     let takes_target = !job.is_task() && job.verbs().is_empty() && !job.args().any(is_flag) && kind == "test";

@@ -107,7 +107,8 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
 
 /// The record that tells the same lesson.
 pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
-    let mut candidates = store.find(episode.project, Lookup::Uid(episode.uid), 1)?;
+    let mut candidates = store.find(episode.project, Lookup::Uid(episode.uid), 2)?;
+    candidates.retain(|known| known.kind == episode.kind);
     let Some(fix) = episode.fix.as_ref().filter(|_| candidates.is_empty()) else { return Ok(candidates.pop()) };
     for diagnostic in episode.diagnostics.iter().take(3) {
         let print = diagnostic.fingerprint();

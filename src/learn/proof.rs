@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::observe::diagnostic::Diagnostic;
 use crate::observe::job::{Job, is_flag};
-use crate::observe::{Status, Step};
+use crate::observe::{Status, Step, is_inside};
 use crate::rules::{Cause, Effect, SHELL};
 use crate::terms::{coverage, overlap, term_set};
 use crate::text::{extension, file_name};
@@ -80,7 +80,9 @@ fn gets_past(old: &Diagnostic, new: &Diagnostic) -> bool {
 fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relation> {
     let diagnostic = &open.diagnostic;
     let place = |job: &Job, dir: &str| file_name(job.dir.as_deref().unwrap_or(dir)).to_owned();
-    let moved = failed.dir.is_some() && later.dir.is_some() && place(failed, &open.dir) != place(later, &step.dir);
+    let leaves_project = |dir: &String| !is_inside(dir) || step.dir.is_empty() && dir.starts_with("..");
+    let moved = later.dir.as_ref().is_some_and(|dir| failed.dir.is_some() || leaves_project(dir))
+        && place(failed, &open.dir) != place(later, &step.dir);
     let is_missing = failed
         .words
         .first()
@@ -151,8 +153,8 @@ fn targets(job: &Job) -> Vec<&str> {
         .collect()
 }
 
-fn is_selector(flag: &str) -> bool {
-    SHELL.selectors.iter().any(|selector| selector == flag)
+pub fn is_selector(flag: &str) -> bool {
+    SHELL.selectors.iter().chain(&SHELL.excluders).any(|selector| selector == flag)
 }
 
 /// Whether `later` leaves out tests or files that `failed` did not.
@@ -173,7 +175,9 @@ fn covers(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
         // For `cat` or `git add`, other operands are other work.
         return old == new;
     }
-    let names_the_test = new.iter().any(|target| names_test(target, diagnostic));
+    let leaves_out =
+        |arg: &str| arg.starts_with("not ") || SHELL.excluders.iter().any(|flag| arg.split('=').next() == Some(flag));
+    let names_the_test = !later.args().any(leaves_out) && new.iter().any(|target| names_test(target, diagnostic));
     let only_adds_paths = !old.is_empty() && old.iter().all(|target| new.contains(target));
     (!narrows(failed, later) || names_the_test)
         && (only_adds_paths || new.iter().all(|target| reaches(target, failed, diagnostic)))

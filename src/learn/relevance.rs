@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::fix::{FileDiff, Fix, holds_any, is_comment};
+use crate::fix::{FileDiff, Fix, MAX_EDITS, MAX_LINES, holds_any, is_comment};
 use crate::observe::change::{Change, Hunk, Line, line_hash};
 use crate::observe::diagnostic::Diagnostic;
 use crate::observe::job::Job;
@@ -14,7 +14,6 @@ use crate::thread::{Open, Recorded};
 
 /// Lines kept with a step while a failure is open, and lines kept as its fix.
 const PER_STEP: usize = 48;
-const PER_FIX: usize = 10;
 const IN_FILE: u32 = 3;
 
 /// What a diagnostic gives to go by.
@@ -90,10 +89,10 @@ impl<'a> Clues<'a> {
 
     /// Among many changed lines, some are bound to share a word with the message.
     fn hunk(&self, hunk: &[Line]) -> u32 {
-        if hunk.len() <= PER_FIX {
+        if hunk.len() <= MAX_LINES {
             self.lines(hunk)
         } else {
-            hunk.chunks(PER_FIX / 2).map(|part| self.lines(part)).max().unwrap_or(0).saturating_sub(1)
+            hunk.chunks(MAX_LINES / 2).map(|part| self.lines(part)).max().unwrap_or(0).saturating_sub(1)
         }
     }
 }
@@ -104,7 +103,7 @@ pub fn is_aimed_at(open: &Open, change: &Change) -> bool {
     let is_only_lead = open.diagnostic.cause > Cause::Name
         && !is_among(&FILES.prose, &change.file)
         && open.jobs.iter().any(|job| job.effect != Effect::Record);
-    change.lines().count() <= PER_FIX && (is_only_lead || clues.file(&change.file) > 0)
+    change.lines().count() <= MAX_LINES && (is_only_lead || clues.file(&change.file) > 0)
         || change.hunks.iter().any(|hunk| clues.hunk(hunk) >= 3)
 }
 
@@ -114,7 +113,7 @@ pub fn trim(change: &mut Change, open: Option<&[Open]>) {
         change.hunks.clear();
     } else if change.lines().count() > PER_STEP {
         let clues: Vec<Clues> = open.unwrap_or_default().iter().rev().take(4).map(Clues::of).collect();
-        let parts = change.hunks.iter().flat_map(|hunk| hunk.chunks(PER_FIX)).take(100);
+        let parts = change.hunks.iter().flat_map(|hunk| hunk.chunks(MAX_LINES)).take(100);
         let mut parts: Vec<(usize, &[Line])> = parts.enumerate().collect();
         parts.sort_by_cached_key(|(_, part)| std::cmp::Reverse(clues.iter().map(|clues| clues.lines(part)).max()));
         let mut room = PER_STEP;
@@ -190,7 +189,7 @@ pub fn select(open: &Open, history: &[Recorded]) -> Selection {
     scored.sort_by_key(|(score, at, _)| (std::cmp::Reverse(*score), *at));
 
     let mut selection = Selection { bear_on_failure: best > 0, ..Selection::default() };
-    let mut room = PER_FIX;
+    let mut room = MAX_LINES;
     for (rank, (_, _, piece)) in scored.iter().enumerate() {
         let mut lines = shown_lines(piece, &clues, if rank == 0 && scored.len() > 1 { room - 3 } else { room });
         lines.retain(|line| !selection.diffs.iter().any(|diff| diff.lines.contains(line)));
@@ -202,7 +201,7 @@ pub fn select(open: &Open, history: &[Recorded]) -> Selection {
         selection.silences_a_check |= rank == 0 && whole.silences_a_check();
         if let Some(diff) = selection.diffs.iter_mut().find(|diff| diff.file == piece.file) {
             diff.lines.append(&mut lines);
-        } else if selection.diffs.len() < 3 && (rank == 0 || !lines.is_empty()) {
+        } else if selection.diffs.len() < MAX_EDITS && (rank == 0 || !lines.is_empty()) {
             selection.diffs.push(FileDiff { file: piece.file.to_owned(), lines });
         }
         if room < 2 {

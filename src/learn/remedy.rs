@@ -1,16 +1,13 @@
 //! Works out the fix: of all that happened between a failure and its proof, what differed that could matter.
 
-use super::facts::is_inside;
 use super::proof::{Proof, Relation, narrows};
 use super::relevance;
-use crate::fix::{CommandChange, Fix, FixKind, is_bypass};
+use crate::fix::{CommandChange, Fix, FixKind, MAX_SETUP, is_bypass};
 use crate::observe::job::{Job, is_flag};
 use crate::observe::patch::INLINE_SCRIPT;
-use crate::observe::{PROJECT_ROOT, Status, Step, StepKind};
+use crate::observe::{PROJECT_ROOT, Status, Step, StepKind, is_inside};
 use crate::rules::{Cause, Effect};
 use crate::thread::{Open, Recorded};
-
-const MAX_SETUP: usize = 3;
 
 pub enum Finding {
     Fixed(Fix),
@@ -32,6 +29,9 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     {
         return Finding::Unrelated;
     }
+
+    // What the failing line did too is not what differed.
+    setup.retain(|job| open.first_step != open.last_step || !open.line.contains(&format!("{} && ", job.text())));
 
     let edits = relevance::select(open, history);
     // Another interpreter explains more than any change to a throw-away script.

@@ -5,16 +5,13 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 
-use super::facts::is_inside;
 use super::{Context, merge};
-use crate::episode::{Episode, Id, Kind, add_new};
+use crate::episode::{Episode, Id, Kind, MAX_FILES, add_new};
 use crate::key::Key;
 use crate::observe::Status;
 use crate::rules::Effect;
-use crate::store::Mark;
 use crate::terms::term_set;
 
-const MAX_FILES: usize = 8;
 pub const MIN_TITLE_TERMS: usize = 3;
 /// What people say to steer an agent, whatever the work is.
 const STEERING: &str = "yes yeah ok okay sure thanks good great go going ahead keep continue proceed done until again more next one both \
@@ -34,8 +31,7 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     context.thread.settled = last.id;
     let (mut files, mut check) = (Vec::new(), None);
     for step in steps.iter().map(|past| &past.step) {
-        let changed: Vec<String> =
-            step.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect();
+        let changed = step.project_files();
         add_new(&mut files, &changed, MAX_FILES);
         check = check.filter(|_| changed.iter().all(|file| crate::episode::language_of(file).is_none()));
         if let Some(job) = step.jobs.iter().rfind(|job| job.effect == Effect::Check).filter(|_| !files.is_empty()) {
@@ -44,7 +40,7 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     }
     let title = context.thread.title.clone();
     let uid = Key::of(["task", &title]);
-    let is_forgotten = store.mark(Mark::Forgotten(project, uid))?.is_some_and(|forgotten| forgotten >= actor.at.0);
+    let is_forgotten = store.forgotten(project, uid)?.is_some_and(|forgotten| forgotten >= actor.at);
     if check.is_some() && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
         let task = Episode {
             title,

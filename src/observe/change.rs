@@ -15,7 +15,7 @@ use crate::terms::words;
 use crate::text::{head, is_among};
 
 /// The intent of an inline script that writes files, and so stands for edits that cannot be seen.
-pub const SCRIPTED_EDIT: &str = "script:edit";
+const SCRIPTED_EDIT: &str = "script:edit";
 const MAX_BYTES: usize = 128 << 10;
 const MAX_VERSION_LINES: usize = 400;
 

@@ -106,10 +106,15 @@ impl Diagnostic {
         word.len() > 1 && (mentions(word) || in_folder || self.file.as_deref() == Some(word.trim_start_matches("./")))
     }
 
-    fn from(finding: &Finding, scrubber: &Scrubber) -> Self {
+    fn from(finding: &Finding, scan: &Scan, scrubber: &Scrubber) -> Self {
         let mut text = scrubber.line(&finding.text, 280);
         let speaker = finding.text.split(": ").next().filter(|speaker| !speaker.contains(' '));
-        let secret_file = finding.file.into_iter().chain(speaker).find(|file| is_secret_file(file));
+        let secret_file = finding
+            .file
+            .into_iter()
+            .chain(speaker)
+            .chain(places_in(scan.lines[finding.line]))
+            .find(|file| is_secret_file(file));
         if let Some(file) = secret_file {
             text = format!("an error in {}, which is not quoted", scrubber.line(crate::text::file_name(file), 60));
         }
@@ -151,6 +156,13 @@ impl Diagnostic {
     }
 }
 
+/// The words that a line number follows: `a:2`, `a: line 2`, `"a", line 2`, `a at line 2`.
+fn places_in(line: &str) -> Vec<&str> {
+    let words = crate::text::head(line, 1000).split([' ', ':', ',', '"', '\'', '(']);
+    let words: Vec<&str> = words.filter(|word| !matches!(*word, "" | "at" | "on" | "line")).collect();
+    words.windows(2).filter(|pair| pair[1].bytes().all(|b| b.is_ascii_digit())).map(|pair| pair[0]).collect()
+}
+
 /// Best first. Each shape comes once before any comes twice, so that ten of one lint do not hide another.
 pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
     let mut findings: Vec<(i32, &Finding)> =
@@ -167,7 +179,7 @@ pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
     let best = first.first().map_or(0, |(weight, _)| *weight);
     let (close, far): (Vec<_>, Vec<_>) = first.into_iter().partition(|(weight, _)| best - weight <= TIER);
     let ordered = close.into_iter().chain(repeated.into_iter().take(KEPT - 1)).chain(far).take(CANDIDATES);
-    ordered.map(|(weight, finding)| Diagnostic { weight, ..Diagnostic::from(finding, scrubber) }).collect()
+    ordered.map(|(weight, finding)| Diagnostic { weight, ..Diagnostic::from(finding, scan, scrubber) }).collect()
 }
 
 /// What comes just before a word of failure is likelier to be its cause than what came long before, or than what was
@@ -190,7 +202,8 @@ pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
         .or(before_failure)
         .or(scan.plain.last())
         .or(scan.failed.first())?;
-    let diagnostic = Diagnostic::from(&Finding { text: scan.lines[line].to_owned(), ..Finding::default() }, scrubber);
+    let diagnostic =
+        Diagnostic::from(&Finding { line, text: scan.lines[line].to_owned(), ..Finding::default() }, scan, scrubber);
 
     let is_quoted_code = scan.lines[line].contains('│')
         || scan.lines.get(line + 1).is_some_and(|next| next.trim_start().starts_with('^'));

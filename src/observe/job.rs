@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::folders::Folders;
 use super::shell::{self, Command, Link, Word};
 use crate::key::Key;
 use crate::rules::{self, Effect, SHELL};
@@ -15,7 +16,7 @@ pub const MAX_STAGES: usize = 2000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Job {
-    /// The target of the last `cd` before it on the same line.
+    /// Where the `cd`s before it on the same line lead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dir: Option<String>,
     /// Variables and wrappers, as written.
@@ -40,22 +41,24 @@ pub struct Stage {
 /// Every command that the line runs, those given to `sh -c` and `eval` included.
 pub fn stages(line: &str) -> Vec<Stage> {
     let mut stages = Vec::new();
-    collect(line, 0, &mut None, &mut stages);
+    collect(line, 0, Folders::default(), &mut stages);
     stages
 }
 
-fn collect(line: &str, depth: usize, dir: &mut Option<String>, stages: &mut Vec<Stage>) {
+fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stage>) {
     let mut piped = false;
     for mut command in shell::parse(line) {
         if stages.len() >= MAX_STAGES {
             return;
         }
+        folders.reach(&command);
         let prefix: Vec<Word> = command.words.drain(..prefix_length(&command.words)).collect();
         let raw = |words: &[Word]| words.iter().map(|word| word.raw.clone()).collect();
-        let mut job = Job { dir: dir.clone(), prefix: raw(&prefix), words: raw(&command.words), ..Job::default() };
+        let mut job =
+            Job { dir: folders.current.clone(), prefix: raw(&prefix), words: raw(&command.words), ..Job::default() };
         if let Some(script) = inner_script(&job, &command).filter(|_| depth < 4) {
             let first = stages.len();
-            collect(&script, depth + 1, &mut dir.clone(), stages);
+            collect(&script, depth + 1, Folders::at(job.dir.clone()), stages);
             for stage in &mut stages[first..] {
                 stage.job.prefix.splice(..0, job.prefix.iter().take(16).map(|word| head(word, 256).to_owned()));
                 stage.command.substituted |= command.substituted;
@@ -67,8 +70,8 @@ fn collect(line: &str, depth: usize, dir: &mut Option<String>, stages: &mut Vec<
             piped = command.link == Link::Pipe;
             continue;
         }
-        if matches!(job.name(), "cd" | "pushd") && !command.substituted {
-            *dir = Some(job.operands().first().map_or("~", |target| head(target, 1024)).to_owned());
+        if !command.substituted {
+            folders.follow(&job);
         }
         job.classify();
         let reads_pipe = piped && !command.substituted;

@@ -3,6 +3,7 @@
 pub mod change;
 pub mod diagnostic;
 pub mod fingerprint;
+mod folders;
 pub mod job;
 mod lines;
 pub mod patch;
@@ -171,6 +172,10 @@ impl Step {
         if self.kind == StepKind::Edit { format!("edit {}", files.join(", ")) } else { self.text.clone() }
     }
 
+    pub fn project_files(&self) -> Vec<String> {
+        self.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect()
+    }
+
     pub fn failed_job(&self) -> Option<&Job> {
         self.jobs.get(self.culprit?)
     }
@@ -179,6 +184,11 @@ impl Step {
     pub fn passed_jobs(&self) -> &[Job] {
         if self.status == Status::Passed { &self.jobs } else { &[] }
     }
+}
+
+/// Whether a stored path lies in the project.
+pub fn is_inside(file: &str) -> bool {
+    !file.starts_with(['/', '~', '$']) && !file.contains(':') && file != patch::INLINE_SCRIPT
 }
 
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {

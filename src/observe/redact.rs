@@ -46,8 +46,8 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// The name of a pattern that is certain to have found a real secret in `text`.
-pub fn certain_secret(text: &str) -> Option<&'static str> {
+/// Not an example or a placeholder, and not a guess.
+pub fn holds_certain_secret(text: &str) -> bool {
     let lower = text.to_ascii_lowercase();
     let is_real = |range: Range<usize>| {
         let value = &lower[range];
@@ -56,9 +56,8 @@ pub fn certain_secret(text: &str) -> Option<&'static str> {
             && !["example", "fake", "dummy", "your", "xxxx", "123456", "abcdef"].iter().any(|sign| value.contains(sign))
     };
     let mut certain = rules::secrets().filter(|rule| rule.certain);
-    let rule = certain.find(|rule| matches(rule, text, &lower).into_iter().any(is_real));
-    let has_key = || key_blocks(text).any(|block| random_words(&text[block], 24).next().is_some());
-    rule.map(|rule| rule.name.as_str()).or_else(|| has_key().then_some("private-key"))
+    certain.any(|rule| matches(rule, text, &lower).into_iter().any(is_real))
+        || key_blocks(text).any(|block| random_words(&text[block], 24).next().is_some())
 }
 
 pub fn is_secret_file(path: &str) -> bool {

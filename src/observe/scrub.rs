@@ -37,6 +37,8 @@ impl<'a> Scrubber<'a> {
         let mut known: Vec<String> =
             secrets_in(command).into_iter().map(|range| command[range].trim_matches(['"', '\'']).to_owned()).collect();
         let is_clean = is_plain && known.is_empty();
+        // A tool that splits `a@b` or `name=value` repeats only the end.
+        known.extend(known.clone().iter().filter_map(|secret| Some(secret.rsplit_once(['@', '='])?.1.to_owned())));
         known.retain(|secret| secret.len() >= 4);
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         known.truncate(64);
@@ -108,6 +110,8 @@ impl<'a> Scrubber<'a> {
         let mut text = text.to_owned();
         for (folder, name) in [(self.project.root.as_path(), "."), (self.user_home, "~")] {
             let folder = folder.to_string_lossy();
+            let folder =
+                if cfg!(windows) && !text.contains(&*folder) { folder.replace('\\', "/").into() } else { folder };
             if folder.len() < 2 || !text.contains(&*folder) {
                 continue;
             }

@@ -2,7 +2,7 @@
 //! and it expands nothing.
 
 /// Substitutions nested deeper than this are read as plain words.
-pub const MAX_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Word {
@@ -40,6 +40,8 @@ pub struct Command {
     pub words: Vec<Word>,
     /// Files that its output goes to, each with whether it appends.
     pub writes: Vec<(String, bool)>,
+    /// Some of its output goes to `/dev/null`.
+    pub discards: bool,
     /// A here-document or here-string.
     pub input: Option<String>,
     pub link: Link,
@@ -47,10 +49,13 @@ pub struct Command {
     pub substituted: bool,
     /// `name() {`, which runs nothing.
     pub defines: bool,
+    /// How many subshells begin before it, and end after it.
+    pub opens: usize,
+    pub closes: usize,
 }
 
 pub fn parse(source: &str) -> Vec<Command> {
-    let mut parser = Parser { rest: source, commands: Vec::new(), documents: Vec::new(), depth: 0 };
+    let mut parser = Parser { rest: source, commands: Vec::new(), documents: Vec::new(), depth: 0, opened: 0 };
     parser.list(None);
     parser.commands
 }
@@ -69,6 +74,8 @@ struct Parser<'a> {
     /// Here-documents that start at the next line: the delimiter, and the command that reads it.
     documents: Vec<(Word, Option<usize>)>,
     depth: usize,
+    /// Subshells that have begun since the last command.
+    opened: usize,
 }
 
 impl Parser<'_> {
@@ -111,11 +118,13 @@ impl Parser<'_> {
             } else if self.eat("(") {
                 self.skip_blanks();
                 command.defines = self.eat(")");
-                subshells += usize::from(!command.defines);
+                let opens = usize::from(!command.defines);
                 self.finish(std::mem::take(&mut command), Link::Then, documents);
+                (subshells, self.opened) = (subshells + opens, self.opened + opens);
             } else if self.eat(")") {
-                subshells = subshells.saturating_sub(1);
                 self.finish(std::mem::take(&mut command), Link::Then, documents);
+                self.commands.last_mut().into_iter().for_each(|last| last.closes += subshells.min(1));
+                subshells = subshells.saturating_sub(1);
             } else {
                 let word = self.word(closer);
                 if !(command.words.is_empty() && KEYWORDS.contains(&word.raw.as_str())) {
@@ -146,7 +155,12 @@ impl Parser<'_> {
         }
         let waiting = self.documents.iter_mut().skip(documents).rev().take_while(|(_, owner)| owner.is_none());
         waiting.for_each(|(_, owner)| *owner = Some(self.commands.len()));
-        self.commands.push(Command { link, substituted: self.depth > 0, ..command });
+        self.commands.push(Command {
+            link,
+            substituted: self.depth > 0,
+            opens: std::mem::take(&mut self.opened),
+            ..command
+        });
     }
 
     fn redirection(&mut self, command: &mut Command) -> bool {
@@ -163,7 +177,7 @@ impl Parser<'_> {
             "<<<" => command.input = Some(target.text),
             "<<" | "<<-" => self.documents.push((target, None)),
             "<" | "<&" | "<>" | ">&" => {}
-            _ if target.text == "/dev/null" => {}
+            _ if target.text == "/dev/null" => command.discards = true,
             _ => command.writes.push((target.text, sign.ends_with(">>"))),
         }
         true

@@ -154,6 +154,10 @@ fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
 
 /// Whether the part of the output that tells failure from success can have been filtered away.
 fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
+    let is_redirected = |(at, stage): (usize, &Stage)| {
+        let runs_unseen = stage.command.discards && matches!(stage.job.effect, Effect::Check | Effect::Unknown);
+        works(stage) && (!stage.command.writes.is_empty() || runs_unseen && is_masked(stages, at))
+    };
     filters(stages).any(|filter| {
         let count =
             filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse::<usize>().ok()).unwrap_or(10);
@@ -169,7 +173,7 @@ fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
             }
             _ => true,
         }
-    }) || stages.iter().any(|stage| works(stage) && !stage.command.writes.is_empty() && scan.passes.is_empty())
+    }) || scan.passes.is_empty() && stages.iter().enumerate().any(is_redirected)
 }
 
 /// What the output of the real work was piped through.

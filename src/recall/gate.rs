@@ -200,7 +200,7 @@ fn fits_any_name(now: &Side, then: &Side, fix: &Fix) -> bool {
         .filter(|word| is_flag(word))
         .any(|flag| now.job.has_flag(flag.split('=').next().unwrap_or(flag)));
     let runs_elsewhere = !change.to.starts_with(then.job.prefix.first().unwrap_or(&then.job.words[0]))
-        && (&now.job.prefix, &now.job.words[0]) == (&then.job.prefix, &then.job.words[0]);
+        && (&now.job.prefix, now.job.words.first()) == (&then.job.prefix, then.job.words.first());
     drops_cd
         || lacks_package && runs_elsewhere
         || now.diagnostic.cause == Cause::Name && same_work && (drops_flag || has_same_form(now.job, then.job))

@@ -5,9 +5,8 @@ use std::path::Path;
 use crate::clock::Time;
 use crate::episode::{Attempt, Episode, Kind};
 use crate::fix::{CommandChange, Fix};
-use crate::learn::facts::is_inside;
-use crate::observe::PROJECT_ROOT;
 use crate::observe::shell::shell_word;
+use crate::observe::{PROJECT_ROOT, is_inside};
 use crate::text::{clip, one_line};
 
 pub const TAG: &str = "[onceburned]";

@@ -80,11 +80,8 @@ impl std::fmt::Display for LostSecretRules {
 }
 
 pub fn read_packs(folder: &Path) -> (Vec<Pack>, Vec<Error>) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<_> = entries.filter(|file| file.extension().is_some_and(|end| end == "toml")).collect();
-    files.sort();
     let (mut packs, mut broken) = (Vec::new(), Vec::new());
-    for file in files {
+    for file in crate::home::files_in(folder, "toml") {
         match read_pack(&file) {
             Ok(pack) => packs.push(pack),
             Err(error) => broken.push(error),

@@ -159,6 +159,7 @@ pub struct Shell {
     pub groups: Vec<String>,
     pub cosmetic: Vec<String>,
     pub selectors: Vec<String>,
+    pub excluders: Vec<String>,
     pub mixups: Vec<Vec<String>>,
     pub valued: BTreeMap<String, String>,
 }

@@ -13,7 +13,7 @@ use crate::key::Key;
 use crate::observe::redact::redact;
 use crate::text::{clip, one_line};
 
-pub const LOG: &str = "faults.jsonl";
+const LOG: &str = "faults.jsonl";
 const LIMIT: u64 = 64 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]

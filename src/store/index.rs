@@ -108,7 +108,7 @@ impl Store {
         }
     }
 
-    pub fn count_stale(&self, up_to: u32) -> Result<u32> {
+    fn count_stale(&self, up_to: u32) -> Result<u32> {
         Ok(self.one("SELECT count(*) FROM (SELECT 1 FROM stale LIMIT ?)", [up_to])?.unwrap_or(0))
     }
 

@@ -24,10 +24,7 @@ pub fn put(data: &Path, actor: &Actor, entry: &impl Serialize) -> Result<()> {
 
 /// Oldest first.
 pub fn waiting(data: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(data.join("spool")).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<PathBuf> = entries.filter(|file| file.extension().is_some_and(|end| end == "json")).collect();
-    files.sort();
-    files
+    crate::home::files_in(&data.join("spool"), "json")
 }
 
 /// `None` if another process has taken it, or it is damaged.

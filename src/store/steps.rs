@@ -54,7 +54,7 @@ impl Store {
         Ok(self.one::<Id>("SELECT id FROM steps WHERE call = ?", [actor.call])?.is_some())
     }
 
-    pub fn last_step_id(&self, thread: Key) -> Result<Id> {
+    fn last_step_id(&self, thread: Key) -> Result<Id> {
         Ok(self.one("SELECT max(id) FROM steps WHERE thread = ?", [thread])?.unwrap_or(0))
     }
 

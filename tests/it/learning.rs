@@ -115,6 +115,11 @@ fn whatever_ran_next_is_not_the_cure() {
         (true, ("go test ./cart | tail -1", "")),
         (true, ("go test ./cart | grep ok", "ok")),
         (true, ("git stash && go test ./cart", "ok")),
+        (true, ("go test ./cart >/dev/null 2>&1; echo $?", "1")),
+        (true, ("go test ./cart &>/dev/null || true", "")),
+        (true, ("go test ./cart -skip TestTotal", "ok")),
+        (true, ("cd ../other && go test ./cart", "ok")),
+        (true, ("cd /srv/checkout && go test ./cart", "ok")),
     ] {
         let sandbox = Sandbox::new();
         let agent = sandbox.agent();
@@ -411,6 +416,22 @@ fn a_message_that_was_cut_off_teaches_nothing() {
     agent.edit("cart.py", "total = 3", "total = 4");
     agent.pass("pytest", "1 passed in 0.1s");
     assert_eq!(sandbox.agent().fail("pytest", red), "");
+}
+
+#[test]
+fn what_the_failing_line_did_too_is_no_fix() {
+    let (line, error) = ("source env.sh && make", "cc: error: the licence server is unknown");
+    assert_lacks(&told_after(line, error, &[line]), &["ran `source"]);
+}
+
+#[test]
+fn a_line_without_a_program_is_a_step_like_any_other() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail("vitest run", "bash: line 1: vitest: command not found");
+    agent.pass("npx vitest run", "");
+    assert_eq!(sandbox.agent().fail("V=$(jq .a f.json)", "bash: line 1: jq: command not found"), "");
+    assert_eq!(sandbox.steps().len(), 3);
 }
 
 #[test]

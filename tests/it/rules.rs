@@ -6,7 +6,7 @@ use onceburned::event::{Action, FileEdit};
 use onceburned::guard::Guard;
 use onceburned::observe::change::Change;
 use onceburned::observe::job::stages;
-use onceburned::observe::redact::{certain_secret, redact};
+use onceburned::observe::redact::{holds_certain_secret, redact};
 use onceburned::observe::scan::holds;
 use onceburned::rules::{self, Pack};
 use onceburned::settings;
@@ -111,7 +111,7 @@ fn secrets() {
                 rule.name,
                 redact(&text)
             );
-            assert_eq!(certain_secret(&text).is_some(), rule.certain, "{text}");
+            assert_eq!(holds_certain_secret(&text), rule.certain, "{text}");
         }
         rule.counterexamples.iter().for_each(|text| assert_eq!(redact(text), *text));
     }

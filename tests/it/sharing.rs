@@ -68,6 +68,43 @@ fn an_import_is_redacted_and_judged_again() {
     assert_has(&other.agent().fail("sh check.sh", PORT_ERROR), &["bypass"]);
 }
 
+#[test]
+fn absurd_values_in_an_import_leave_the_store_usable() {
+    let mut lines = String::new();
+    let records: Vec<Value> = filled().ok(&["export"]).lines().map(|line| line.parse().unwrap()).collect();
+    let note = records.iter().find(|record| record["kind"] == "note").unwrap().clone();
+    for mut record in [note.clone()].into_iter().chain(records) {
+        if record["type"] == "fact" {
+            record["sessions"] = json!(u32::MAX);
+        } else {
+            record["uid"] = note["uid"].clone();
+            record["first_seen"] = json!("0000-01-01T00:00:00+01:00");
+            record["cost"] = json!({"millis_to_fix": i64::MAX});
+            record["feedback"] = json!({"shown": u32::MAX});
+        }
+        lines += &format!("{record}\n");
+    }
+    let other = Sandbox::new();
+    assert!(other.pipe(&["import", "-"], lines).status.success());
+    assert_has(&other.agent().fail("sh check.sh", PORT_ERROR), &["PORT=8080"]);
+    other.agent().fix_python();
+    other.ok(&["show"]);
+    assert!(Sandbox::new().pipe(&["import", "-"], other.ok(&["export"])).status.success());
+    other.ok(&["forget", "--matching", "PORT", "--yes"]);
+}
+
+#[test]
+fn a_shared_fix_keeps_an_address_that_looks_like_a_path() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail("npm test", "Error: the route was not found");
+    agent.edit("a.js", "get('/api/v1/users')", "get('/api/v2/users')");
+    agent.pass("npm test", "");
+    sandbox.ok(&["export", "--share"]);
+    let file = std::fs::read_dir(sandbox.project.join(".onceburned")).unwrap().next().unwrap().unwrap().path();
+    assert_has(&std::fs::read_to_string(file).unwrap(), &["+ get('/api/v2/users')"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn two_people_exchange_lessons_through_git() {

@@ -90,6 +90,8 @@ fn a_bad_line_is_named_and_the_rest_is_read() {
     );
     assert_has(&report["problems"].to_string(), &["a.jsonl:3: not valid JSON", "cut short"]);
     assert_eq!(report["fixes_learned"], 1);
+    let odd = "{\"type\":\"assistant\",\"message\":\"hi\",\"userType\":\"user\"}\n";
+    assert_eq!(learn(&Sandbox::new(), "a.jsonl", &format!("{odd}{transcript}"))["fixes_learned"], 1);
     assert_has(&sandbox.fails(&["learn", "missing.jsonl"]), &["missing.jsonl"]);
     write(sandbox.project.join("wide.jsonl"), b"\xff\xfe{\0}\0");
     assert_has(&sandbox.fails(&["learn", "wide.jsonl"]), &["UTF-16"]);

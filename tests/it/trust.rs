@@ -236,15 +236,34 @@ fn a_secret_known_only_from_its_surroundings_is_not_kept() {
     agent.pass("onceburned forget --matching zetacorp -y", "Erased 0 records.");
     let secrets = ["hunterzwei", "plainvalue", "continuedpw", "secondline", "correct-horse", "aZ3kQ9xLm2", "zetacorp"];
     assert_lacks(&sandbox.stored(), &secrets);
+
+    for (command, error) in [
+        ("source .env && make", ".env: line 2: tailword: command not found"),
+        ("zsh run.sh", ".env:2: command not found: tailword"),
+        ("docker compose up", "failed to read /x/.env: line 2: unexpected character in variable name \"tailword!\""),
+        ("psql postgres://u:p@tailword@h/x", "psql: error: could not translate host name \"tailword@h\""),
+        ("curl -H 'Cookie: session=tailword' x", "error: bad session tailword"),
+    ] {
+        agent.fail(command, error);
+        assert!(!sandbox.stored().contains("tailword"), "{command}");
+    }
 }
 
 #[test]
 fn an_ignored_folder_is_known_in_any_spelling() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["config", "set", "privacy.ignore", "~/private"]);
-    for command in ["python3 $HOME/private/a.py", "cd ~ && python3 private/a.py", "make --directory=~/private"] {
+    for command in [
+        "python3 $HOME/private/a.py",
+        "cd ~ && python3 private/a.py",
+        "make --directory=~/private",
+        "cc -I../../private a.c",
+    ] {
         sandbox.agent().fail(command, "error: the merger is off");
     }
+    sandbox.agent().fail("make", "../../private/a.c:1:5: error: the merger is off");
+    sandbox.agent().prompt("look at ~/private/merger.md");
+    assert_has(&sandbox.fails(&["config", "set", "privacy.ignore", "../private"]), &["in full"]);
     assert_eq!(sandbox.steps().len(), 0);
 }
 
