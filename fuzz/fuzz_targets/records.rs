@@ -13,7 +13,10 @@ use onceburned::share::{Item, Record};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(payload) = parse_json(text) {
-        Client::INSTALLABLE.into_iter().chain([Client::Generic]).for_each(|client| drop(client.event(&payload, Time(0))));
+        Client::INSTALLABLE
+            .into_iter()
+            .chain([Client::Generic])
+            .for_each(|client| drop(client.event(&payload, Time(0))));
     }
     let project = Project::default();
     let record = Record::parse(text, &Scrubber::new(&project, &project.root, &project.root, true), Time(0));

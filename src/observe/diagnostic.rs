@@ -132,7 +132,7 @@ impl Diagnostic {
             // A summary that was cut to the terminal's width, such as `asser...`.
             _ if text.len() <= 24 && text.ends_with("...") => Cause::Vague,
             None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
-            Some(Cause::Name | Cause::Syntax) if is_lint => by_phrase.unwrap_or_default(),
+            Some(Cause::Name | Cause::Syntax | Cause::Vague) if is_lint => by_phrase.unwrap_or_default(),
             _ if is_lint => Cause::Lint,
             None | Some(Cause::Name | Cause::Invocation) if finding.test.is_some() && compares => Cause::Assertion,
             // The program ran, and something inside it was refused.

@@ -129,6 +129,11 @@ fn rule_line(rule: &Episode) -> Option<String> {
 fn command_advice(change: &CommandChange, job: &Job, work: &str, error: &str, message: &str) -> Option<String> {
     let cd = |words: &[String]| words.iter().find(|word| word.starts_with("cd ")).cloned();
     let is_file = |word: &String| word.contains('/') && job.args().any(|arg| arg == word);
+    // What was searched for changes with each search.
+    let lasting = |words: &[String]| {
+        let is_pattern = |word: &&String| job.only_looks() && words.len() > 1 && word.starts_with(['"', '\'']);
+        code(&words.iter().filter(|word| !is_pattern(word)).cloned().collect::<Vec<_>>().join(" "), 70)
+    };
     let how = match (&change.removed[..], &change.added[..]) {
         (_, added) if let Some(cd) = cd(added) => format!("after {}", code(&cd, 70)),
         (removed, _) if cd(removed).is_some() => return None,
@@ -137,7 +142,7 @@ fn command_advice(change: &CommandChange, job: &Job, work: &str, error: &str, me
         }
         ([], _) | (_, []) => difference(change),
         (removed, _) if removed.iter().all(is_file) => return None,
-        (removed, added) => format!("with {} in place of {}", code(&added.join(" "), 70), code(&removed.join(" "), 70)),
+        (removed, added) => format!("with {} in place of {}", lasting(added), lasting(removed)),
     };
     Some(match missing_program(message) {
         Some(_) => format!("on {error}, commands work {how}"),

@@ -409,13 +409,18 @@ fn an_edit_is_no_attempt_at_a_wrong_flag() {
 }
 
 #[test]
-fn a_message_that_was_cut_off_teaches_nothing() {
-    let sandbox = Sandbox::new();
-    let (agent, red) = (sandbox.agent(), "FAILED tests/test_cart.py::test_total - asser...\n1 failed in 0.1s");
-    agent.fail("pytest", red);
-    agent.edit("cart.py", "total = 3", "total = 4");
-    agent.pass("pytest", "1 passed in 0.1s");
-    assert_eq!(sandbox.agent().fail("pytest", red), "");
+fn no_edit_is_learned_for_a_message_that_gives_no_cause() {
+    for (command, red) in [
+        ("pytest", "FAILED tests/test_cart.py::test_total - asser...\n1 failed in 0.1s"),
+        ("pre-commit run", "ruff-format.......Failed\n- hook id: ruff-format\n- files were modified by this hook"),
+    ] {
+        let sandbox = Sandbox::new();
+        let agent = sandbox.agent();
+        agent.fail(command, red);
+        agent.edit("cart.py", "total = 3", "total = 4");
+        agent.pass(command, "");
+        assert_eq!(sandbox.agent().fail(command, red), "");
+    }
 }
 
 #[test]

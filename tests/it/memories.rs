@@ -54,6 +54,12 @@ fn a_rule_says_what_holds_for_any_task() {
             "cd web && npm run lint",
             Some("it works after `cd web`"),
         ),
+        (
+            "grep -rn 'class Cart' --include=*.cs",
+            "zsh: no matches found: --include=*.cs",
+            "grep -rn 'class Cart ' --include='*.cs'",
+            Some("with `--include='*.cs'` in place of `--include=*.cs`"),
+        ),
         ("cd api && go vet", "bash: line 1: cd: api: No such file or directory", "go vet", None),
     ] {
         let sandbox = Sandbox::new();
