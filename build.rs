@@ -1,12 +1,16 @@
 //! Turns `rules/*.toml` into compact JSON without the examples: hooks read it on every call, and TOML is slow to parse.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    if cfg!(all(feature = "semantic", target_os = "linux")) && env::var("HOST") == env::var("TARGET") {
+        prefer_static_cpp(&out)?;
+    }
     for entry in fs::read_dir("rules")? {
         let path = entry?.path();
         let mut rules: serde_json::Value = toml::from_str(&fs::read_to_string(&path)?)?;
@@ -21,6 +25,16 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
         fs::write(out.join(path.file_name().unwrap_or_default()).with_extension("json"), rules.to_string())?;
+    }
+    Ok(())
+}
+
+/// Loading the shared C++ library would cost every hook a third of a millisecond. The linker looks in `out` first.
+fn prefer_static_cpp(out: &Path) -> Result<(), Box<dyn Error>> {
+    let found = Command::new("cc").arg("-print-file-name=libstdc++.a").output()?.stdout;
+    if let Ok(library) = fs::read(String::from_utf8(found)?.trim()) {
+        fs::write(out.join("libstdc++.a"), library)?;
+        println!("cargo::rustc-link-search=native={}", out.display());
     }
     Ok(())
 }
