@@ -114,7 +114,7 @@ class Prevention(Case):
         self.assert_told(self.session("claude", steps), 1, "`--shortest` → `--short`")
         seen = self.session("claude", [{"tool": "subagent", "prompt": "Look around", "steps": [shell("true")]}])
         for thread in ("main", "Look around"):
-            self.assertIn("`git status --short` works (emerging pattern)", seen[thread, 0])
+            self.assertIn("`--short` in place of `--shortest` (emerging pattern)", seen[thread, 0])
 
     def test_a_hanging_command_is_refused_once(self):
         self.write("serve.sh", 'echo run >> runs\n[ "$1" = --once ] || sleep 3\n')
