@@ -101,14 +101,15 @@ fn map_strings(value: &mut Value, change: &impl Fn(&str) -> String) {
 }
 
 fn without_local_paths(text: &str) -> String {
+    // `/api/v1/users` is an address, unless this machine has an `/api`.
+    let starts_at_a_real_folder = |path: &str| Path::new("/").join(path.split('/').next().unwrap_or(path)).is_dir();
     let is_local = |word: &str| {
         let is_drive = word.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/"));
         is_drive
             || ["~/", "/home/", "/Users/", "/root/", "/private/", "/var/folders/", "/mnt/", "/opt/", "/srv/"]
                 .iter()
                 .any(|start| word.starts_with(start))
-            // `/api/v1/users` is an address, unless this machine has an `/api`.
- || word.starts_with('/') && word.matches('/').count() > 2 && Path::new("/").join(word.split('/').nth(1).unwrap_or_default()).is_dir()
+            || word.matches('/').count() > 2 && word.strip_prefix('/').is_some_and(starts_at_a_real_folder)
     };
     text.split_inclusive([' ', '=', '"', '\'', '`', '('])
         .map(|word| if is_local(word) { format!("…/{}", file_name(word)) } else { word.to_owned() })

@@ -43,8 +43,8 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
                     later.file == change.file && (later.removed == change.added || removes_its_line(later))
                 })
             };
-            // An edit from before the failure counts only if taking it back is what helped.
             let could_matter = open.diagnostic.cause != Cause::Invocation;
+            // An edit from before the failure counts only if taking it back is what helped.
             if is_undone && could_matter
                 || past.id > open.first_step && (!solved || is_replaced()) && is_aimed_at(open, change)
             {

@@ -238,7 +238,10 @@ fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
             && later.words.iter().any(|own| own.replace(['"', '\''], "") == *word)
     });
     let wraps_anew = failed.prefix.iter().any(|word| !later.prefix.contains(word) && diagnostic.blames(word));
-    let is_mixed_up = matches!((&dropped[..], &added[..]), ([wrong], [right]) if diagnostic.text.contains(wrong) && is_mixup(wrong, right));
+    let is_mixed_up = match (&dropped[..], &added[..]) {
+        ([wrong], [right]) => diagnostic.text.contains(wrong) && is_mixup(wrong, right),
+        _ => false,
+    };
     match old.iter().find(|arg| !new.contains(arg) && diagnostic.blames(arg)) {
         _ if is_requoted || wraps_anew || is_mixed_up => same_verbs,
         Some(flag) if is_flag(flag) => {

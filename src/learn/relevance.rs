@@ -12,7 +12,7 @@ use crate::terms::{term_set, words};
 use crate::text::{file_name, is_among, same_file};
 use crate::thread::{Open, Recorded};
 
-/// Lines kept with a step while a failure is open, and lines kept as its fix.
+/// Lines kept with a step while a failure is open.
 const PER_STEP: usize = 48;
 const IN_FILE: u32 = 3;
 

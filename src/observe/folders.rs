@@ -1,7 +1,7 @@
 //! Follows a command line from folder to folder, without asking the file system.
 
 use super::job::Job;
-use super::shell::Command;
+use super::shell::{Command, MAX_DEPTH};
 use crate::text::head;
 
 const MAX_PATH: usize = 1024;
@@ -26,9 +26,11 @@ impl Folders {
     /// Leaves and enters the subshells between the last command and this one.
     pub fn reach(&mut self, command: &Command) {
         for _ in 0..std::mem::replace(&mut self.closed, command.closes) {
-            self.current = self.outside.pop().unwrap_or(self.current.take());
+            if let Some(outside) = self.outside.pop() {
+                self.current = outside;
+            }
         }
-        self.outside.extend(std::iter::repeat_n(self.current.clone(), command.opens.min(16)));
+        self.outside.extend(std::iter::repeat_n(self.current.clone(), command.opens.min(MAX_DEPTH)));
     }
 
     pub fn follow(&mut self, job: &Job) {

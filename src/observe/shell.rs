@@ -2,7 +2,7 @@
 //! and it expands nothing.
 
 /// Substitutions nested deeper than this are read as plain words.
-const MAX_DEPTH: usize = 16;
+pub const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Word {
