@@ -77,7 +77,7 @@ fn real(path: &Path) -> PathBuf {
 
 /// A path as a shell would read it, with the home folder put in.
 pub fn expanded(path: &str, user_home: &Path) -> PathBuf {
-    let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    let (first, rest) = path.split_at(path.find(std::path::is_separator).unwrap_or(path.len()));
     if matches!(first, "~" | "$HOME" | "${HOME}") || first.starts_with("${HOME:?") && first.ends_with('}') {
         format!("{}{rest}", user_home.display()).into()
     } else {

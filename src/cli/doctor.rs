@@ -216,8 +216,8 @@ fn every_event(client: Client, handlers: &[Handler], file: &Path) -> Result<Stri
 
 fn binary(handlers: &[Handler]) -> Result<String> {
     let on_path = |name: &Path| {
-        env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .any(|folder| folder.join(name).with_extension(env::consts::EXE_EXTENSION).is_file())
+        let name = format!("{}{}", name.display(), env::consts::EXE_SUFFIX);
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(&name).is_file())
     };
     match handlers.iter().find(|handler| !handler.binary.is_file() && !on_path(&handler.binary)) {
         Some(handler) => bail!("{} is gone", handler.binary.display()),

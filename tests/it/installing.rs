@@ -209,3 +209,13 @@ fn leaves_alone_a_command_that_the_user_added_to() {
         assert_eq!(fs::read_to_string(&file).unwrap(), before);
     }
 }
+
+#[test]
+fn doctor_does_not_take_a_namesake_for_a_missing_binary() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["init"]);
+    let (file, name) =
+        (sandbox.home.join(".claude/settings.json"), format!("onceburned{}", std::env::consts::EXE_SUFFIX));
+    write(&file, fs::read_to_string(&file).unwrap().replace(&format!("{name} hook"), "onceburned.old hook"));
+    assert_has(&sandbox.fails(&["doctor"]), &["onceburned.old is gone"]);
+}
