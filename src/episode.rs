@@ -25,6 +25,8 @@ pub struct Episode {
     pub id: Id,
     #[serde(skip)]
     pub project: Id,
+    #[serde(skip)]
+    pub checkout: Id,
     /// The same on every machine that holds this lesson.
     pub uid: Key,
     pub kind: Kind,
@@ -149,6 +151,11 @@ impl Cost {
 impl Episode {
     pub fn new(project: Id, kind: Kind, uid: Key, at: Time) -> Self {
         Self { project, kind, uid, first_seen: at, last_seen: at, occurrences: 1, ..Self::default() }
+    }
+
+    /// It has the parts that its kind must have.
+    pub fn is_whole(&self) -> bool {
+        self.kind != Kind::Failure || self.job.is_some() && !self.diagnostics.is_empty()
     }
 
     pub fn outcome(&self) -> &'static str {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::guard::is_destructive;
 use crate::observe::job::{Job, is_assignment, is_flag, unquoted};
-use crate::rules::{self, BYPASSES, Effect, GuardRule, SHELL};
+use crate::rules::{BYPASSES, SHELL};
 use crate::terms::{Embedder, Trigrams, coverage, overlap, words};
 use crate::text::glob;
 
@@ -171,6 +172,15 @@ impl Fix {
         if gist.is_empty() { self.agrees_with(attempt) } else { coverage(&gist, &attempt.gist()) >= 0.6 }
     }
 
+    /// Every command that telling it would show.
+    pub fn commands(&self) -> impl Iterator<Item = &String> {
+        self.setup.iter().chain(self.command.iter().map(|change| &change.to)).chain([&self.proof])
+    }
+
+    pub fn destroys(&self) -> bool {
+        self.commands().any(|command| is_destructive(command))
+    }
+
     /// Whether it silences a check: a suppression, a skipped test, a deleted assertion.
     pub fn silences_a_check(&self) -> bool {
         let count = |sign, signs: &[String]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
@@ -186,18 +196,9 @@ fn is_bypass_word(word: &str) -> bool {
     BYPASSES.words.iter().any(|pattern| glob(pattern, unquoted(word)))
 }
 
+/// It gets round a check.
 pub fn is_bypass(job: &Job) -> bool {
-    // What the guard would stop is never to be recommended.
-    let is_guarded = |rule: &GuardRule| {
-        rule.regex.is_none()
-            && rule.operands.is_empty()
-            && rule.files.is_empty()
-            && job.matches_any(&rule.commands)
-            && !job.matches_any(&rule.unless)
-    };
-    job.effect != Effect::Check && rules::guards().any(is_guarded)
-        || job.matches_any(&BYPASSES.commands)
-        || job.prefix.iter().chain(&job.words).any(|word| is_bypass_word(word))
+    job.matches_any(&BYPASSES.commands) || job.prefix.iter().chain(&job.words).any(|word| is_bypass_word(word))
 }
 
 pub fn holds_any(line: &str, signs: &[String]) -> bool {

@@ -15,6 +15,7 @@ pub mod hook;
 pub mod key;
 pub mod learn;
 pub mod observe;
+pub mod privacy;
 pub mod project;
 pub mod recall;
 pub mod report;

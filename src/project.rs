@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,69 @@ pub struct Project {
     pub main: PathBuf,
     /// `host/owner/name`, which all its clones share.
     pub remote: Option<String>,
+    #[serde(default)]
+    pub stamp: Stamp,
+}
+
+/// What tells a checkout from another that later takes its folder, and stays when the folder is renamed. A part that
+/// the file system does not give is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// When `.git` was created. For a folder without one, its own time, negated.
+    pub born: i64,
+    /// The `born` that it had before `git init`.
+    pub born_as_folder: i64,
+    pub inode: i64,
+    /// When git wrote `.git/description`, which it never does again. A backup keeps that time, and so does NFS.
+    pub kept: i64,
+}
+
+impl Stamp {
+    fn of(folder: &Path, git: Option<&Path>) -> Self {
+        let nanos = |time: std::io::Result<SystemTime>| {
+            time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_nanos() as i64)
+        };
+        let born = |path: &Path| nanos(fs::metadata(path).and_then(|found| found.created()));
+        let born_as_folder = -born(folder);
+        Self {
+            born: git.map_or(born_as_folder, born),
+            born_as_folder,
+            inode: inode(git.unwrap_or(folder)),
+            kept: git.map_or(0, |git| nanos(fs::metadata(git.join("description")).and_then(|found| found.modified()))),
+        }
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.born == 0 && self.kept == 0
+    }
+
+    pub fn is_unchanged(&self, earlier: &Self) -> bool {
+        (self.born, self.inode, self.kept) == (earlier.born, earlier.inode, earlier.kept)
+    }
+
+    /// For two stamps of one path.
+    pub fn is_same(&self, earlier: &Self) -> bool {
+        earlier.born != 0 && [self.born, self.born_as_folder].contains(&earlier.born) || self.is_renamed(earlier)
+    }
+
+    pub fn is_renamed(&self, earlier: &Self) -> bool {
+        let has_same_time = self.born == earlier.born && (self.born != 0 || self.kept == earlier.kept);
+        !self.is_unknown() && has_same_time && self.inode == earlier.inode
+    }
+
+    /// Some archives keep only whole seconds.
+    pub fn is_copy_of(&self, earlier: &Self) -> bool {
+        self.kept != 0 && [earlier.kept, earlier.kept - earlier.kept % 1_000_000_000].contains(&self.kept)
+    }
+}
+
+/// 0 for what is not there, and on Windows.
+pub fn inode(path: &Path) -> i64 {
+    #[cfg(unix)]
+    let number = |found: fs::Metadata| std::os::unix::fs::MetadataExt::ino(&found) as i64;
+    #[cfg(not(unix))]
+    let number = |_| 0;
+    fs::metadata(path).map_or(0, number)
 }
 
 impl Project {
@@ -24,11 +88,11 @@ impl Project {
         let mut folders = cwd.ancestors().take_while(|&folder| folder == cwd || folder != user_home);
         folders.find_map(Self::in_git).unwrap_or_else(|| {
             let root = origin.filter(|&origin| cwd.starts_with(origin) && origin != user_home).unwrap_or(cwd);
-            Self { root: root.to_owned(), main: real(root), remote: None }
+            Self { root: root.to_owned(), main: real(root), remote: None, stamp: Stamp::of(root, None) }
         })
     }
 
-    fn in_git(root: &Path) -> Option<Self> {
+    pub fn in_git(root: &Path) -> Option<Self> {
         let mut git = root.join(".git");
         if fs::metadata(&git).ok()?.is_file() {
             git = root.join(fs::read_to_string(&git).ok()?.strip_prefix("gitdir:")?.trim());
@@ -40,7 +104,7 @@ impl Project {
 
         let main = git.parent().filter(|_| git.ends_with(".git")).unwrap_or(&git).to_owned();
         let remote = fs::read_to_string(git.join("config")).ok().and_then(|config| remote_in(&config, &main));
-        Some(Self { root: root.to_owned(), main, remote })
+        Some(Self { root: root.to_owned(), stamp: Stamp::of(&main, Some(&git)), main, remote })
     }
 
     /// What the team keeps in the repository: shared lessons, and guard rules under `rules/`.
@@ -64,9 +128,9 @@ impl Project {
 }
 
 /// `None` where the file system does not say.
-pub fn cloned_at(checkout: &str) -> Option<Time> {
-    let created = fs::metadata(Path::new(checkout).join(".git")).ok()?.created().ok()?;
-    Some(Time(created.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis() as i64))
+pub fn cloned_at(checkout: &Path) -> Option<Time> {
+    let created = fs::metadata(checkout.join(".git")).ok()?.created().ok()?;
+    Some(Time(created.duration_since(UNIX_EPOCH).ok()?.as_millis() as i64))
 }
 
 fn real(path: &Path) -> PathBuf {
@@ -78,7 +142,9 @@ fn real(path: &Path) -> PathBuf {
 /// A path as a shell would read it, with the home folder put in.
 pub fn expanded(path: &str, user_home: &Path) -> PathBuf {
     let (first, rest) = path.split_at(path.find(std::path::is_separator).unwrap_or(path.len()));
-    if matches!(first, "~" | "$HOME" | "${HOME}") || first.starts_with("${HOME:?") && first.ends_with('}') {
+    if matches!(first, "~" | "$HOME" | "${HOME}")
+        || ["${HOME:?", "${HOME:-", "${HOME?"].iter().any(|start| first.starts_with(start)) && first.ends_with('}')
+    {
         format!("{}{rest}", user_home.display()).into()
     } else {
         with_drive(path)

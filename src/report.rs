@@ -30,10 +30,11 @@ pub fn episode_json(episode: &Episode) -> Value {
 pub fn episode_row(episode: &Episode, now: Time) -> String {
     let (id, age) = (format!("#{}", episode.id), episode.last_seen.ago(now));
     format!(
-        "{id:>6}  {:<8}  {age:<13}  {:.2}  {}",
+        "{id:>6}  {:<8}  {age:<13}  {:.2}  {}{}",
         episode.outcome(),
         episode.importance(),
-        inert(episode.headline(), 100)
+        inert(episode.headline(), 100),
+        if episode.origin.is_some() { " (imported)" } else { "" }
     )
 }
 
@@ -41,6 +42,23 @@ pub fn episode_row(episode: &Episode, now: Time) -> String {
 pub fn episode_block(episode: &Episode, now: Time) -> String {
     let details = render::body(episode, 0, None).into_iter().skip(1);
     details.fold(episode_row(episode, now), |text, line| format!("{text}\n          {line}"))
+}
+
+/// Its texts, one to a line.
+pub fn evidence(episode: &Episode) -> Vec<String> {
+    if episode.kind != Kind::Failure {
+        return render::body(episode, 0, None);
+    }
+    let mut lines =
+        Vec::from_iter((!episode.title.is_empty()).then(|| format!("task: {}", quoted(&episode.title, 120))));
+    lines.extend(episode.job.iter().map(|job| format!("command: {}", code(&job.text(), 400))));
+    for diagnostic in &episode.diagnostics {
+        lines.push(format!("error: {}", quoted(&diagnostic.line(), 500)));
+        lines.extend(diagnostic.source.iter().map(|source| format!("  at: {}", code(source, 200))));
+    }
+    lines.extend(episode.fix.iter().flat_map(|fix| render::fix_lines(fix, None)));
+    lines.extend(episode.tried.iter().map(|attempt| format!("did not work: {}", render::attempt(attempt))));
+    lines
 }
 
 pub fn activity_row(activity: &Activity) -> String {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::home::{Home, read_if_present};
 use crate::text::without_bom;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub privacy: Privacy,
@@ -17,7 +17,7 @@ pub struct Settings {
     pub semantic: Semantic,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Privacy {
     pub excerpts: bool,
@@ -25,7 +25,7 @@ pub struct Privacy {
     pub ignore: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Guard {
     pub enabled: bool,
@@ -34,7 +34,7 @@ pub struct Guard {
     pub trust_skips_ask: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Semantic {
     pub model_dir: String,
@@ -76,16 +76,6 @@ impl Settings {
             let text = read_if_present(&home.settings_file()).ok().flatten().unwrap_or_default().replace(' ', "");
             let enabled = text.lines().any(|line| line.trim_start_matches("guard.").starts_with("enabled=true"));
             Self { guard: Guard { enabled, ..Guard::default() }, ..Self::default() }
-        })
-    }
-
-    pub fn ignores(&self, path: &Path, home: &Home) -> bool {
-        self.privacy.ignore.iter().map(|folder| home.expand(folder)).any(|folder| {
-            // Either side may be spelled through a link.
-            let real = |path: &Path| path.ancestors().find_map(|part| part.canonicalize().ok());
-            path.starts_with(&folder)
-                || folder.canonicalize().is_ok_and(|folder| real(path).is_some_and(|path| path.starts_with(folder)))
-                || folder.is_relative() && path.ancestors().any(|part| part.ends_with(&folder))
         })
     }
 }

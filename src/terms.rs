@@ -22,6 +22,17 @@ pub fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
+/// The words that a name is made of, in lower case and without digits.
+pub fn parts(name: &str) -> Vec<String> {
+    let mut parts: Vec<String> = Vec::new();
+    for word in name.split(|c: char| !c.is_alphabetic()) {
+        let chars: Vec<char> = word.chars().collect();
+        let joined = |a: &char, b: &char| !(a.is_lowercase() && b.is_uppercase()) && is_unspaced(*a) == is_unspaced(*b);
+        parts.extend(chars.chunk_by(joined).map(|part| part.iter().flat_map(|c| c.to_lowercase()).collect()));
+    }
+    parts
+}
+
 /// What a search matches on: lower-case stems, with `camelCase` split, and unspaced scripts as pairs of characters.
 pub fn terms(text: &str) -> Vec<String> {
     let mut terms = Vec::new();

@@ -40,6 +40,15 @@ pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }
 
+/// For comparing without regard to case, in any script. Going through capitals makes `ß` and `SS`, or `ς` and `σ`, alike.
+pub fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    // Turkish `İ` leaves its dot behind.
+    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).filter(|&c| c != '\u{307}').collect()
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }

@@ -1,7 +1,7 @@
+use std::env;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -12,16 +12,20 @@ use super::App;
 use crate::client::Client;
 use crate::client::install::Handler;
 use crate::clock::WEEK;
+use crate::guard::project_packs;
 use crate::home::hooks_disabled;
 use crate::rules::read_packs;
 use crate::settings::Settings;
-use crate::store::{DATABASE, Patience, Store, describe, faults, is_ruined, spool};
+use crate::store::{DATABASE, Patience, Salvage, Store, describe, faults, is_ruined, spool};
 use crate::text::{counted, one_line};
+
+/// About what the store's log grows to.
+const ROOM: usize = 256 << 10;
 
 /// Check the hooks, the store and the settings. Fails if something needs mending
 #[derive(Args)]
 pub struct Doctor {
-    /// Rebuild the index, and set a ruined database aside
+    /// Rebuild the index, and move all that can be read from a damaged database into a new one
     #[arg(long)]
     repair: bool,
     /// With --repair, only say what it would do
@@ -66,7 +70,7 @@ impl Doctor {
         if !installed.contains(&true) && !has_custom_agent {
             findings.add("hooks", Err::<String, _>(anyhow::anyhow!("no client has them")), "onceburned init");
         }
-        check_log(app, &mut findings);
+        check_log(app, store.as_ref(), &mut findings);
 
         let problems = findings.0.iter().filter(|finding| !finding.ok).count();
         if !app.printed(&json!({"ok": problems == 0, "checks": findings.0}))? {
@@ -87,23 +91,23 @@ impl Doctor {
         let mut done = Vec::new();
         match Store::open_or_empty(data, Patience::Command).and_then(|store| store.check()) {
             Err(error) if is_ruined(&error) => {
-                let aside = format!("ruined-{}.db", app.now.0 / 1000);
-                for ending in ["", "-wal", "-shm"].into_iter().filter(|_| !self.dry_run) {
-                    let file = data.join(format!("{DATABASE}{ending}"));
-                    if file.exists() {
-                        fs::rename(&file, data.join(format!("{aside}{ending}")))
-                            .with_context(|| format!("cannot move {}", file.display()))?;
-                    }
-                }
-                done.push(format!("set the ruined database aside as {}", data.join(aside).display()));
+                let Salvage { lessons, notes, others, set_aside } = Store::salvage(data, app.now, self.dry_run)?;
+                done.push(format!(
+                    "salvage {}, {} and {} from the damaged database, which is kept as {}",
+                    counted(lessons, "lesson"),
+                    counted(notes, "note"),
+                    counted(others, "other record"),
+                    set_aside.display()
+                ));
             }
             other => other?,
         }
         done.push("rebuild the index".into());
         if !self.dry_run {
-            let store = app.write()?;
+            let store = Store::open(data, Patience::Command)?;
             store.discard_index()?;
             store.write(|| store.relink_all())?;
+            app.pipeline.drain_spool(&store)?;
             store.discard_vectors()?;
             app.pipeline.complete_indexes(&store)?;
             faults::clear(data)?;
@@ -118,7 +122,10 @@ fn check_store(app: &App, findings: &mut Findings) -> Option<Store> {
         let store = Store::open_or_empty(data, Patience::Command)?;
         store.check()?;
         let folder = data.ancestors().find(|folder| folder.exists()).unwrap_or(data);
-        tempfile::tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+        // A full disk still has room for an empty file.
+        let probe =
+            tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&vec![1; ROOM]).and(file.sync_all()));
+        probe.with_context(|| format!("cannot write in {}", folder.display()))?;
         anyhow::Ok(store)
     };
     let store = match open() {
@@ -141,6 +148,7 @@ fn check_store(app: &App, findings: &mut Findings) -> Option<Store> {
         let model = app.pipeline.semantic.has_model().then(|| crate::semantic::model::check(folder));
         let state = model.map_or(Ok("not downloaded, so recall goes by words alone"), |model| model.map(|()| "sound"));
         findings.add("model", state, "onceburned semantic download");
+        findings.add("vectors", app.pipeline.semantic.check().map(|()| "sound"), "onceburned doctor --repair");
     }
     Some(store)
 }
@@ -150,9 +158,13 @@ fn check_settings(app: &App, findings: &mut Findings) {
         if hooks_disabled() { "valid, but ONCEBURNED_DISABLE turns the hooks off in this shell" } else { "valid" };
     findings.add("settings", Settings::load(app.home()).map(|_| state), "correct that line");
     for folder in [app.home().packs(), app.project.packs()] {
-        for error in read_packs(&folder).1 {
+        for error in read_packs(&folder).into_iter().flat_map(|pack| pack.broken) {
             findings.add("rule pack", Err::<String, _>(error), "correct that line; the other rules still apply");
         }
+    }
+    for pack in project_packs(app.home(), &app.project).iter().filter(|pack| !pack.is_accepted()) {
+        let state = format!("{} is not accepted; read it, then run `onceburned import`", pack.file.path.display());
+        findings.add("rule pack", Ok(state), "");
     }
 }
 
@@ -256,9 +268,17 @@ fn canary(app: &App, client: Client, handler: &Handler, in_project: bool) -> Res
     Ok("recorded and read back, leaving no trace")
 }
 
-fn check_log(app: &App, findings: &mut Findings) {
-    let waiting = spool::waiting(&app.home().data).len();
-    findings.add("spool", Ok(format!("{} waiting", counted(waiting, "step"))), "");
+fn check_log(app: &App, store: Option<&Store>, findings: &mut Findings) {
+    let data = &app.home().data;
+    let drained = store.filter(|store| store.is_on_disk()).map_or(Ok(()), |store| app.pipeline.drain_spool(store));
+    let waiting = drained.map(|()| format!("{} waiting", counted(spool::waiting(data).len(), "step")));
+    findings.add("spool", waiting, "onceburned doctor --repair");
+    if let Some(at) = faults::last_loss(data) {
+        let loss = anyhow::anyhow!("some could be neither stored nor spooled, last {}", at.ago(app.now));
+        let fix =
+            "make room, run `onceburned learn` to read them from the transcripts, then `onceburned doctor --repair`";
+        findings.add("lost steps", Err::<String, _>(loss), fix);
+    }
     let (payloads, faults): (Vec<_>, Vec<_>) =
         faults::recent(&app.home().data, app.now.minus(WEEK)).into_iter().partition(|fault| fault.is_payload);
     for (check, what, faults) in [("faults", "in hooks", faults), ("payloads", "not understood", payloads)] {

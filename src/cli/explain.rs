@@ -116,7 +116,7 @@ pub fn explain(app: &App, store: &Store, event: Event) -> Result<Explanation> {
         Task::After(_) => explanation.silence = Some("the call did not fail"),
         Task::Start { .. } => explanation.silence = Some("nothing is known here that is worth a briefing"),
         Task::Stop => explanation.silence = Some("nothing is ever said at a stop"),
-        Task::Prompt(..) => {}
+        Task::Prompt(..) | Task::Audit(_) => {}
     }
     Ok(explanation)
 }

@@ -1,15 +1,17 @@
 use std::io::{self, BufWriter, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::App;
+use super::{App, BOLD, confirm};
 use crate::episode::Id;
 use crate::home::replace_file;
-use crate::recall::briefing::{checks_line, layout_line, rules};
+use crate::recall::briefing::{note_line, ranked, rule_line};
+use crate::recall::facts::Facts;
 use crate::recall::render::inert;
-use crate::share::{Item, Record, own_file};
+use crate::report::evidence;
+use crate::share::{Item, Publication, Record, own_file};
 use crate::store::Store;
 use crate::text::counted;
 
@@ -24,6 +26,12 @@ pub struct Export {
     /// Write confirmed lessons and shared notes to .onceburned/ in the repository
     #[arg(long, conflicts_with_all = ["all", "format"])]
     share: bool,
+    /// With --share, do not ask in a terminal
+    #[arg(long, short, requires = "share")]
+    yes: bool,
+    /// With --share, only show what would be written
+    #[arg(long, requires = "share")]
+    dry_run: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -38,7 +46,7 @@ impl Export {
     pub fn run(self, app: &App) -> Result<()> {
         let (store, project) = app.read()?;
         if self.share {
-            return share(app, &store, project);
+            return self.share(app, &store, project);
         }
         let mut output = BufWriter::new(io::stdout().lock());
         for project in if self.all { store.project_ids()? } else { vec![project] } {
@@ -47,7 +55,52 @@ impl Export {
                 Format::Markdown => markdown(app, &store, project, &mut output)?,
             }
         }
-        Ok(output.flush()?)
+        output.flush()?;
+        store.ensure_all_was_read()
+    }
+
+    fn share(&self, app: &App, store: &Store, project: Id) -> Result<()> {
+        let root = &app.project.root;
+        ensure!(
+            !app.home().user.starts_with(root) || root.join(".git").exists(),
+            "{} is not a repository; run this in the project to share",
+            root.display()
+        );
+        let file = own_file(store, &app.project)?;
+        ensure!(
+            !file.is_symlink() && !app.project.shared_folder().is_symlink(),
+            "{} is behind a link, which could lead out of the repository",
+            file.display()
+        );
+        let Publication { episodes, withheld } = Publication::of(store, project, &app.project, &app.home().user)?;
+        if !app.json {
+            for episode in &episodes {
+                say!("{BOLD}#{}{BOLD:#}\n  {}\n", episode.id, evidence(episode).join("\n  "));
+            }
+            for id in &withheld {
+                say!("#{id} is left out: it was learned in files or folders that are not part of this repository.");
+            }
+        }
+        let shared: Vec<Record> = episodes.into_iter().map(Record::shared).collect();
+        let records = counted(shared.len(), "record");
+        if !self.dry_run && (!shared.is_empty() || file.exists()) {
+            if !self.yes && !app.json && confirm(&format!("Write {records} to the repository?"))? == Some(false) {
+                bail!("nothing was written");
+            }
+            let mut lines: Vec<String> = shared.iter().map(|record| format!("{}\n", json!(record))).collect();
+            lines.sort();
+            replace_file(&file, lines.concat())?;
+        }
+        let report = json!({"file": file, "records": shared.len(), "shared": shared, "withheld": withheld, "dry_run": self.dry_run});
+        match app.printed(&report)? {
+            true => {}
+            false if shared.is_empty() => {
+                say!("This project has no confirmed lessons or shared notes of yours to share.")
+            }
+            false if self.dry_run => say!("Would write {records} to {}.", file.display()),
+            false => say!("Wrote {records} to {}. Read it, then commit it.", file.display()),
+        }
+        Ok(())
     }
 }
 
@@ -59,11 +112,12 @@ fn lines(store: &Store, project: Id, output: &mut impl Write) -> Result<()> {
 }
 
 fn markdown(app: &App, store: &Store, project: Id, output: &mut impl Write) -> Result<()> {
-    let (row, facts) = (store.project(project)?, store.facts(project, 1)?);
+    let (row, packs) = (store.project(project)?, app.packs());
+    let (guard, notes) = (app.guard(&packs), store.latest(project, "note", 200)?);
     let mut lines: Vec<String> =
-        store.latest(project, "note", 200)?.iter().rev().map(|note| inert(&note.title, 1000)).collect();
-    lines.extend(checks_line(&facts).into_iter().chain(layout_line(&facts, row.root.unwrap_or_default().as_ref())));
-    lines.extend(rules(store, project, 100, app.now)?.into_iter().map(|(line, _)| line));
+        notes.iter().rev().filter_map(|note| note_line(note, &guard, |text| inert(text, 1000))).collect();
+    lines.extend(Facts::of(store.facts(project, 1)?, &guard, app.now).lines(row.root.unwrap_or_default().as_ref()));
+    lines.extend(ranked(store, project, 100, app.now)?.iter().filter_map(|rule| rule_line(rule, &guard)));
     if !lines.is_empty() {
         writeln!(output, "## Lessons from {}\n", escaped(&inert(&row.name, 100)))?;
         lines.iter().try_for_each(|line| writeln!(output, "- {}", escaped(line)))?;
@@ -95,27 +149,4 @@ fn escaped(line: &str) -> String {
         text += &if is_code(at) { (*part).to_owned() } else { part.chars().map(escape).collect() };
     }
     text
-}
-
-fn share(app: &App, store: &Store, project: Id) -> Result<()> {
-    let mut lines = Vec::new();
-    store.each_episode(Some(project), |episode| {
-        Record::shared(episode).map(|line| lines.extend(line.map(|line| line + "\n")))
-    })?;
-    lines.sort();
-    let file = own_file(store, &app.project)?;
-    ensure!(
-        !file.is_symlink() && !app.project.shared_folder().is_symlink(),
-        "{} is behind a link, which could lead out of the repository",
-        file.display()
-    );
-    if !lines.is_empty() || file.exists() {
-        replace_file(&file, lines.concat())?;
-    }
-    match app.printed(&json!({"file": file, "records": lines.len()}))? {
-        true => {}
-        false if lines.is_empty() => say!("This project has no confirmed lessons or shared notes of yours yet."),
-        false => say!("Wrote {} to {}. Read it, then commit it.", counted(lines.len(), "record"), file.display()),
-    }
-    Ok(())
 }

@@ -5,10 +5,10 @@ use serde_json::json;
 use super::App;
 use crate::audit::verify;
 use crate::episode::add_new;
-use crate::guard::{Ruling, built_in_rulings};
+use crate::event::Decision;
+use crate::guard::{Ruling, built_in_rulings, project_packs};
 use crate::hook::session_trust;
 use crate::recall::render::inert;
-use crate::rules::read_packs;
 
 #[derive(Subcommand)]
 pub enum Guard {
@@ -52,26 +52,43 @@ impl Guard {
 }
 
 fn rules(app: &App) -> Result<()> {
-    let (packs, _) = read_packs(&app.project.packs());
-    let guard = app.pipeline.guard(&app.project, &app.cwd, &packs);
-    let rules: Vec<Ruling> = built_in_rulings().into_iter().chain(guard.rules().map(Ruling::from)).collect();
-    let as_json = |rule: &Ruling| json!({"name": rule.rule, "gate": rule.gate, "action": rule.decision, "reason": rule.reason, "on": guard.is_on(rule.gate)});
+    let guard = app.guard(&[]);
+    let own = built_in_rulings().into_iter().chain(guard.rules().map(Ruling::from));
+    let mut rules: Vec<(Ruling, bool)> = own.map(|rule| (rule, true)).collect();
+    for pack in project_packs(app.home(), &app.project) {
+        rules.extend(pack.file.rules.guard.iter().map(|rule| (rule.into(), pack.is_accepted())));
+    }
+    let is_on = |(rule, is_accepted): &(Ruling, bool)| {
+        guard.is_on(rule.gate) && (*is_accepted || rule.decision != Decision::Warn)
+    };
+    let as_json = |entry @ (rule, is_accepted): &(Ruling, bool)| json!({"name": rule.rule, "gate": rule.gate, "action": rule.decision, "reason": rule.reason, "on": is_on(entry), "accepted": is_accepted});
     if !app.printed(&rules.iter().map(as_json).collect::<Vec<_>>())? {
-        for rule in &rules {
-            let state = if guard.is_on(rule.gate) { "on" } else { "off" };
+        for entry @ (rule, is_accepted) in &rules {
             say!(
-                "{state:<4}{:<5}{:<13}{:<20}{}",
-                word(rule.decision),
-                word(rule.gate),
-                inert(&rule.rule, 60) + " ",
-                inert(&rule.reason, 200)
+                "{:<4}{}{}",
+                if is_on(entry) { "on" } else { "off" },
+                row(rule),
+                if *is_accepted { "" } else { " (not accepted)" }
             );
         }
+        if rules.iter().any(|(_, is_accepted)| !is_accepted) {
+            say!("\n`onceburned import` accepts this repository's rules. Until then, agents do not hear their words.");
+        }
         if !app.pipeline.settings.guard.enabled {
-            say!("\n`onceburned config set guard.enabled true` turns them all on.");
+            say!("\n`onceburned config set guard.enabled true` turns every gate on.");
         }
     }
     Ok(())
+}
+
+pub fn row(rule: &Ruling) -> String {
+    format!(
+        "{:<5}{:<13}{:<20}{}",
+        word(rule.decision),
+        word(rule.gate),
+        inert(&rule.rule, 60) + " ",
+        inert(&rule.reason, 240)
+    )
 }
 
 fn trust(app: &App) -> Result<()> {

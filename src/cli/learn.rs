@@ -96,7 +96,7 @@ impl Learn {
         self.replay(app, &store, transcripts, &mut report)?;
         report.fixes_learned = fixes(&store)?.saturating_sub(known);
         if !self.dry_run && report.steps > 0 {
-            while !store.write(|| store.prune(app.now))? {}
+            store.prune_all(app.now)?;
             app.pipeline.complete_indexes(&store)?;
         }
         if !(within_init && app.json || app.printed(&report)?) {
@@ -240,7 +240,7 @@ fn read(app: &App, transcript: &Transcript, from: Position, dry_run: bool, sende
         if let Some(work) = app.pipeline.observe(event, project, false) {
             let after = match &work.task {
                 Task::Prompt(step, _) | Task::After(step) => step.summary(),
-                Task::Start { .. } | Task::Stop => "session start".into(),
+                Task::Start { .. } | Task::Stop | Task::Audit(_) => "session start".into(),
             };
             send(Message::Work(work.into(), said(after)));
         }

@@ -73,7 +73,7 @@ impl Server {
     )]
     fn project_context(&self) -> Result<String, String> {
         self.answer(|store, project| {
-            let briefing = Briefing::of(store, project, &self.0.project.root, Time::now())?.text;
+            let briefing = Briefing::of(store, project, &self.0.guard(&self.0.packs()), Time::now())?.text;
             Ok(format!("{briefing}\n\n{}", Handoff::of(store, project)?.text(Time::now())).trim().into())
         })
     }

@@ -40,6 +40,7 @@ use crate::episode::{Episode, Id};
 use crate::home::{Home, keep_files_private};
 use crate::hook::{MAX_PAYLOAD, Pipeline, live};
 use crate::project::Project;
+use crate::rules::Pack;
 use crate::store::{Patience, Store, describe, is_ruined};
 
 const HELP: &str = "\
@@ -170,7 +171,7 @@ pub fn main() -> ExitCode {
     keep_files_private();
     match run(cli) {
         Err(error) if !is_closed_pipe(&error) => {
-            let next = if is_ruined(&error) { "; `onceburned doctor --repair` sets it aside" } else { "" };
+            let next = if is_ruined(&error) { "; `onceburned doctor --repair` saves what can be read" } else { "" };
             warn(describe(&error) + next);
             ExitCode::FAILURE
         }
@@ -264,18 +265,33 @@ impl App {
     /// Creates no store. Returns this project's id with it.
     fn read(&self) -> Result<(Store, Id)> {
         let store = Store::open_or_empty(&self.home().data, Patience::Command)?;
+        store.follow_remotes(&self.project)?;
         let project = store.find_project(&self.project)?;
         Ok((store, project))
     }
 
     fn write(&self) -> Result<Store> {
         let store = Store::open(&self.home().data, Patience::Command)?;
-        self.pipeline.drain_spool(&store, usize::MAX)?;
+        self.pipeline.drain_spool(&store)?;
+        store.follow_remotes(&self.project)?;
         Ok(store)
     }
 
+    fn guard<'a>(&'a self, packs: &'a [Pack]) -> crate::guard::Guard<'a> {
+        self.pipeline.guard(&self.project, &self.project.root, packs)
+    }
+
+    fn packs(&self) -> Vec<Pack> {
+        self.pipeline.packs(&self.project)
+    }
+
     fn search(&self, store: &Store, projects: &[Id], query: &str, limit: usize) -> Result<Vec<Episode>> {
-        let near = self.pipeline.neighbours(store, || Ok(projects.to_vec()), query, 1)?;
+        let neighbours = || self.pipeline.neighbours(store, || Ok(projects.to_vec()), query, 1);
+        let near = match neighbours() {
+            // The damaged vectors have been dropped.
+            Err(error) if is_ruined(&error) => self.pipeline.complete_indexes(store).and_then(|()| neighbours())?,
+            near => near?,
+        };
         crate::recall::search::search(store, projects, query, limit, &near, Time::now())
     }
 

@@ -5,9 +5,10 @@ use super::{App, text_argument};
 use crate::episode::{Episode, Kind};
 use crate::key::Key;
 use crate::learn::merge;
-use crate::observe::redact::REDACTED;
+use crate::privacy::REDACTED;
 use crate::report::episode_json;
 use crate::share::MAX_NOTE;
+use crate::store::Owner;
 
 /// Add a note of your own. Agents get it in their briefing
 #[derive(Args)]
@@ -33,13 +34,9 @@ impl Remember {
         ensure!(!title.is_empty(), "the note is empty");
         let store = app.write()?;
         let note = store.write(|| {
-            let note = Episode::new(
-                store.add_project(&(&app.project).into())?,
-                Kind::Note,
-                Key::of(["note", &title]),
-                app.now,
-            );
-            merge(&store, Episode { title, shared: self.share, ..note })
+            let Owner { project, checkout } = store.add_project(&app.project)?;
+            let note = Episode::new(project, Kind::Note, Key::of(["note", &title]), app.now);
+            merge(&store, Episode { title, checkout, shared: self.share, ..note })
         })?;
         app.pipeline.update_indexes(&store, &app.project)?;
         if !app.printed(&episode_json(&note))? {

@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 
 use super::{App, BOLD, text_argument};
 use crate::episode::{Episode, Id, Kind};
-use crate::recall::briefing::{checks_line, layout_line};
-use crate::recall::render::{self, code, inert, quoted};
-use crate::report::{episode_block, episode_json, episode_row};
+use crate::guard::Guard;
+use crate::recall::briefing::is_fit_for_a_rule;
+use crate::recall::facts::Facts;
+use crate::recall::render::{self, inert};
+use crate::report::{episode_block, episode_json, episode_row, evidence};
 use crate::store::{Lookup, Store};
 use crate::text::{counted, same_file};
 
@@ -66,9 +68,10 @@ impl Show {
             return blocks(app, &episodes, &format!("Nothing is known about {}.", inert(&file, 200)));
         }
         let (mut rules, mut facts, mut episodes) = (Vec::new(), Vec::new(), Vec::new());
-        let mut is_empty = true;
+        let (mut is_empty, packs) = (true, app.packs());
+        let guard = app.guard(&packs);
         for project in if self.all { store.project_ids()? } else { vec![project] } {
-            let listing = Listing::of(&store, project, self.limit)?;
+            let listing = Listing::of(&store, project, &guard, self.limit)?;
             let named = |mut value: Value| {
                 value["project"] = json!(listing.name);
                 value
@@ -78,7 +81,7 @@ impl Show {
             episodes.extend(listing.episodes.iter().map(episode_json).map(named));
             if !app.json && (listing.total > 0 || !listing.facts.is_empty()) {
                 say!("{}{BOLD}{}{BOLD:#}", if is_empty { "" } else { "\n" }, inert(&listing.name, 100));
-                listing.print(app)?;
+                listing.print(app, &guard)?;
                 is_empty = false;
             }
         }
@@ -102,7 +105,7 @@ struct Listing {
 }
 
 impl Listing {
-    fn of(store: &Store, project: Id, limit: u32) -> Result<Self> {
+    fn of(store: &Store, project: Id, guard: &Guard, limit: u32) -> Result<Self> {
         let (mut episodes, mut total) = (Vec::new(), 0);
         for outcome in ["note", "resolved", "unsolved", "task"] {
             episodes.extend(store.latest(project, outcome, limit)?);
@@ -111,28 +114,29 @@ impl Listing {
         episodes
             .sort_by_key(|episode| (episode.kind != Kind::Note, std::cmp::Reverse((episode.last_seen, episode.id))));
         episodes.truncate(limit as usize);
-        let (row, rules, facts) =
+        let (row, mut rules, facts) =
             (store.project(project)?, store.ranked(project, "resolved", limit.min(15))?, store.facts(project, 1)?);
+        rules.retain(|rule| is_fit_for_a_rule(rule, guard));
         Ok(Self { name: row.name, root: row.root.unwrap_or_default(), rules, facts, episodes, total })
     }
 
-    fn print(&self, app: &App) -> Result<()> {
+    fn print(&self, app: &App, guard: &Guard) -> Result<()> {
         if !self.rules.is_empty() {
             say!("\nRules");
         }
         for rule in &self.rules {
             say!(
-                "{:>6}  {} ({})",
+                "{:>6}  {} ({}{})",
                 format!("#{}", rule.id),
                 inert(rule.headline(), 100),
-                rule.confidence_label().unwrap_or_default()
+                rule.confidence_label().unwrap_or_default(),
+                render::origin(rule)
             );
             for line in rule.fix.iter().flat_map(|fix| render::fix_lines(fix, None)).take(4) {
                 say!("          {line}");
             }
         }
-        let facts: Vec<String> =
-            checks_line(&self.facts).into_iter().chain(layout_line(&self.facts, self.root.as_ref())).collect();
+        let facts = Facts::of(self.facts.clone(), guard, app.now).lines(self.root.as_ref());
         if !facts.is_empty() {
             say!("\nFacts\n  {}", facts.join("\n  "));
         }
@@ -156,14 +160,8 @@ fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
         episode.outcome(),
         inert(&store.project(episode.project)?.name, 100)
     );
-    let mut lines = Vec::new();
+    let mut lines = evidence(episode);
     if episode.kind == Kind::Failure {
-        lines.extend((!episode.title.is_empty()).then(|| format!("task: {}", quoted(&episode.title, 120))));
-        lines.extend(episode.job.iter().map(|job| format!("command: {}", code(&job.text(), 400))));
-        lines
-            .extend(episode.diagnostics.iter().map(|diagnostic| format!("error: {}", quoted(&diagnostic.line(), 500))));
-        lines.extend(episode.fix.iter().flat_map(|fix| render::fix_lines(fix, None)));
-        lines.extend(episode.tried.iter().map(|attempt| format!("did not work: {}", render::attempt(attempt))));
         let feedback = episode.feedback;
         lines.push(format!(
             "cost: {}, {} s to fix",
@@ -174,8 +172,6 @@ fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
             "advice: shown {}, followed {}, helped {}, misled {}",
             feedback.shown, feedback.followed, feedback.helped, feedback.misled
         ));
-    } else {
-        lines = render::body(episode, 0, None);
     }
     let (first, last) = (episode.first_seen.to_seconds(), episode.last_seen.to_seconds());
     lines.push(format!(

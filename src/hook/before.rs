@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::{MAX_COMMAND, Pipeline, with_context};
+use super::{Pipeline, Task, Work, with_context};
 use crate::audit::Entry;
 use crate::event::{Action, Decision, Reply, Source};
-use crate::guard::{Guard, HIGH_TRUST, Ruling, trust};
-use crate::observe::job::{Job, MAX_STAGES, stages};
+use crate::guard::{Guard, HIGH_TRUST, ProjectPack, Ruling, project_packs, trust};
+use crate::observe::job::{Job, MAX_COMMAND, is_cut, stages};
 use crate::observe::{Scrubber, Step};
 use crate::project::Project;
 use crate::recall::prevent;
 use crate::recall::render::{TAG, inert};
-use crate::rules::{self, Gate, Pack};
+use crate::rules::Pack;
 use crate::store::Store;
 use crate::thread::Actor;
 
@@ -33,13 +33,16 @@ impl Pipeline {
         Guard { settings: &self.settings.guard, packs, root: &project.root, cwd, user_home: &self.home.user }
     }
 
+    pub fn packs(&self, project: &Project) -> Vec<Pack> {
+        project_packs(&self.home, project).into_iter().map(ProjectPack::into_rules).collect()
+    }
+
     pub fn check(&self, source: Source, action: &Action, project: Project) -> Check {
         let (line, is_private) =
             (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
         let stages = stages(crate::text::head(line, MAX_COMMAND));
-        let is_cut = line.len() > MAX_COMMAND || stages.len() >= MAX_STAGES;
-        let (packs, _) = rules::read_packs(&project.packs());
-        let ruling = self.guard(&project, &source.cwd, &packs).judge(action, &stages);
+        let is_cut = is_cut(line, &stages);
+        let ruling = self.guard(&project, &source.cwd, &self.packs(&project)).judge(action, &stages);
         let scrubber = self.scrubber(&project, &source.cwd);
         let work = stages.into_iter().map(|stage| stage.job).filter(|job| !job.only_looks() && !is_private);
         let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
@@ -68,19 +71,7 @@ impl Pipeline {
             if !check.source.hears_before {
                 context.thread.warning = reply.advice.take();
             }
-            let decision = reply.refusal.as_ref().map_or(Decision::Warn, |(decision, _)| *decision);
-            let (rule, detail) = (inert(&ruling.rule, 60), check.detail.clone());
-            store.append_audit(Entry {
-                at: actor.at,
-                project: context.project,
-                session: actor.session,
-                thread: actor.thread,
-                call: actor.call,
-                decision,
-                rule,
-                detail,
-                ..Entry::default()
-            })
+            check.audit_entry().map_or(Ok(()), |entry| store.append_audit(Entry { project: context.project, ..entry }))
         })?;
         Ok(reply)
     }
@@ -100,11 +91,22 @@ impl Check {
         self.ruling.is_some() || !self.jobs.is_empty()
     }
 
+    fn audit_entry(&self) -> Option<Entry> {
+        let Actor { at, session, thread, call, .. } = self.actor;
+        let decision = self.reply().refusal.map_or(Decision::Warn, |(decision, _)| decision);
+        let (rule, detail) = (inert(&self.ruling.as_ref()?.rule, 60), self.detail.clone());
+        Some(Entry { at, session, thread, call, decision, rule, detail, ..Entry::default() })
+    }
+
+    /// For the spool, if the store cannot take the entry now.
+    pub(super) fn into_audit(self) -> Option<Work> {
+        Some(Work { task: Task::Audit(self.audit_entry()?), actor: self.actor, cwd: self.source.cwd })
+    }
+
     /// The guard's answer by itself.
     pub fn reply(&self) -> Reply {
         let Some(ruling) = &self.ruling else { return Reply::default() };
-        // A project's pack is the repository's text, and is quoted as such.
-        let reason = if ruling.gate == Gate::Custom {
+        let reason = if ruling.is_from_pack {
             crate::recall::render::quoted(&ruling.reason, 240)
         } else {
             inert(&ruling.reason, 240)

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::episode::Id;
+use crate::guard::Guard;
 use crate::key::Key;
 use crate::learn::task::{MIN_TITLE_TERMS, close_turn, subject};
 use crate::learn::{self, Context};
@@ -33,13 +34,13 @@ impl Answer {
     }
 }
 
-pub fn start(context: &mut Context, compacted: bool) -> Result<Answer> {
+pub fn start(context: &mut Context, compacted: bool, guard: &Guard) -> Result<Answer> {
     let Context { store, actor, project, .. } = *context;
     let briefed = Key::of(["briefed"]);
     if compacted {
         context.thread.said.clear();
     }
-    let briefing = Briefing::of(store, project, &actor.project.root, actor.at)?;
+    let briefing = Briefing::of(store, project, guard, actor.at)?;
     if briefing.text.is_empty() || !context.thread.say_once(briefed) {
         return Ok(Answer::default());
     }
@@ -54,6 +55,7 @@ pub fn prompt(
     prompt: Option<&str>,
     near: &[Neighbour],
     scrubber: &Scrubber,
+    guard: &Guard,
 ) -> Result<Answer> {
     let Context { store, actor, .. } = *context;
     let just_now = store.steps(actor.thread, actor.at.minus(SAME_MOMENT).0 * TICKS..Id::MAX, 1)?;
@@ -67,7 +69,7 @@ pub fn prompt(
         context.thread.title.clone_from(&step.text);
     }
     context.thread.settled = learn::record(context, step, scrubber)?;
-    let recall = prompt.map(|prompt| recall::prompt::recall(context, prompt, near)).transpose()?;
+    let recall = prompt.map(|prompt| recall::prompt::recall(context, prompt, near, guard)).transpose()?;
     Ok(Answer::new(recall.unwrap_or_default(), None))
 }
 

@@ -2,33 +2,35 @@
 
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
+use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
 use serde_json::Value;
 
 use super::input::Input;
-use super::{MAX_COMMAND, Pipeline, Task, Work};
+use super::{Pipeline, Task, Work};
 use crate::client::{CANARY, Client, parse_json};
 use crate::clock::Time;
 use crate::episode::Id;
 use crate::event::{Action, Event, Kind, Reply};
+use crate::guard::{ProjectPack, project_packs};
 use crate::home::{Home, hooks_disabled};
-use crate::observe::job::MAX_STAGES;
+use crate::observe::job::{MAX_COMMAND, MAX_STAGES};
+use crate::project::Project;
+use crate::rules;
 use crate::settings::Settings;
 use crate::store::faults::{self, Fault};
 use crate::store::{Patience, Store, is_busy};
+use crate::text::one_line;
 
-/// The most spooled steps that one hook takes on.
-const SPOOL_BATCH: usize = 50;
+/// How long a hook spends on spooled work. At a stop, no agent is waiting.
+const CATCH_UP: Duration = Duration::from_millis(60);
+const CATCH_UP_AT_STOP: Duration = Duration::from_millis(500);
 
 pub fn run(client: Client) {
     panic::set_hook(Box::new(|_| {}));
     let Ok(home) = Home::find() else { return };
-    let (pipeline, broken) = match Pipeline::load(home.clone()) {
-        Ok(pipeline) => (pipeline, None),
-        Err(error) => (Pipeline::with(Settings::salvage(&home), home), Some(error)),
-    };
-    let mut hook = Hook { client, pipeline, broken, store: None };
+    let mut hook = Hook { client, pipeline: Pipeline::with(Settings::default(), home), broken: None, store: None };
     let mut input = Input::default();
     loop {
         let payload = input
@@ -67,7 +69,20 @@ struct Hook {
 }
 
 impl Hook {
+    /// For each event, since one process may serve a whole session.
+    fn read_settings(&mut self) {
+        let home = &self.pipeline.home;
+        let (packs, settings) = (rules::install_packs(&home.packs()), Settings::load(home));
+        let (settings, broken) =
+            settings.map_or_else(|error| (Settings::salvage(home), Some(error)), |settings| (settings, None));
+        self.broken = packs.err().or(broken);
+        if settings != self.pipeline.settings {
+            self.pipeline = Pipeline::with(settings, home.clone());
+        }
+    }
+
     fn answer(&mut self, payload: &Value) -> Reply {
+        self.read_settings();
         let event = match self.client.sender(payload).event(payload, Time::now()) {
             Ok(Some(event)) => event,
             Ok(None) => return Reply::default(),
@@ -76,7 +91,8 @@ impl Hook {
         // The user sees nothing that a hook says at a stop.
         let (is_start, is_stop) = (matches!(event.kind, Kind::Start { .. }), matches!(event.kind, Kind::Stop));
         let mut reply = Reply::default();
-        match self.handle(event, &mut reply) {
+        let handled = self.handle(event, &mut reply);
+        match handled.and_then(|()| self.store.as_ref().map_or(Ok(()), Store::ensure_all_was_read)) {
             Err(error) if !is_busy(&error) && !is_stop => {
                 Reply { notice: self.fault(&error, false, is_start).notice, ..reply }
             }
@@ -89,14 +105,25 @@ impl Hook {
     fn handle(&mut self, event: Event, reply: &mut Reply) -> Result<()> {
         let project = self.pipeline.project_of(&event.source);
         if let Kind::Before(action) = &event.kind {
+            let notice = self.news_of_packs(&project);
             let check = self.pipeline.check(event.source, action, project);
-            *reply = check.reply();
+            *reply = Reply { notice, ..check.reply() };
             if check.is_cut {
-                self.log(&anyhow!("a line of over 1 MB or {MAX_STAGES} commands was guarded only up to there"), true);
+                self.log(
+                    &anyhow!(
+                        "a line of over 1 MB or {MAX_STAGES} commands, or nested too deeply, was guarded only in part"
+                    ),
+                    true,
+                );
             }
             if check.needs_store() && self.broken.is_none() {
-                self.open()?;
-                *reply = self.pipeline.decide(self.store.as_ref().context("no store")?, &check)?;
+                match self.open().and_then(|()| self.pipeline.decide(self.store.as_ref().context("no store")?, &check))
+                {
+                    Ok(decided) => *reply = Reply { notice: reply.notice.take(), ..decided },
+                    Err(error) => {
+                        return check.into_audit().map_or(Ok(()), |work| self.pipeline.spool(work)).and(Err(error));
+                    }
+                }
             }
             return Ok(());
         }
@@ -108,41 +135,78 @@ impl Hook {
         }
         let is_canary = event.source.session == CANARY;
         let Some(mut work) = self.pipeline.observe(event, project, true) else { return Ok(()) };
-        let result = self.open().and_then(|()| if is_canary { self.echo(&mut work) } else { self.record(&mut work) });
+        let result =
+            self.open().and_then(|()| if is_canary { self.echo(&mut work).map(Some) } else { self.record(&mut work) });
         match result {
-            Ok(answer) => *reply = answer,
+            Ok(Some(answer)) => *reply = answer,
+            Ok(None) => return self.pipeline.spool(work),
             Err(error) if is_canary => return Err(error),
             Err(error) => return self.pipeline.spool(work).and(Err(error)),
         }
-        Ok(())
+        self.follow_up(&work, reply)
     }
 
     fn open(&mut self) -> Result<()> {
-        match &mut self.store {
-            Some(store) => store.renew_patience(),
-            None => self.store = Some(Store::open(&self.pipeline.home.data, Patience::Hook)?),
+        if !self.store.as_mut().is_some_and(Store::renew) {
+            self.store = None;
+            self.store = Some(Store::open(&self.pipeline.home.data, Patience::Hook)?);
         }
         Ok(())
     }
 
-    fn record(&self, work: &mut Work) -> Result<Reply> {
+    /// `None` if earlier steps of this agent are still waiting, which this one must not overtake.
+    fn record(&self, work: &mut Work) -> Result<Option<Reply>> {
         let (pipeline, store) = (&self.pipeline, self.store.as_ref().context("no store")?);
-        pipeline.drain_spool(store, SPOOL_BATCH)?;
-        let mut reply = Reply::advice(pipeline.apply(store, work, true)?.advice);
+        let budget = if matches!(work.task, Task::Stop) { CATCH_UP_AT_STOP } else { CATCH_UP };
+        let is_next = pipeline.catch_up(store, work.actor.thread, budget)?;
+        if matches!(work.task, Task::Start { .. }) {
+            store.follow_remotes(&work.actor.project)?;
+        } else if !is_next {
+            return Ok(None);
+        }
+        Ok(Some(Reply::advice(pipeline.apply(store, work, true)?.advice)))
+    }
+
+    /// What is left to do at a start and at a stop, once the event itself is stored.
+    fn follow_up(&self, work: &Work, reply: &mut Reply) -> Result<()> {
+        let (pipeline, store, project) =
+            (&self.pipeline, self.store.as_ref().context("no store")?, &work.actor.project);
         match work.task {
             Task::Start { .. } => {
-                reply.notice = crate::share::hint(store, &pipeline.home, &work.actor.project)?
-                    .map_or_else(|| pipeline.missing_model(), |hint| Ok(Some(hint)))?
+                let news = [
+                    self.news_of_packs(project),
+                    crate::share::hint(store, &pipeline.home, project)?,
+                    pipeline.missing_model()?,
+                ];
+                reply.notice = news.into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"));
+                Ok(())
             }
             Task::Stop => {
-                if store.is_due_for_pruning(work.actor.at)? {
-                    store.write(|| store.prune(work.actor.at))?;
-                }
-                pipeline.update_indexes(store, &work.actor.project)?;
+                let upkeep = store.keep_up(work.actor.at).and_then(|_| pipeline.update_indexes(store, project));
+                upkeep.and(store.finish_erasing()).and(store.checkpoint())
             }
-            _ => {}
+            _ => Ok(()),
         }
-        Ok(reply)
+    }
+
+    /// Once for each state of a pack that is broken, or that the user has not accepted.
+    fn news_of_packs(&self, project: &Project) -> Option<String> {
+        let home = &self.pipeline.home;
+        let own = rules::user_packs().iter().filter(|pack| !pack.lacks_secret_rules).filter_map(|pack| {
+            let error = pack.broken.first()?;
+            Some((
+                pack.text.clone(),
+                format!("a rule is broken, and does not apply: {}", one_line(&format!("{error:#}"))),
+            ))
+        });
+        let news = own.chain(project_packs(home, project).iter().filter_map(ProjectPack::news).collect::<Vec<_>>());
+        // Cursor shows no notice, so there it would be spent unseen.
+        let unheard = news
+            .filter(|(state, _)| self.client != Client::Cursor && faults::is_news(&home.data, state).unwrap_or(false));
+        unheard
+            .take(3)
+            .map(|(_, news)| format!("onceburned: {news}"))
+            .reduce(|first, second| format!("{first}\n{second}"))
     }
 
     /// Records `doctor`'s canary, reads it back, and takes it all back.
@@ -160,13 +224,13 @@ impl Hook {
         Reply::default()
     }
 
-    /// Logs a fault. A lasting one is shown to the user once, or at each start if not even that can be noted.
+    /// Logs a fault. A lasting one is shown to the user once a day, or at each start if not even that can be noted.
     fn fault(&self, error: &Error, is_payload: bool, is_start: bool) -> Reply {
         self.log(error, is_payload);
         let message = Fault::new(Time::default(), "", is_payload, error).message;
         let tells = match is_payload {
             true => self.client == Client::Generic,
-            false => faults::is_news(&self.pipeline.home.data, &message).unwrap_or(is_start),
+            false => faults::is_news_today(&self.pipeline.home.data, &message, Time::now()).unwrap_or(is_start),
         };
         Reply {
             notice: tells.then(|| {

@@ -1,32 +1,34 @@
 //! The pipeline that live hooks, `learn` and `explain` share: an event becomes [`Work`], and work meets the store.
 
+mod backlog;
 mod before;
+mod erase;
 mod handlers;
 mod indexes;
 mod input;
 pub mod live;
-mod privacy;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub use before::{Check, session_trust};
+pub use erase::Selection;
 pub use handlers::Answer;
 pub use input::MAX_PAYLOAD;
 use serde::{Deserialize, Serialize};
 
+use crate::audit::Entry;
 use crate::event::{Action, Event, Kind, Source};
 use crate::home::Home;
-use crate::key::Key;
 use crate::learn::{self, Context};
+use crate::observe::job::MAX_COMMAND;
 use crate::observe::{Scrubber, Step};
+use crate::privacy::Ignored;
 use crate::project::Project;
 use crate::settings::Settings;
-use crate::store::{Store, spool};
+use crate::store::{Owner, Store};
 use crate::text::head;
 use crate::thread::Actor;
-
-pub const MAX_COMMAND: usize = 1 << 20;
 
 pub struct Pipeline {
     pub home: Home,
@@ -52,25 +54,8 @@ pub enum Task {
     Prompt(Step, #[serde(skip)] String),
     After(Step),
     Stop,
-}
-
-/// Work that waits, with the evidence that a stored step leaves out.
-#[derive(Serialize, Deserialize)]
-struct Spooled {
-    work: Work,
-    mentioned: Vec<Key>,
-    is_doubtful: bool,
-    weights: Vec<i32>,
-}
-
-impl Spooled {
-    fn into_work(mut self) -> Work {
-        if let Task::After(step) = &mut self.work.task {
-            (step.mentioned, step.is_doubtful) = (self.mentioned, self.is_doubtful);
-            step.diagnostics.iter_mut().zip(self.weights).for_each(|(diagnostic, weight)| diagnostic.weight = weight);
-        }
-        self.work
-    }
+    /// A decision of the guard.
+    Audit(Entry),
 }
 
 impl Pipeline {
@@ -96,6 +81,17 @@ impl Pipeline {
         Scrubber::new(project, cwd, &self.home.user, self.settings.privacy.excerpts)
     }
 
+    fn ignored(&self) -> Option<Ignored<'_>> {
+        Ignored::of(&self.settings.privacy.ignore, &self.home.user)
+    }
+
+    /// Whether the event happened in, or reaches into, an ignored folder.
+    fn is_private(&self, source: &Source, action: Option<&Action>) -> bool {
+        self.ignored().is_some_and(|ignored| {
+            ignored.holds(&source.cwd, "") || action.is_some_and(|action| ignored.is_reached_by(&source.cwd, action))
+        })
+    }
+
     /// `None` for an event that is not recorded. It touches no store, so no lock is held while output is read.
     pub fn observe(&self, event: Event, project: Project, live: bool) -> Option<Work> {
         let Event { source, kind } = event;
@@ -104,14 +100,19 @@ impl Pipeline {
             return None;
         }
         let scrubber = self.scrubber(&project, &source.cwd);
-        let task = match kind {
+        let mut task = match kind {
             Kind::Start { compacted } => Task::Start { compacted },
             Kind::Prompt(prompt) => Task::Prompt(Step::prompt(&prompt, &scrubber), head(&prompt, 4000).to_owned()),
             Kind::After(action, outcome) => Task::After(Step::of(&action, &outcome, &scrubber)),
             Kind::Stop => Task::Stop,
             Kind::Before(_) => return None,
         };
-        if matches!(&task, Task::Prompt(step, _) | Task::After(step) if self.quotes_private(step, &project)) {
+        let is_admitted = self.ignored().is_none_or(|ignored| match &mut task {
+            Task::Prompt(_, prompt) => !ignored.is_named_in(&source.cwd, prompt),
+            Task::After(step) => ignored.admit(step, &project.root, &source.cwd),
+            _ => true,
+        });
+        if !is_admitted {
             return None;
         }
         let content = match &task {
@@ -137,39 +138,22 @@ impl Pipeline {
             _ => Vec::new(),
         };
         with_context(store, actor, |context| match task {
-            Task::Start { compacted } if advises => handlers::start(context, *compacted),
+            Task::Start { compacted } if advises => handlers::start(
+                context,
+                *compacted,
+                &self.guard(&actor.project, &actor.project.root, &self.packs(&actor.project)),
+            ),
             Task::Start { .. } => Ok(Answer::default()),
-            Task::Prompt(step, prompt) => handlers::prompt(context, step, advises.then_some(prompt), &near, &scrubber),
+            Task::Prompt(step, prompt) => {
+                let guard = self.guard(&actor.project, &actor.project.root, &[]);
+                handlers::prompt(context, step, advises.then_some(prompt), &near, &scrubber, &guard)
+            }
+            Task::Audit(entry) => {
+                store.append_audit(Entry { project: context.project, ..entry.clone() }).map(|()| Answer::default())
+            }
             Task::After(step) => handlers::after(context, step, advises, &scrubber),
             Task::Stop => learn::task::close_turn(context).map(|()| Answer::default()),
         })
-    }
-
-    /// Leaves a step for a later run.
-    fn spool(&self, mut work: Work) -> Result<()> {
-        if let Task::Prompt(step, _) | Task::After(step) = &mut work.task {
-            learn::trim_changes(step, None, &self.scrubber(&work.actor.project, &work.cwd));
-            let weights = step.diagnostics.iter().map(|diagnostic| diagnostic.weight).collect();
-            let spooled = Spooled { mentioned: step.mentioned.clone(), is_doubtful: step.is_doubtful, weights, work };
-            spool::put(&self.home.data, &spooled.work.actor, &spooled)?;
-        }
-        Ok(())
-    }
-
-    /// Learns up to `limit` spooled steps.
-    pub fn drain_spool(&self, store: &Store, limit: usize) -> Result<()> {
-        let files = spool::waiting(&self.home.data);
-        for files in files[..files.len().min(limit)].chunks(50) {
-            store.write(|| {
-                files
-                    .iter()
-                    .filter_map(|file| spool::read(file).map(Spooled::into_work))
-                    .try_for_each(|mut work| self.apply(store, &mut work, false).map(drop))
-            })?;
-            // Another process may have been quicker; a step that both took counts once.
-            files.iter().for_each(|file| drop(std::fs::remove_file(file)));
-        }
-        Ok(())
     }
 }
 
@@ -177,8 +161,8 @@ impl Pipeline {
 fn with_context<T>(store: &Store, actor: &Actor, work: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
     store.write(|| {
         let before = store.thread(actor.thread)?;
-        let mut context =
-            Context { store, actor, project: store.add_project(&(&actor.project).into())?, thread: before.clone() };
+        let Owner { project, checkout } = store.add_project(&actor.project)?;
+        let mut context = Context { store, actor, project, checkout, thread: before.clone() };
         let result = work(&mut context)?;
         if context.thread != before {
             store.save_thread(actor, context.project, &context.thread)?;

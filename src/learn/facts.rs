@@ -19,7 +19,7 @@ pub const FOLDER: &str = "folder";
 pub const CHECKS: [&str; 3] = ["test", "lint", "build"];
 
 pub fn note(context: &Context, step: &Step) -> Result<()> {
-    let note = |kind: &str, value: &str| context.store.note_fact(context.project, kind, value, context.actor);
+    let note = |kind: &str, value: &str| context.store.note_fact(context.owner(), kind, value, context.actor);
     for (kind, command) in step.passed_jobs().iter().filter_map(|job| general_check(job, &step.dir)) {
         note(kind, &command)?;
     }

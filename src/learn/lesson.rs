@@ -51,7 +51,7 @@ impl Batch {
         let mut unsettled = Vec::new();
         for (mut episode, opens) in self.0 {
             let fix = episode.fix.clone().unwrap_or_default();
-            episode.title.clone_from(&context.thread.title);
+            (episode.title, episode.checkout) = (context.thread.title.clone(), context.checkout);
             for open in &opens {
                 feedback::fixed(context, open, &fix)?;
                 if let Some(unsolved) = open.unsolved {
@@ -87,7 +87,9 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
     if let Some(known) = twin(store, &episode)? {
         let is_newer = episode.last_seen >= known.last_seen;
         let occurrences = known.occurrences.saturating_add(1);
-        let identity = (known.id, known.uid, known.feedback, known.origin.clone());
+        // A note that the user writes is theirs, even if a teammate's says the same.
+        let origin = known.origin.clone().filter(|_| episode.kind != Kind::Note);
+        let identity = (known.id, known.uid, known.feedback, origin);
         // The newest example is the likeliest to fit the code as it is now, unless it is less proven, longer, or
         // only nearly the same: a chain of near matches would drift.
         let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| {
@@ -135,7 +137,11 @@ pub fn note_unsolved(context: &Context, open: &Open) -> Result<Option<Id>> {
     let Some(job) = open.jobs.last().filter(|job| !job.only_looks()) else { return Ok(None) };
     let uid =
         open.diagnostic.key().within(if open.diagnostic.cause == Cause::Timeout { job.name() } else { "unsolved" });
-    let episode = Episode { title: context.thread.title.clone(), ..episode_of(open, job.clone(), uid, context.actor) };
+    let episode = Episode {
+        title: context.thread.title.clone(),
+        checkout: context.checkout,
+        ..episode_of(open, job.clone(), uid, context.actor)
+    };
     Ok(Some(merge(context.store, episode)?.id))
 }
 

@@ -18,7 +18,7 @@ use crate::episode::{Id, add_new};
 use crate::observe::diagnostic::{self, Diagnostic};
 use crate::observe::{Scrubber, Status, Step, StepKind};
 use crate::rules::Cause;
-use crate::store::{Mark, Store};
+use crate::store::{Mark, Owner, Store};
 use crate::terms::overlap;
 use crate::thread::{Actor, Open, Recorded, Thread};
 
@@ -32,10 +32,15 @@ pub struct Context<'a> {
     pub store: &'a Store,
     pub actor: &'a Actor,
     pub project: Id,
+    pub checkout: Id,
     pub thread: Thread,
 }
 
 impl Context<'_> {
+    pub fn owner(&self) -> Owner {
+        Owner { project: self.project, checkout: self.checkout }
+    }
+
     /// The steps since `open` began, and a few before, where the edit that caused it may be.
     pub fn history(&self, open: &Open) -> Result<Vec<Recorded>> {
         let mut steps = self.store.steps(self.actor.thread, 0..open.first_step, 8)?;
@@ -54,7 +59,7 @@ pub fn trim_changes(step: &mut Step, open: Option<&[Open]>, scrubber: &Scrubber)
 
 /// Returns the step's id.
 pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Result<Id> {
-    let Context { store, actor, project, .. } = *context;
+    let Context { store, actor, .. } = *context;
     context.thread.open.retain(|open| open.age < MAX_AGE && actor.at.since(open.opened) < MAX_MILLIS);
     for change in step.changes.iter_mut().filter(|change| !change.version.is_empty()) {
         if let Some(earlier) = store.last_version(actor.thread, &change.file)? {
@@ -63,7 +68,7 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
     }
     trim_changes(step, Some(&context.thread.open), scrubber);
     choose_causes(context, step)?;
-    let id = store.add_step(actor, project, step)?;
+    let id = store.add_step(actor, context.owner(), step)?;
 
     facts::note(context, step)?;
     feedback::watch(context, step)?;

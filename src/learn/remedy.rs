@@ -109,7 +109,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         proof: later.text(),
         partial: !proof.is_pass(),
     };
-    fix.bypass |= fix.silences_a_check() || keeps_edits && edits.silences_a_check;
+    fix.bypass |= fix.destroys() || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
 
     // A prompt or another command in between may have mended it unseen; and code does not come to compile by itself.
     let (_, between) = since.split_last().unzip();

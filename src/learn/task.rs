@@ -44,6 +44,7 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     if check.is_some() && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
         let task = Episode {
             title,
+            checkout: context.checkout,
             files,
             job: check.cloned(),
             sessions: vec![actor.session],

@@ -7,9 +7,9 @@ use similar::{Algorithm, DiffTag};
 
 use super::Scrubber;
 use super::patch::INLINE_SCRIPT;
-use super::redact::{is_secret_file, secrets_in, without};
 use crate::event::FileEdit;
 use crate::key::quick_hash;
+use crate::privacy::{Syntax, is_secret_file, labelled_secrets, secrets_in, within, without};
 use crate::rules;
 use crate::terms::words;
 use crate::text::{head, is_among};
@@ -58,7 +58,8 @@ pub fn line_hash(line: &str) -> u32 {
 impl Change {
     /// The lines are not redacted yet: [`Change::scrub`] does that, for the few that are kept.
     pub fn of(edit: &FileEdit, file: String) -> Self {
-        let new = lines_of(&edit.new, true, false);
+        let syntax = Syntax::of(&file);
+        let new = lines_of(&edit.new, syntax, true, false);
         let by_file = rules::edit_intents().find(|intent| is_among(&intent.files, &file));
         let mut change =
             Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
@@ -71,10 +72,10 @@ impl Change {
             change.version = new.iter().map(|line| line.hash).collect();
         }
         let old = edit.old.as_deref().unwrap_or_default();
-        change.compare(&lines_of(old, false, false), &new);
+        change.compare(&lines_of(old, syntax, false, false), &new);
         if change.hunks.is_empty() {
             // Only the spacing differs, and in a Makefile or in Python that is a fix.
-            change.compare(&lines_of(old, false, true), &lines_of(&edit.new, true, true));
+            change.compare(&lines_of(old, syntax, false, true), &lines_of(&edit.new, syntax, true, true));
         }
         let names_secret_file = || edit.new.split(['"', '\'']).any(|part| !part.contains(' ') && is_secret_file(part));
         if change.file == INLINE_SCRIPT && names_secret_file() {
@@ -134,34 +135,31 @@ impl Change {
             (self.hunks, self.added, self.removed) = (Vec::new(), 0, 0);
         }
         self.symbol = self.symbol.take().filter(|_| !is_secret).map(|symbol| scrubber.line(&symbol, 80));
+        let syntax = Syntax::of(&self.file);
         for line in self.hunks.iter_mut().flatten() {
-            line.text = if scrubber.keeps_excerpts { scrubber.line(&line.text, 180) } else { String::new() };
+            line.text = if scrubber.keeps_excerpts { scrubber.line_as(&line.text, syntax, 180) } else { String::new() };
         }
     }
 }
 
 /// A line is later kept without its neighbours, so what only they show to be a secret is removed here.
-fn lines_of(text: &str, added: bool, with_indent: bool) -> Vec<Line> {
+fn lines_of(text: &str, syntax: Syntax, added: bool, with_indent: bool) -> Vec<Line> {
     let window =
         if text.len() > MAX_BYTES { head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0) } else { text };
-    let (mut in_key, mut before) = (false, String::new());
+    // The rules look at one line at a time, so they can wait unless a command goes on in the next.
+    let continues = window.contains("\\\n") || window.contains("\\\r\n");
+    let secrets = if continues { secrets_in(window, syntax) } else { labelled_secrets(window, syntax) };
+    let mut in_key = false;
     let line = |raw: &str| {
         let own = raw.trim();
         in_key = if own.contains("PRIVATE KEY") { own.contains("BEGIN") } else { in_key };
-        let is_value = own.trim_start_matches('"').starts_with("value") && before.contains("name");
-        let continues = before.ends_with('\\') || is_value;
-        if !continues {
-            before.clear();
-        }
-        before.truncate(head(before.trim_end_matches('\\'), 400).len());
-        let start = before.len() + 1;
-        before.extend([" ", own]);
-        let secrets = if continues { secrets_in(&before) } else { Vec::new() };
-        let secrets =
-            secrets.into_iter().filter(|at| at.end > start).map(|at| at.start.max(start) - start..at.end - start);
+        let start = own.as_ptr().addr() - window.as_ptr().addr();
+        let clean = without(own, within(&secrets, start..start + own.len()));
         let indent = if with_indent { &raw[..raw.len() - raw.trim_start().len()] } else { "" };
-        let shown = indent.replace(' ', "·").replace('\t', "→") + &without(own, secrets.collect());
         let hash = if with_indent { quick_hash(raw.bytes()) } else { line_hash(raw) };
+        // Enough of the hash to see that a secret changed, and too little to confirm a guess at it.
+        let hash = if clean == own { hash } else { line_hash(&clean) ^ (hash >> 24) };
+        let shown = indent.replace(' ', "·").replace('\t', "→") + &clean;
         Line { added, hash, text: if in_key { String::new() } else { shown } }
     };
     window.lines().filter(|text| !text.trim().is_empty()).map(line).collect()

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::Scrubber;
 use super::fingerprint::{Fingerprint, missing_program};
 use super::job::is_flag;
-use super::redact::is_secret_file;
 use super::scan::{Finding, Scan};
 use crate::key::Key;
+use crate::privacy::{REDACTED, Syntax, is_secret_file, secrets_in};
 use crate::rules::{self, Cause};
+use crate::text::head;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -107,7 +108,7 @@ impl Diagnostic {
     }
 
     fn from(finding: &Finding, scan: &Scan, scrubber: &Scrubber) -> Self {
-        let mut text = scrubber.line(&finding.text, 280);
+        let mut text = scrubber.line(&without_value_of_label_above(finding, scan), 280);
         let speaker = finding.text.split(": ").next().filter(|speaker| !speaker.contains(' '));
         let secret_file = finding
             .file
@@ -150,15 +151,24 @@ impl Diagnostic {
             source: finding
                 .source
                 .filter(|source| !source.is_empty() && scrubber.keeps_excerpts && secret_file.is_none())
-                .map(|source| scrubber.line(source, 180)),
+                .map(|source| scrubber.line_as(source, finding.file.map_or(Syntax::Unknown, Syntax::of), 180)),
             weight: finding.weight,
         }
     }
 }
 
+/// The line is kept without those before it, which may be all that shows it to hold a secret.
+fn without_value_of_label_above(finding: &Finding, scan: &Scan) -> String {
+    let lines = scan.lines[finding.line.saturating_sub(2)..=finding.line].iter().map(|line| head(line, 1000));
+    let text = lines.collect::<Vec<_>>().join("\n");
+    let own_start = text.rfind('\n').unwrap_or(text.len());
+    let secrets = secrets_in(&text, Syntax::Unknown).into_iter().filter(|secret| secret.start > own_start);
+    secrets.fold(finding.text.clone(), |clean, secret| clean.replacen(&text[secret], REDACTED, 1))
+}
+
 /// The words that a line number follows: `a:2`, `a: line 2`, `"a", line 2`, `a at line 2`.
 fn places_in(line: &str) -> Vec<&str> {
-    let words = crate::text::head(line, 1000).split([' ', ':', ',', '"', '\'', '(']);
+    let words = head(line, 1000).split([' ', ':', ',', '"', '\'', '(']);
     let words: Vec<&str> = words.filter(|word| !matches!(*word, "" | "at" | "on" | "line")).collect();
     words.windows(2).filter(|pair| pair[1].bytes().all(|b| b.is_ascii_digit())).map(|pair| pair[0]).collect()
 }
@@ -171,7 +181,7 @@ pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
     let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
     let (mut first, mut repeated) = (Vec::new(), Vec::new());
     for (weight, finding) in findings.into_iter().take(200) {
-        let print = Fingerprint::of(crate::text::head(&finding.text, 400));
+        let print = Fingerprint::of(head(&finding.text, 400));
         if !(print.words.is_empty() && print.names.is_empty()) && seen.insert(print.exact()) {
             if shapes.insert(print.shape()) { &mut first } else { &mut repeated }.push((weight, finding));
         }

@@ -37,7 +37,7 @@ impl Folders {
         let target = || job.operands().first().copied().unwrap_or("~");
         let next = match job.name() {
             "cd" if target() == "-" => self.previous.take(),
-            "cd" => self.joined(target()),
+            "cd" | "Set-Location" => self.joined(target()),
             "pushd" => {
                 self.pushed.push(self.current.clone());
                 self.joined(target())

@@ -11,6 +11,7 @@ use crate::rules::{self, Effect, SHELL};
 use crate::terms::{overlap, terms};
 use crate::text::{extension, file_name, glob, head};
 
+pub const MAX_COMMAND: usize = 1 << 20;
 pub const MAX_STAGES: usize = 2000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,11 @@ pub fn stages(line: &str) -> Vec<Stage> {
     stages
 }
 
+/// Whether some of the line is past a limit, and so not among its `stages`.
+pub fn is_cut(line: &str, stages: &[Stage]) -> bool {
+    line.len() > MAX_COMMAND || stages.len() >= MAX_STAGES || stages.iter().any(|stage| stage.command.is_too_deep)
+}
+
 fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stage>) {
     let mut piped = false;
     for mut command in shell::parse(line) {
@@ -56,7 +62,9 @@ fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stag
         let raw = |words: &[Word]| words.iter().map(|word| word.raw.clone()).collect();
         let mut job =
             Job { dir: folders.current.clone(), prefix: raw(&prefix), words: raw(&command.words), ..Job::default() };
-        if let Some(script) = inner_script(&job, &command).filter(|_| depth < 4) {
+        let script = inner_script(&job, &command);
+        command.is_too_deep |= script.is_some() && depth >= 4;
+        if let Some(script) = script.filter(|_| depth < 4) {
             let first = stages.len();
             collect(&script, depth + 1, Folders::at(job.dir.clone()), stages);
             for stage in &mut stages[first..] {
@@ -165,7 +173,7 @@ pub fn is_flag(word: &str) -> bool {
 }
 
 fn is_short_flags(word: &str) -> bool {
-    word.strip_prefix('-').is_some_and(|rest| rest.len() <= 4 && rest.bytes().all(|b| b.is_ascii_alphabetic()))
+    word.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_alphabetic()))
 }
 
 fn is_script(word: &str) -> bool {
@@ -259,12 +267,17 @@ impl Job {
     }
 
     /// A phrase is a program, its first operands in order, and flags in any order. `a|b` is either, `*` any text, and
-    /// the program `@task` any task runner.
+    /// the program `@task` any task runner, and `@look` any that only shows things.
     fn matches(&self, phrase: &str, name: &str, operands: &[&str]) -> bool {
         let fits = |choices: &str, word: &str| choices.split('|').any(|choice| glob(choice, word));
         let mut parts = phrase.split(' ');
         let mut operands = operands.iter();
-        parts.next().is_some_and(|program| if program == "@task" { self.is_task() } else { fits(program, name) })
+        let is_program = |program| match program {
+            "@task" => self.is_task(),
+            "@look" => self.only_looks(),
+            _ => fits(program, name),
+        };
+        parts.next().is_some_and(is_program)
             && parts.all(|part| match is_flag(part) {
                 true => part.split('|').any(|flag| self.has_flag(flag)),
                 false => operands.next().is_some_and(|operand| fits(part, operand)),
@@ -272,10 +285,13 @@ impl Job {
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
+        let is_cluster = |arg: &str| {
+            is_short_flags(arg) && (arg.len() <= 5 || !SHELL.unclustered.iter().any(|program| program == self.name()))
+        };
         self.args().take_while(|arg| *arg != "--" || self.is_task()).any(|arg| {
             glob(flag, arg)
                 || arg.split_once('=').is_some_and(|(name, _)| name == flag)
-                || flag.len() == 2 && is_short_flags(arg) && arg[1..].contains(&flag[1..])
+                || flag.len() == 2 && is_cluster(arg) && arg[1..].contains(&flag[1..])
         })
     }
 

@@ -7,7 +7,6 @@ mod folders;
 pub mod job;
 mod lines;
 pub mod patch;
-pub mod redact;
 pub mod scan;
 mod scrub;
 pub mod shell;
@@ -23,6 +22,7 @@ pub use verdict::Status;
 
 use crate::event::{Action, End, FileEdit, Outcome};
 use crate::key::Key;
+use crate::privacy::is_secret_file;
 use crate::rules::{Cause, Effect};
 use crate::text::{clip, head};
 
@@ -124,7 +124,7 @@ impl Step {
         }
 
         step.filter = scrubber.line(&verdict::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
-        let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| redact::is_secret_file(&file));
+        let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| is_secret_file(&file));
         for stage in stages {
             let holds_text = writes_secret
                 || !stage.command.writes.is_empty() && stage.job.only_looks()
@@ -205,5 +205,5 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
 fn shows_secret_file(stage: &Stage) -> bool {
     stage.job.only_looks()
         && (matches!(stage.job.name(), "env" | "printenv")
-            || stage.job.args().any(|arg| !job::is_flag(arg) && redact::is_secret_file(arg)))
+            || stage.job.args().any(|arg| !job::is_flag(arg) && is_secret_file(arg)))
 }

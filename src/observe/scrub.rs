@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::job::{Job, is_flag};
-use super::redact::{REDACTED, redact, secrets_in, without};
+use crate::privacy::{REDACTED, Syntax, redact_as, secrets_in, within, without};
 use crate::project::Project;
 use crate::text::{clip, head, one_line};
 
@@ -34,8 +34,10 @@ impl<'a> Scrubber<'a> {
         let is_plain =
             command.len() <= 8 * REACH && command.bytes().all(|b| b.is_ascii_graphic() || b" \n".contains(&b));
         let command = head(command, 8 * REACH);
-        let mut known: Vec<String> =
-            secrets_in(command).into_iter().map(|range| command[range].trim_matches(['"', '\'']).to_owned()).collect();
+        let mut known: Vec<String> = secrets_in(command, Syntax::Unknown)
+            .into_iter()
+            .map(|range| command[range].trim_matches(['"', '\'']).to_owned())
+            .collect();
         let is_clean = is_plain && known.is_empty();
         // A tool that splits `a@b` or `name=value` repeats only the end.
         known.extend(known.clone().iter().filter_map(|secret| Some(secret.rsplit_once(['@', '='])?.1.to_owned())));
@@ -46,10 +48,14 @@ impl<'a> Scrubber<'a> {
     }
 
     pub fn line(&self, text: &str, limit: usize) -> String {
+        self.line_as(text, Syntax::Unknown, limit)
+    }
+
+    pub fn line_as(&self, text: &str, syntax: Syntax, limit: usize) -> String {
         let text = head(text, REACH);
         // Patterns know where lines end, and a colour code can hide a secret from them: so before and after cleaning.
-        let text = if text.contains('\n') { redact(text) } else { text.into() };
-        self.finish(redact(&one_line(&text)).into(), limit)
+        let text = if text.contains('\n') { redact_as(text, syntax) } else { text.into() };
+        self.finish(redact_as(&one_line(&text), syntax).into(), limit)
     }
 
     pub fn without_known(&self, text: String) -> String {
@@ -87,16 +93,11 @@ impl<'a> Scrubber<'a> {
         }
         // Many a secret is known only by the words before it, so the whole command is searched.
         let joined = || words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
-        let secrets = if self.is_clean { Vec::new() } else { secrets_in(&joined()) };
+        let secrets = if self.is_clean { Vec::new() } else { secrets_in(&joined(), Syntax::Unknown) };
         let mut start = 0;
         for word in words {
             let end = start + word.len();
-            let own = secrets.iter().filter(|secret| secret.start < end && secret.end > start);
-            *word = self.finish(
-                without(word, own.map(|secret| secret.start.max(start) - start..secret.end.min(end) - start).collect())
-                    .into(),
-                160,
-            );
+            *word = self.finish(without(word, within(&secrets, start..end)).into(), 160);
             start = end + 1;
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {

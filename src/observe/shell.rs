@@ -49,6 +49,8 @@ pub struct Command {
     pub substituted: bool,
     /// `name() {`, which runs nothing.
     pub defines: bool,
+    /// What is nested in it was not read.
+    pub is_too_deep: bool,
     /// How many subshells begin before it, and end after it.
     pub opens: usize,
     pub closes: usize,
@@ -158,6 +160,7 @@ impl Parser<'_> {
         self.commands.push(Command {
             link,
             substituted: self.depth > 0,
+            is_too_deep: self.depth >= MAX_DEPTH,
             opens: std::mem::take(&mut self.opened),
             ..command
         });

@@ -1,25 +1,27 @@
 //! What an agent is told before it starts: the few lines that a maintainer would put in AGENTS.md.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::render::{CAVEAT, TAG, code, difference, inert, quoted};
+use super::facts::Facts;
+use super::render::{CAVEAT, TAG, code, difference, quoted};
 use super::score::decay;
-use crate::clock::{DAY, Time};
+use crate::clock::Time;
 use crate::episode::{Episode, Id};
 use crate::fix::{CommandChange, FixKind};
+use crate::guard::Guard;
 use crate::learn::Context;
-use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, stack};
 use crate::observe::fingerprint::missing_program;
 use crate::observe::job::{Job, is_flag};
 use crate::rules::Cause;
-use crate::store::{AdviceKind, Fact, Store};
+use crate::store::{AdviceKind, Store};
 use crate::text::file_name;
 use crate::thread::{Advised, Precaution};
 
 const MAX_CHARS: usize = 600;
 const MAX_RULES: usize = 3;
+const MAX_NOTES: u32 = 5;
 
 pub struct Briefing {
     pub text: String,
@@ -28,28 +30,32 @@ pub struct Briefing {
 
 impl Briefing {
     /// Its text is empty if there is nothing worth saying.
-    pub fn of(store: &Store, project: Id, root: &Path, now: Time) -> Result<Self> {
-        let mut briefing = Self { text: format!("{TAG} Known in this project. {CAVEAT}"), rules: Vec::new() };
-        let facts = store.facts(project, 2)?;
-        let notes = store.latest(project, "note", 5)?;
-        let mut has_news = false;
-        for note in &notes {
-            has_news |= briefing.add(&format!("note: {}", quoted(&note.title, 200)));
-        }
-        has_news |= checks_line(&facts).is_some_and(|line| briefing.add(&line));
-        for (line, rule) in rules(store, project, 12, now)? {
-            let repeats = briefing.rules.iter().any(|known| {
-                known.fix.as_ref().zip(rule.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b))
-                    || known.diagnostics[0].fingerprint().shape() == rule.diagnostics[0].fingerprint().shape()
-            });
-            if briefing.rules.len() < MAX_RULES && !repeats && briefing.add(&line) {
-                briefing.rules.push(rule);
-                has_news = true;
+    pub fn of(store: &Store, project: Id, guard: &Guard, now: Time) -> Result<Self> {
+        let heading = format!("{TAG} Known in this project. {CAVEAT}");
+        let mut briefing = Self { text: heading.clone(), rules: Vec::new() };
+        let (facts, ranked) = (Facts::of(store.facts(project, 2)?, guard, now), ranked(store, project, 12, now)?);
+        // What was imported gets only the room that the user's own leaves.
+        for imported in [false, true] {
+            for note in store.notes(project, imported, MAX_NOTES)? {
+                note_line(&note, guard, |title| quoted(title, 200)).map(|line| briefing.add(&format!("note: {line}")));
+            }
+            facts.checks_line(imported).map(|line| briefing.add(&line));
+            for rule in ranked.iter().filter(|rule| rule.origin.is_some() == imported) {
+                let repeats = briefing.rules.iter().any(|known| {
+                    known.fix.as_ref().zip(rule.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b))
+                        || known.diagnostics[0].fingerprint().shape() == rule.diagnostics[0].fingerprint().shape()
+                });
+                if briefing.rules.len() < MAX_RULES
+                    && !repeats
+                    && rule_line(rule, guard).is_some_and(|line| briefing.add(&line))
+                {
+                    briefing.rules.push(rule.clone());
+                }
             }
         }
-        if !has_news {
+        if briefing.text == heading {
             briefing.text.clear();
-        } else if let Some(line) = layout_line(&facts, root) {
+        } else if let Some(line) = facts.layout_line(guard.root) {
             briefing.add(&line);
         }
         Ok(briefing)
@@ -79,8 +85,24 @@ impl Briefing {
     }
 }
 
-/// Each with its line, those likeliest to spare a failure first.
-pub fn rules(store: &Store, project: Id, limit: u32, now: Time) -> Result<Vec<(String, Episode)>> {
+/// `None` for an imported note that holds a harmful command. The user's own may well name one, to forbid it.
+pub fn note_line(note: &Episode, guard: &Guard, render: impl Fn(&str) -> String) -> Option<String> {
+    let line = render(&note.title);
+    if note.origin.is_none() {
+        Some(line)
+    } else {
+        (!guard.objects_to_any_part_of(&note.title)).then(|| line + " (imported)")
+    }
+}
+
+/// Asked each time, since the guard's rules change.
+pub fn is_fit_for_a_rule(rule: &Episode, guard: &Guard) -> bool {
+    let commands = rule.fix.iter().flat_map(|fix| fix.commands());
+    !commands.collect::<BTreeSet<_>>().into_iter().any(|command| guard.objects_to(command))
+}
+
+/// Those likeliest to spare a failure first.
+pub fn ranked(store: &Store, project: Id, limit: u32, now: Time) -> Result<Vec<Episode>> {
     let worth = |rule: &Episode| {
         let kind = rule.fix.as_ref().map_or(0.0, |fix| if fix.kind() == FixKind::Command { 1.0 } else { 0.7 });
         let is_work = if rule.job.as_ref().is_some_and(Job::only_looks) { 0.6 } else { 1.0 };
@@ -89,11 +111,21 @@ pub fn rules(store: &Store, project: Id, limit: u32, now: Time) -> Result<Vec<(S
     let mut rules: Vec<(f32, Episode)> =
         store.ranked(project, "resolved", limit)?.into_iter().map(|rule| (worth(&rule), rule)).collect();
     rules.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(rules.into_iter().filter_map(|(_, rule)| Some((rule_line(&rule)?, rule))).collect())
+    Ok(rules.into_iter().map(|(_, rule)| rule).collect())
+}
+
+pub fn rule_line(rule: &Episode, guard: &Guard) -> Option<String> {
+    let advice = advice_of(rule).filter(|_| is_fit_for_a_rule(rule, guard))?;
+    match rule.origin {
+        None => Some(format!("{advice} ({})", rule.confidence_label()?)),
+        // Any of its fields may have been written to mislead.
+        Some(_) if guard.objects_to_any_part_of(&advice) => None,
+        Some(_) => Some(format!("{advice} ({}, imported)", rule.confidence_label()?)),
+    }
 }
 
 /// `None` for a rule that helps only once the failure is there, such as an import to add.
-fn rule_line(rule: &Episode) -> Option<String> {
+fn advice_of(rule: &Episode) -> Option<String> {
     let (fix, job, diagnostic) = (rule.fix.as_ref()?, rule.job.as_ref()?, rule.diagnostics.first()?);
     let is_long_path = |word: &&str| word.len() > 24 && word.contains('/') && !word.contains(['`', '\'', '"']);
     let short: Vec<&str> =
@@ -106,7 +138,7 @@ fn rule_line(rule: &Episode) -> Option<String> {
         .take_while(|word| !is_flag(word))
         .take(job.prefix.len() + 1 + job.verbs().len() + usize::from(job.is_task()));
     let work = code(&outline.map(String::as_str).collect::<Vec<_>>().join(" "), 50);
-    let advice = match (&fix.command, fix.kind()) {
+    Some(match (&fix.command, fix.kind()) {
         _ if diagnostic.cause == Cause::Vague => return None,
         (Some(_), _) if rule.feedback.worked_since => return None,
         (Some(change), _) => command_advice(change, job, &work, &error, &diagnostic.text)?,
@@ -121,8 +153,7 @@ fn rule_line(rule: &Episode) -> Option<String> {
             format!("{work} rejects {error}{}", example.unwrap_or_default())
         }
         _ => return None,
-    };
-    Some(format!("{advice} ({})", rule.confidence_label()?))
+    })
 }
 
 /// `work` is the job's outline. `None` for a change that held only for one task's files, or for where its shell was.
@@ -148,34 +179,4 @@ fn command_advice(change: &CommandChange, job: &Job, work: &str, error: &str, me
         Some(_) => format!("on {error}, commands work {how}"),
         None => format!("{work} fails with {error}; it works {how}"),
     })
-}
-
-fn best<'a>(facts: &'a [Fact], kind: &'a str) -> impl Iterator<Item = &'a Fact> {
-    let of_kind = move || facts.iter().filter(move |fact| fact.kind == kind);
-    let newest = of_kind().map(|fact| fact.last_seen).max().unwrap_or_default();
-    let most = of_kind().next().map_or(0, |fact| fact.sessions);
-    // What was true in a quarter as many sessions, or two months before the rest, is no longer the way here.
-    of_kind().filter(move |fact| fact.sessions * 4 >= most && newest.since(fact.last_seen) < 60 * DAY)
-}
-
-pub fn checks_line(facts: &[Fact]) -> Option<String> {
-    let checks: Vec<String> = CHECKS
-        .iter()
-        .filter_map(|kind| Some(format!("{kind} {}", code(&best(facts, kind).next()?.value, 100))))
-        .collect();
-    (!checks.is_empty()).then(|| format!("passes here: {}", checks.join(", ")))
-}
-
-pub fn layout_line(facts: &[Fact], root: &Path) -> Option<String> {
-    let list = |kind, mark: &str| {
-        best(facts, kind).take(3).map(|fact| format!("{mark}{}", inert(&fact.value, 40))).collect::<Vec<_>>().join(", ")
-    };
-    let stack = stack(root).into_iter().collect::<Vec<_>>().join(", ");
-    let parts = [("stack: ", stack), ("edits go to ", list(FILE_TYPE, ".")), ("mostly in ", list(FOLDER, ""))];
-    let parts: Vec<String> = parts
-        .into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(label, value)| format!("{label}{value}"))
-        .collect();
-    (!parts.is_empty()).then(|| parts.join("; "))
 }

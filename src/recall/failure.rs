@@ -30,6 +30,12 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         ids.extend(context.store.find_ids(context.project, Lookup::Shape(print), PER_KEY)?);
     }
     recall.weigh(context, ids, &sides)?;
+    // Imported lessons may have filled every place for a key.
+    if recall.candidates.iter().any(|candidate| candidate.episode.origin.is_some()) {
+        for lookup in prints.iter().flat_map(|print| [Lookup::Exact(print), Lookup::Shape(print)]) {
+            recall.weigh(context, context.store.find_own_ids(context.project, lookup, PER_KEY)?, &sides)?;
+        }
+    }
     if !recall.has_match() && matches!(first.cause, Cause::Other | Cause::Invocation) && prints[0].words.len() >= 4 {
         let query: Vec<String> = terms(&prints[0].wording()).into_iter().take(12).collect();
         recall.weigh(context, context.store.propose(&[context.project], &query, 8)?, &sides)?;
@@ -88,6 +94,11 @@ impl Recall {
         self.candidates.sort_by(|a, b| {
             b.score.total_cmp(&a.score).then(b.episode.last_seen.cmp(&a.episode.last_seen)).then(b.id.cmp(&a.id))
         });
+        if self.candidates.iter().any(|candidate| candidate.episode.origin.is_some()) {
+            // The user's own fixes come first, whatever counts an import claims.
+            self.candidates
+                .sort_by_key(|candidate| candidate.episode.origin.is_some() || candidate.episode.fix.is_none());
+        }
         self.withhold_generic();
         let kind = |candidate: &Candidate| candidate.episode.fix.as_ref().map(|fix| fix.kind());
         let mut chosen: Vec<usize> = Vec::new();
@@ -144,6 +155,7 @@ impl Recall {
             let is_rival = |candidate: &Candidate| {
                 let episode = &candidate.episode;
                 candidate.shown
+                    && episode.origin.is_none()
                     && candidate.matched.0 == diagnostic
                     && episode.diagnostics[candidate.matched.1].cause != Cause::Lint
                     && episode.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit)
@@ -193,7 +205,10 @@ fn best_match(context: &Context, episode: Episode, sides: &[Side]) -> Option<Can
 
 /// All that may cross to another project: a change made only of bare flags and well-known programs.
 fn portable_change(episode: &Episode) -> Option<CommandChange> {
-    let fix = episode.fix.as_ref().filter(|fix| !fix.bypass && fix.setup.is_empty() && fix.edits.is_empty())?;
+    let fix = episode
+        .fix
+        .as_ref()
+        .filter(|fix| !fix.bypass && fix.setup.is_empty() && fix.edits.is_empty() && episode.origin.is_none())?;
     let change = fix.command.as_ref()?;
     let is_public = |word: &String| {
         let is_bare = word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');

@@ -1,6 +1,7 @@
 //! Decides what an agent is told. Silence is the default.
 
 pub mod briefing;
+pub mod facts;
 pub mod failure;
 mod gate;
 pub mod prevent;

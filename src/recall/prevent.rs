@@ -65,8 +65,9 @@ pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>>
         return Ok(None);
     }
     let text = format!(
-        "{TAG} Not run: in earlier sessions this command hung or failed slowly (#{}). Send it again to run it anyway. {CAVEAT}\n  command: {}\n  error: {}\n  worked: {} ({})",
+        "{TAG} Not run: in earlier sessions this command hung or failed slowly (#{}{}). Send it again to run it anyway. {CAVEAT}\n  command: {}\n  error: {}\n  worked: {} ({})",
         lesson.id,
+        render::origin(lesson),
         code(&job.text(), 200),
         quoted(lesson.headline(), 160),
         code(&change.to, 200),
@@ -103,9 +104,10 @@ pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
             continue;
         }
         let mut text = format!(
-            "{TAG} An edit like this was taken back in {} earlier sessions (#{}). {CAVEAT}\n",
+            "{TAG} An edit like this was taken back in {} earlier sessions (#{}{}). {CAVEAT}\n",
             sessions.len(),
-            lesson.id
+            lesson.id,
+            render::origin(lesson)
         );
         let tried = repeats(lesson).map(|attempt| format!("did not work: {}", render::attempt(&attempt)));
         let fix = lesson.fix.iter().flat_map(|fix| render::fix_lines(fix, Some(&context.actor.project.root)));

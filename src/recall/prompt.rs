@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::gate::Verdict;
 use super::{Candidate, Factors, MAX_CHARS, Neighbour, Recall, propose, render};
 use crate::episode::{Episode, Kind};
+use crate::guard::Guard;
 use crate::learn::Context;
 use crate::learn::task::{MIN_TITLE_TERMS, subject};
 use crate::observe::TITLE_LENGTH;
@@ -17,7 +18,7 @@ const STRONG: f32 = 0.7;
 const SAME_MEANING: f32 = 0.62;
 const SAME_TASK: f32 = 0.8;
 
-pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour]) -> Result<Recall> {
+pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &Guard) -> Result<Recall> {
     let mut recall = Recall::default();
     let prompt = head(prompt, 2000);
     let (opening, whole) = (subject(&clip(prompt, TITLE_LENGTH)), term_set(prompt));
@@ -58,6 +59,12 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour]) -> Result
             }
             _ => Err("too weak a match"),
         };
+        let texts = || episode.job.iter().map(|job| job.text()).chain([episode.title.clone()]);
+        let is_harmful = || episode.origin.is_some() && texts().any(|text| guard.objects_to_any_part_of(&text));
+        let verdict =
+            verdict.and_then(
+                |found| if is_harmful() { Err("it is imported, and holds a harmful command") } else { Ok(found) },
+            );
         let factors = |episode: &Episode, strength| {
             Factors::of(episode, strength, context.project, None, context.actor.at).near(
                 neighbour,
@@ -68,6 +75,7 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour]) -> Result
         recall.candidates.push(Candidate::new(episode, verdict, factors));
     }
     recall.candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+    recall.candidates.sort_by_key(|candidate| (!candidate.shown, candidate.episode.origin.is_some()));
     recall.candidates.iter_mut().skip(1).for_each(|candidate| candidate.withhold("a better one was chosen"));
     let render = |context: &Context, candidate: &Candidate, is_first| {
         render::lesson(&candidate.episode, 0, is_first, context.actor.at, &context.actor.project.root)

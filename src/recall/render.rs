@@ -60,8 +60,7 @@ pub fn lesson(episode: &Episode, diagnostic: usize, is_first: bool, now: Time, r
         Kind::Failure => ", never solved".into(),
         Kind::Task | Kind::Note => String::new(),
     };
-    let origin = if episode.origin.is_some() { ", imported" } else { "" };
-    let about = format!("(#{}, {}{record}{origin})", episode.id, episode.last_seen.ago(now));
+    let about = format!("(#{}, {}{record}{})", episode.id, episode.last_seen.ago(now), origin(episode));
     let mut text = match (is_first, episode.kind) {
         (false, _) => format!("  Also {about}:\n"),
         (true, Kind::Failure) => format!("{TAG} Met before in this project {about}. {CAVEAT}\n"),
@@ -75,6 +74,10 @@ pub fn lesson(episode: &Episode, diagnostic: usize, is_first: bool, now: Time, r
         }
     }
     text
+}
+
+pub fn origin(episode: &Episode) -> &'static str {
+    if episode.origin.is_some() { ", imported" } else { "" }
 }
 
 /// With a `root`, files that are no longer there are marked.

@@ -1,18 +1,16 @@
 //! The rule book: the files of `rules/`, embedded, and the user's packs, which have the same format and come first.
 
+mod packs;
 mod pattern;
 mod schema;
 
-use std::fs;
 use std::path::Path;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use anyhow::{Error, Result};
+pub use packs::{PackFile, read_packs};
 pub use pattern::Pattern;
 pub use schema::*;
-
-use crate::home::read_if_present;
-use crate::settings::parse_toml;
 
 /// Each file is parsed only when a hook first needs it.
 macro_rules! embedded {
@@ -32,11 +30,16 @@ static SECRETS: LazyLock<Pack> = embedded!("secrets");
 static GUARD: LazyLock<Pack> = embedded!("guard");
 pub static SHELL: LazyLock<Shell> = embedded!("shell");
 pub static FILES: LazyLock<Files> = embedded!("files");
+pub static CREDENTIALS: LazyLock<Credentials> = embedded!("credentials");
 pub static BYPASSES: LazyLock<Bypasses> = embedded!("bypasses");
-static USER: OnceLock<Vec<Pack>> = OnceLock::new();
+static USER: RwLock<&[PackFile]> = RwLock::new(&[]);
 
 fn with_packs<T: 'static>(built_in: &'static Pack, list: fn(&Pack) -> &Vec<T>) -> impl Iterator<Item = &'static T> {
-    USER.get().into_iter().flatten().chain([built_in]).flat_map(list)
+    user_packs().iter().map(|pack| &pack.rules).chain([built_in]).flat_map(list)
+}
+
+pub fn user_packs() -> &'static [PackFile] {
+    *USER.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn failures() -> impl Iterator<Item = &'static Failure> {
@@ -63,38 +66,20 @@ pub fn guards() -> impl Iterator<Item = &'static GuardRule> {
     with_packs(&GUARD, |pack| &pack.guard)
 }
 
-/// Adds the packs in `folder` to the book. A broken one is left out, unless it names secrets, which would then be kept.
+pub fn is_built_in(rule: &GuardRule) -> bool {
+    GUARD.guard.iter().any(|own| std::ptr::eq(own, rule))
+}
+
+/// Puts the packs in `folder` into the book. A broken rule is left out, unless it names secrets, which would then be kept.
 pub fn install_packs(folder: &Path) -> Result<()> {
-    let (packs, broken) = read_packs(folder);
-    USER.get_or_init(|| packs);
-    broken.into_iter().find(|error| error.is::<LostSecretRules>()).map_or(Ok(()), Err)
-}
-
-#[derive(Debug)]
-struct LostSecretRules;
-
-impl std::fmt::Display for LostSecretRules {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a pack with secret rules is broken")
+    let packs = read_packs(folder);
+    let state = |pack: &PackFile| (pack.text.clone(), pack.broken.len());
+    // Rules are lent for the life of the process, so an old book is never freed; only an edit makes a new one.
+    if !packs.iter().map(state).eq(user_packs().iter().map(state)) {
+        *USER.write().unwrap_or_else(PoisonError::into_inner) = packs.leak();
     }
-}
-
-pub fn read_packs(folder: &Path) -> (Vec<Pack>, Vec<Error>) {
-    let (mut packs, mut broken) = (Vec::new(), Vec::new());
-    for file in crate::home::files_in(folder, "toml") {
-        match read_pack(&file) {
-            Ok(pack) => packs.push(pack),
-            Err(error) => broken.push(error),
-        }
+    match user_packs().iter().find(|pack| pack.lacks_secret_rules).and_then(|pack| pack.broken.first()) {
+        Some(error) => Err(Error::msg(format!("a pack with secret rules is broken: {error:#}"))),
+        None => Ok(()),
     }
-    (packs, broken)
-}
-
-fn read_pack(file: &Path) -> Result<Pack> {
-    // A cloned repository could hold a link to a pipe or a device here.
-    let ordinary = fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() <= 1 << 20);
-    anyhow::ensure!(ordinary, "{}: a rule pack is an ordinary file of at most 1 MB", file.display());
-    let text = read_if_present(file)?.unwrap_or_default();
-    parse_toml(&text, file)
-        .map_err(|error| if text.contains("[[secret]]") { error.context(LostSecretRules) } else { error })
 }

@@ -72,7 +72,13 @@ rule!(GuardRule {
     #[serde(default)]
     operands: Vec<String>,
     #[serde(default)]
+    folder: bool,
+    #[serde(default)]
+    wipes: Vec<String>,
+    #[serde(default)]
     files: Vec<String>,
+    #[serde(default)]
+    needles: Vec<String>,
     #[serde(default)]
     unless: Vec<String>,
     regex: Option<Pattern>,
@@ -156,6 +162,7 @@ pub struct Shell {
     pub wrappers: Vec<String>,
     pub interpreters: Vec<String>,
     pub runners: Vec<String>,
+    pub unclustered: Vec<String>,
     pub groups: Vec<String>,
     pub cosmetic: Vec<String>,
     pub selectors: Vec<String>,
@@ -170,6 +177,8 @@ pub struct Files {
     pub secret: Vec<String>,
     pub not_secret: Vec<String>,
     pub prose: Vec<String>,
+    pub personal: Vec<String>,
+    pub system: Vec<String>,
     pub stacks: BTreeMap<String, String>,
     pub languages: BTreeMap<String, String>,
 }
@@ -177,9 +186,46 @@ pub struct Files {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Bypasses {
+    pub destructive: Vec<String>,
+    pub verbs: Vec<String>,
+    pub statements: Vec<String>,
+    pub sparing: Vec<String>,
     pub commands: Vec<String>,
     pub words: Vec<String>,
     pub strict: Vec<String>,
     pub added: Vec<String>,
     pub removed: Vec<String>,
+}
+
+/// A list written as one text, which is quicker to load.
+#[derive(Debug, Deserialize)]
+pub struct Words(String);
+
+impl Words {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_ascii_whitespace()
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.iter().any(|known| known == word)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credentials {
+    pub sure: Words,
+    pub likely: Words,
+    pub possible: Words,
+    pub unrelated: Words,
+    pub qualifiers: Words,
+    pub disqualifiers: Words,
+    pub about: Words,
+    pub schemes: Words,
+    pub holders: Words,
+    pub receivers: Words,
+    pub lookups: Words,
+    pub plain: Words,
+    pub endings: Words,
+    pub prefixes: Words,
 }

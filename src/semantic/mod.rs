@@ -18,7 +18,7 @@ use crate::episode::{Episode, Id};
 use crate::home::Home;
 use crate::recall::Neighbour;
 use crate::settings::Settings;
-use crate::store::{SEMANTIC_FOLDER, Store, Topic, Vectors};
+use crate::store::{SEMANTIC_FOLDER, Store, Topic, Vectors, is_ruined};
 use crate::terms::{Embedder, dot, normalised, words};
 use crate::text::head;
 
@@ -74,8 +74,22 @@ impl Semantic {
         Ok(self.model.get_or_init(|| model))
     }
 
-    fn vectors(&self) -> Result<Vectors> {
-        Vectors::open(&self.folder, model::NAME)
+    /// Damaged vectors are dropped, and the next update makes them anew. The error is still returned.
+    fn with_vectors<T>(&self, work: impl FnOnce(&Vectors) -> Result<T>) -> Result<T> {
+        let result = Vectors::open(&self.folder, model::NAME).and_then(|vectors| vectors.all_read(work(&vectors)?));
+        if result.as_ref().is_err_and(is_ruined) {
+            fs::remove_dir_all(&self.folder)?;
+        }
+        result
+    }
+
+    /// Likewise, and starts again with none.
+    fn with_sound_vectors<T>(&self, work: impl Fn(&Vectors) -> Result<T>) -> Result<T> {
+        self.with_vectors(&work).or_else(|error| if is_ruined(&error) { self.with_vectors(work) } else { Err(error) })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.folder.exists() { Vectors::open(&self.folder, model::NAME)?.check() } else { Ok(()) }
     }
 
     fn index_file(&self, project: Id) -> PathBuf {
@@ -93,24 +107,28 @@ impl Semantic {
         if words(text).take(min_words).count() < min_words || !self.folder.exists() || !self.has_model() {
             return Ok(Vec::new());
         }
-        let (vectors, query) = (self.vectors()?, self.embedder()?.embed(head(text, 400))?);
+        let query = self.embedder()?.embed(head(text, 400))?;
+        self.with_vectors(|vectors| self.nearest(vectors, projects, &query, now))
+    }
+
+    fn nearest(&self, vectors: &Vectors, projects: &[Id], query: &[f32], now: Time) -> Result<Vec<Neighbour>> {
         let mut neighbours = Vec::new();
         for &project in projects {
             let file = self.index_file(project);
             let mut found =
-                if file.exists() { hnsw::search(&file, &compact(&query), NEIGHBOURS) } else { Ok(Vec::new()) }
+                if file.exists() { hnsw::search(&file, &compact(query), NEIGHBOURS) } else { Ok(Vec::new()) }
                     .or_else(|_| fs::remove_file(&file).map(|()| Vec::new()))?;
             found.extend(
-                self.unindexed(&vectors, project, u32::MAX)?
+                self.unindexed(vectors, project, u32::MAX)?
                     .into_iter()
-                    .map(|(id, vector)| (id, dot(&query, &expanded(&vector)))),
+                    .map(|(id, vector)| (id, dot(query, &expanded(&vector)))),
             );
             found.sort_by(|a, b| b.1.total_cmp(&a.1));
             let (topics, clustered) = vectors.topics(project)?;
             let own = topics
                 .iter()
-                .filter(|topic| topic.holds(&query))
-                .max_by(|a, b| dot(&a.centre, &query).total_cmp(&dot(&b.centre, &query)));
+                .filter(|topic| topic.holds(query))
+                .max_by(|a, b| dot(&a.centre, query).total_cmp(&dot(&b.centre, query)));
             neighbours.extend(found.into_iter().take(NEIGHBOURS).map(|(id, cosine)| {
                 let ageing = match topics.iter().find(|topic| topic.members.contains(&id)) {
                     Some(topic) if topic.members.len() > 10 && now.since(topic.last_seen) < 30 * DAY => 0.5,
@@ -126,30 +144,25 @@ impl Semantic {
 
     /// For a hook: a bounded batch of new vectors, and no clustering.
     pub fn update(&self, store: &Store, project: Id) -> Result<()> {
-        if self.has_model() {
-            let vectors = self.vectors()?;
-            self.embed_new(store, &vectors, Some(Instant::now() + HOOK_BUDGET), &indicatif::ProgressBar::hidden())?;
-            self.index_new(&vectors, project, 2 * WORTH_INDEXING as u32)?;
-        }
-        Ok(())
+        let update = |vectors: &Vectors| {
+            self.embed_new(store, vectors, Some(Instant::now() + HOOK_BUDGET), &indicatif::ProgressBar::hidden())?;
+            self.index_new(vectors, project, 2 * WORTH_INDEXING as u32)
+        };
+        if self.has_model() { self.with_sound_vectors(update) } else { Ok(()) }
     }
 
     /// For a command: everything.
     pub fn complete(&self, store: &Store) -> Result<()> {
-        if self.has_model() {
-            let vectors = self.vectors()?;
-            self.embed_new(
-                store,
-                &vectors,
-                None,
-                &indicatif::ProgressBar::new_spinner().with_message("giving memories their vectors"),
-            )?;
+        let complete = |vectors: &Vectors| {
+            let progress = indicatif::ProgressBar::new_spinner().with_message("giving memories their vectors");
+            self.embed_new(store, vectors, None, &progress)?;
             for project in store.project_ids()? {
-                self.index_new(&vectors, project, u32::MAX)?;
-                self.topics_of(store, &vectors, project)?;
+                self.index_new(vectors, project, u32::MAX)?;
+                self.topics_of(store, vectors, project)?;
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        if self.has_model() { self.with_sound_vectors(complete) } else { Ok(()) }
     }
 
     fn embed_new(
@@ -187,7 +200,7 @@ impl Semantic {
     pub fn topics(&self, store: &Store, project: Id) -> Result<Vec<Topic>> {
         ensure!(self.has_model(), "there is no model yet; `onceburned semantic download` fetches it");
         self.complete(store)?;
-        self.topics_of(store, &self.vectors()?, project)
+        self.with_vectors(|vectors| self.topics_of(store, vectors, project))
     }
 
     fn topics_of(&self, store: &Store, vectors: &Vectors, project: Id) -> Result<Vec<Topic>> {
@@ -209,7 +222,7 @@ impl Semantic {
     /// go whole, and are rebuilt in batches.
     pub fn scrub(&self, store: &Store) -> Result<()> {
         if self.folder.exists() {
-            for project in self.vectors()?.retain(&store.episode_ids()?)? {
+            for project in self.with_sound_vectors(|vectors| vectors.retain(&store.episode_ids()?))? {
                 Some(self.index_file(project)).filter(|file| file.exists()).map_or(Ok(()), fs::remove_file)?;
             }
         }

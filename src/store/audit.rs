@@ -1,9 +1,11 @@
 //! The guard's decisions, in a hash chain.
 
-use anyhow::Result;
-use rusqlite::params;
+use std::ops::RangeInclusive;
 
-use super::{Mark, Store, body};
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{Mark, Store};
 use crate::audit::Entry;
 use crate::clock::Time;
 use crate::episode::Id;
@@ -15,8 +17,7 @@ const LAST: Mark = Mark::Setting("last audit entry");
 impl Store {
     /// Does nothing if the same call is already the subject of a recent entry.
     pub fn append_audit(&self, mut entry: Entry) -> Result<()> {
-        let recent: Vec<Entry> =
-            self.all("SELECT body FROM audit ORDER BY id DESC LIMIT 20", [], |row| body(row, 0))?;
+        let recent: Vec<Entry> = self.all("SELECT body FROM audit ORDER BY id DESC LIMIT 20", [], entry_in)?;
         if recent.iter().any(|known| known.call == entry.call) {
             return Ok(());
         }
@@ -30,16 +31,16 @@ impl Store {
 
     /// Oldest first.
     pub fn audit(&self) -> Result<Vec<Entry>> {
-        self.all("SELECT body FROM audit ORDER BY id", [], |row| body(row, 0))
+        self.all("SELECT body FROM audit ORDER BY id", [], entry_in)
     }
 
     /// The numbers that the chain should run over.
-    pub fn audit_span(&self) -> Result<std::ops::RangeInclusive<Id>> {
+    pub fn audit_span(&self) -> Result<RangeInclusive<Id>> {
         Ok(self.mark(FIRST)?.unwrap_or(1)..=self.mark(LAST)?.unwrap_or(0))
     }
 
     pub fn audit_of(&self, session: Key) -> Result<Vec<Entry>> {
-        self.all("SELECT body FROM audit WHERE session = ? ORDER BY id", [session], |row| body(row, 0))
+        self.all("SELECT body FROM audit WHERE session = ? ORDER BY id", [session], entry_in)
     }
 
     pub fn count_calls(&self, thread: Key) -> Result<u32> {
@@ -48,25 +49,38 @@ impl Store {
             .unwrap_or(0))
     }
 
-    pub(super) fn erase_audit_details(&self, selects: impl Fn(&Entry) -> bool) -> Result<()> {
-        for entry in self.audit()?.into_iter().filter(selects) {
-            let erased = Entry { detail: String::new(), salt: String::new(), ..entry };
+    pub(super) fn erase_audit_details(&self, selects: impl Fn(&Entry) -> bool) -> Result<usize> {
+        let selected: Vec<Entry> = self.audit()?.into_iter().filter(selects).collect();
+        for entry in &selected {
+            let erased = Entry { detail: String::new(), salt: String::new(), ..entry.clone() };
             self.run(
                 "UPDATE audit SET body = ? WHERE id = ?",
                 params![serde_json::to_string(&erased)?, erased.number],
             )?;
         }
-        Ok(())
+        Ok(selected.len())
+    }
+
+    /// After a repair, which may have lost the number of the last entry.
+    pub(super) fn reconnect_audit(&self) -> Result<()> {
+        let last = self.one("SELECT max(id) FROM audit", [])?.max(self.mark(LAST)?);
+        last.map_or(Ok(()), |last| self.set_mark(LAST, last, None))
     }
 
     /// The newest entry always stays, for the next to link to.
-    pub(super) fn prune_audit(&self, before: Time) -> Result<()> {
+    pub(super) fn prune_audit(&self, kept: RangeInclusive<Time>) -> Result<()> {
         let entries = self.audit()?;
-        let old = entries.iter().take_while(|entry| entry.at < before).count().min(entries.len().saturating_sub(1));
+        let old =
+            entries.iter().take_while(|entry| !kept.contains(&entry.at)).count().min(entries.len().saturating_sub(1));
         if old > 0 {
             self.run("DELETE FROM audit WHERE id < ?", [entries[old].number])?;
             self.set_mark(FIRST, entries[old].number, None)?;
         }
         Ok(())
     }
+}
+
+/// As it was sealed, also while the store is being redacted again.
+fn entry_in(row: &Row) -> Result<Entry> {
+    Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
 }

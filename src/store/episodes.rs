@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-use rusqlite::{Row, params};
+use anyhow::{Context, Result};
+use rusqlite::{Params, params};
 
-use super::{Store, body};
+use super::Store;
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
 use crate::key::Key;
@@ -55,21 +55,32 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
     keys
 }
 
-/// Set for rules and for unsolved failures that recur, which are listed best first.
+/// Set for rules and for unsolved failures that recur, which are listed best first. Imported rules come last.
 fn rank(episode: &Episode) -> Option<f64> {
     match episode.outcome() {
         "unsolved" => (episode.sessions.len() >= 2).then_some(f64::from(episode.occurrences)),
-        _ => episode.confidence().filter(|&confidence| confidence >= 0.5).map(f64::from),
+        _ => {
+            let confidence = episode.confidence().filter(|&confidence| confidence >= 0.5)?;
+            Some(f64::from(confidence) - f64::from(episode.origin.is_some()))
+        }
     }
 }
 
-fn read(row: &Row) -> Result<Episode> {
-    Ok(Episode { id: row.get(0)?, project: row.get(1)?, ..body(row, 2)? })
-}
+const SELECT: &str = "SELECT id, project, coalesce(checkout, project), body FROM episodes";
+/// JSON escapes the quotes inside a text, so only the field itself reads so.
+const IS_IMPORTED: &str = "instr(body, '\"origin\":') > 0";
 
 impl Store {
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Episode>> {
+        self.all(&format!("{SELECT} WHERE {condition}"), values, |row| {
+            let episode =
+                Episode { id: row.get(0)?, project: row.get(1)?, checkout: row.get(2)?, ..self.body(row, 3)? };
+            Some(episode).filter(Episode::is_whole).context("a part is missing")
+        })
+    }
+
     pub fn episode(&self, id: Id) -> Result<Option<Episode>> {
-        Ok(self.all("SELECT id, project, body FROM episodes WHERE id = ?", [id], read)?.pop())
+        Ok(self.select("id = ?", [id])?.pop())
     }
 
     pub fn episodes(&self, ids: impl IntoIterator<Item = Id>) -> Result<Vec<Episode>> {
@@ -81,6 +92,15 @@ impl Store {
         let (first, last) = if matches!(lookup, Lookup::Portable(_)) { (0, Id::MAX) } else { (project, project) };
         let sql = "SELECT episode FROM lookups WHERE key = ? AND project BETWEEN ? AND ? ORDER BY project DESC, episode DESC LIMIT ?";
         self.all(sql, params![lookup.key(), first, last, limit], |row| Ok(row.get(0)?))
+    }
+
+    /// Likewise, without what was imported.
+    pub fn find_own_ids(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Id>> {
+        let sql = format!(
+            "SELECT episode FROM lookups JOIN episodes ON id = episode WHERE key = ? AND lookups.project = ?
+             AND NOT {IS_IMPORTED} ORDER BY episode DESC LIMIT ?"
+        );
+        self.all(&sql, params![lookup.key(), project, limit], |row| Ok(row.get(0)?))
     }
 
     pub fn find(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Episode>> {
@@ -99,9 +119,13 @@ impl Store {
             episode.last_seen.0,
             episode.first_seen.0,
             rank(episode),
-            body
+            body,
+            episode.checkout
         ];
-        self.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+        self.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        if old.is_none() && episode.fix.is_some() {
+            self.is_worth_a_sync.set(true);
+        }
         episode.id = self.db.last_insert_rowid();
         if old
             .as_ref()
@@ -143,22 +167,36 @@ impl Store {
         self.each_episode(None, |episode| self.relink(&episode, &BTreeSet::new(), &keys(&episode)))
     }
 
-    /// Oldest first, one at a time.
+    /// Oldest first. No lock is held during a visit, which may wait for a pager.
     pub fn each_episode(&self, project: Option<Id>, mut visit: impl FnMut(Episode) -> Result<()>) -> Result<()> {
-        let mut query =
-            self.db.prepare("SELECT id, project, body FROM episodes WHERE ?1 IS NULL OR project = ?1 ORDER BY id")?;
-        query.query_and_then([project], read)?.try_for_each(|episode| visit(episode?))
+        const BATCH: Id = 1000;
+        let (mut next, last) = (Some(Id::MIN), self.one("SELECT max(id) FROM episodes", [])?.unwrap_or(0));
+        while let Some(first) = next.filter(|&first| first <= last) {
+            let end = first.saturating_add(BATCH);
+            let batch = self.select(
+                "id >= ?2 AND id < ?3 AND (?1 IS NULL OR project = ?1) ORDER BY id",
+                params![project, first, end],
+            )?;
+            batch.into_iter().try_for_each(&mut visit)?;
+            next = self.one("SELECT min(id) FROM episodes WHERE id >= ? AND id > ?", [end, first])?;
+        }
+        Ok(())
     }
 
     pub fn latest(&self, project: Id, outcome: &str, limit: u32) -> Result<Vec<Episode>> {
-        let sql = "SELECT id, project, body FROM episodes WHERE outcome = ? AND project = ? ORDER BY at DESC LIMIT ?";
-        self.all(sql, params![outcome, project, limit], read)
+        self.select("outcome = ? AND project = ? ORDER BY at DESC LIMIT ?", params![outcome, project, limit])
+    }
+
+    /// The user's own, or the imported ones. Newest first.
+    pub fn notes(&self, project: Id, imported: bool, limit: u32) -> Result<Vec<Episode>> {
+        let condition = format!("outcome = 'note' AND project = ? AND ({IS_IMPORTED}) = ? ORDER BY at DESC LIMIT ?");
+        self.select(&condition, params![project, imported, limit])
     }
 
     /// Rules for `resolved`; recurring failures for `unsolved`.
     pub fn ranked(&self, project: Id, outcome: &str, limit: u32) -> Result<Vec<Episode>> {
-        let sql = "SELECT id, project, body FROM episodes WHERE outcome = ? AND project = ? AND rank IS NOT NULL ORDER BY rank DESC LIMIT ?";
-        self.all(sql, params![outcome, project, limit], read)
+        let condition = "outcome = ? AND project = ? AND rank IS NOT NULL ORDER BY rank DESC LIMIT ?";
+        self.select(condition, params![outcome, project, limit])
     }
 
     pub fn count(&self, project: Id, outcome: &str) -> Result<u32> {

@@ -2,18 +2,21 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::clock::Time;
-use crate::home::create_private_dir;
+use crate::clock::{DAY, Time};
+use crate::home::{create_private_dir, replace_file};
 use crate::key::Key;
-use crate::observe::redact::redact;
+use crate::privacy::redact;
 use crate::text::{clip, one_line};
 
 const LOG: &str = "faults.jsonl";
+/// Empty, so that it can be made on a full disk.
+const LOSS: &str = "steps-were-lost";
 const LIMIT: u64 = 64 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,17 +51,53 @@ pub fn recent(data: &Path, since: Time) -> Vec<Fault> {
     log.lines().filter_map(|line| serde_json::from_str::<Fault>(line).ok()).filter(|fault| fault.at > since).collect()
 }
 
+pub fn redact_log(data: &Path) -> Result<()> {
+    let mut faults = recent(data, Time(0));
+    if faults.iter().any(|fault| redact(&fault.message) != fault.message) {
+        faults.iter_mut().for_each(|fault| fault.message = redact(&fault.message).into());
+        replace_file(&data.join(LOG), faults.iter().map(|fault| format!("{}\n", json!(fault))).collect::<String>())?;
+    }
+    Ok(())
+}
+
+pub fn note_loss(data: &Path) -> Result<()> {
+    Ok(fs::write(data.join(LOSS), "")?)
+}
+
+/// When a step could last be neither stored nor spooled.
+pub fn last_loss(data: &Path) -> Option<Time> {
+    changed_at(&data.join(LOSS))
+}
+
+fn changed_at(file: &Path) -> Option<Time> {
+    Some(time::OffsetDateTime::from(fs::metadata(file).ok()?.modified().ok()?).into())
+}
+
 pub fn clear(data: &Path) -> Result<()> {
-    let log = data.join(LOG);
-    Ok(if log.exists() { fs::remove_file(log) } else { Ok(()) }?)
+    Ok([LOG, LOSS]
+        .map(|name| data.join(name))
+        .into_iter()
+        .filter(|file| file.exists())
+        .try_for_each(fs::remove_file)?)
 }
 
 /// True only the first time that it is asked about `message`. A file keeps count, since the store may be what is broken.
 pub fn is_news(data: &Path, message: &str) -> Result<bool> {
-    let folder = data.join("told");
-    create_private_dir(&folder)?;
-    match fs::File::create_new(folder.join(Key::of([message]).to_string())) {
+    create_private_dir(&data.join("told"))?;
+    match fs::File::create_new(receipt(data, message)) {
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(false),
         created => Ok(created.map(|_| true)?),
     }
+}
+
+/// Likewise, but once a day: a disk that fills up again is news again.
+pub fn is_news_today(data: &Path, message: &str, now: Time) -> Result<bool> {
+    if changed_at(&receipt(data, message)).is_some_and(|told| now.since(told) > DAY) {
+        fs::remove_file(receipt(data, message))?;
+    }
+    is_news(data, message)
+}
+
+fn receipt(data: &Path, message: &str) -> PathBuf {
+    data.join("told").join(Key::of([message]).to_string())
 }

@@ -1,15 +1,58 @@
 //! Erasing: the records, the steps that quote them, and every byte that either left behind.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use anyhow::{Result, ensure};
-use rusqlite::{Params, params};
+use aho_corasick::automaton::Automaton;
+use aho_corasick::nfa::noncontiguous::NFA;
+use anyhow::Result;
+use rusqlite::{Params, Row, params};
+use serde_json::{Value, json};
 
 use super::steps::TICKS;
 use super::{Mark, SEMANTIC_FOLDER, Store};
+use crate::audit::Entry;
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
 use crate::key::Key;
+use crate::privacy::record::texts;
+use crate::text::folded;
+
+/// Set from the moment that text is deleted until no file holds its bytes.
+const ERASING: Mark = Mark::Setting("erasing");
+
+/// Texts to erase, in any case, each with the times at which it counts.
+pub struct Quotes {
+    finder: NFA,
+    times: Vec<Vec<RangeInclusive<Time>>>,
+}
+
+impl Quotes {
+    pub fn of(quotes: impl IntoIterator<Item = (String, RangeInclusive<Time>)>) -> Result<Self> {
+        let mut by_text: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for (text, during) in quotes.into_iter().filter(|(text, _)| !text.is_empty()) {
+            by_text.entry(folded(&text)).or_default().push(during);
+        }
+        Ok(Self { finder: NFA::new(by_text.keys())?, times: by_text.into_values().collect() })
+    }
+
+    fn are_in(&self, text: &str, at: Time) -> bool {
+        let text = folded(text);
+        let mut found = self.finder.try_find_overlapping_iter(text.as_str().into()).into_iter().flatten();
+        found.any(|found| self.times[found.pattern()].iter().any(|during| during.contains(&at)))
+    }
+
+    pub fn are_in_record(&self, record: &Value, at: Time) -> bool {
+        self.are_in(&texts(record).join(" "), at)
+    }
+
+    /// A row is an id, a time and a record. One that is damaged is searched as it is.
+    fn id_if_in(&self, row: &Row) -> Result<Option<Id>> {
+        let body = row.get_ref(2)?.as_bytes()?;
+        let record = serde_json::from_slice(body).unwrap_or_else(|_| json!(String::from_utf8_lossy(body)));
+        Ok(self.are_in_record(&record, Time(row.get(1)?)).then_some(row.get(0)?))
+    }
+}
 
 impl Store {
     /// Leaves hashes by which `learn` and `import` know not to bring it back.
@@ -20,36 +63,36 @@ impl Store {
         self.delete(episode)
     }
 
-    /// Deletes whatever else holds `text`, in any case: steps, the state of threads, facts and audit details.
-    pub fn forget_text(&self, project: Option<Id>, text: &str, before: Time) -> Result<()> {
-        // SQLite changes the case of ASCII letters only.
-        let mut spellings =
-            vec![text.to_ascii_lowercase(), text.to_lowercase(), text.to_uppercase().to_ascii_lowercase()];
-        spellings.dedup();
-        let scope = project.map_or("1".into(), |project| format!("project = {project}"));
-        for spelling in spellings {
-            let steps = format!("{scope} AND id < {} AND instr(lower(body), ?)", before.0.saturating_mul(TICKS));
-            self.delete_steps(&steps, &in_json(&spelling)?)?;
-            let scope = format!("{scope} AND at < {}", before.0);
-            self.run(&format!("DELETE FROM threads WHERE {scope} AND instr(lower(body), ?)"), [in_json(&spelling)?])?;
-            self.forget_facts(&format!("{scope} AND instr(lower(value), ?)"), [&spelling])?;
+    /// Deletes whatever else holds one of `quotes`: steps, the state of threads, facts and audit details.
+    pub fn forget_quotes(&self, project: Option<Id>, quotes: &Quotes) -> Result<()> {
+        let holding = |sql: &str| {
+            let ids = self.all(sql, [project], |row| quotes.id_if_in(row))?;
+            Ok::<_, anyhow::Error>(json!(ids.into_iter().flatten().collect::<Vec<_>>()).to_string())
+        };
+        let threads = holding(&format!("SELECT key, at, body FROM threads WHERE {THREADS_OF_PROJECT}"))?;
+        self.run("DELETE FROM threads WHERE key IN (SELECT value FROM json_each(?))", [threads])?;
+        let steps = holding(&format!("SELECT id, id / {TICKS}, body FROM steps WHERE ?1 IS NULL OR project = ?1"))?;
+        self.delete_steps("id IN (SELECT value FROM json_each(?))", &steps)?;
+        for project in project.map_or_else(|| self.project_ids(), |project| Ok(vec![project]))? {
+            for fact in self.facts(project, 0)?.iter().filter(|fact| quotes.are_in_record(&json!(fact), fact.last_seen))
+            {
+                self.forget_facts("project = ? AND value = ?", params![project, fact.value])?;
+            }
         }
-        self.erase_audit_details(|entry| {
-            entry.at < before && entry.detail.to_lowercase().contains(&text.to_lowercase())
-        })
-    }
-
-    pub fn forget_runs(&self, project: Id, command: &str, during: RangeInclusive<Time>) -> Result<()> {
-        let (from, until) = (during.start().0.saturating_mul(TICKS), (during.end().0 + 1).saturating_mul(TICKS));
-        let steps = format!("project = {project} AND id BETWEEN {from} AND {until} AND instr(body, ?)");
-        if command.is_empty() { Ok(()) } else { self.delete_steps(&steps, &in_json(command)?) }
+        self.forget_audit_details(project, |entry| quotes.are_in(&entry.detail, entry.at))
     }
 
     /// A project gets its names back at its next event.
-    pub fn forget_names(&self, project: Option<Id>, text: &str) -> Result<()> {
-        let sql = "UPDATE projects SET name = '', root = NULL, remote = NULL
-                   WHERE (?1 IS NULL OR id = ?1) AND instr(lower(concat_ws(' ', name, root, remote)), lower(?2))";
-        self.run(sql, params![project, text]).map(drop)
+    pub fn forget_names(&self, project: Option<Id>, quotes: &Quotes) -> Result<()> {
+        let sql = "SELECT id, 0, concat_ws(' ', name, root, remote, (SELECT group_concat(folder, ' ') FROM checkouts WHERE project = projects.id))
+                   FROM projects WHERE ?1 IS NULL OR id = ?1";
+        self.all(sql, [project], |row| quotes.id_if_in(row))?.into_iter().flatten().try_for_each(|id| self.unname(id))
+    }
+
+    /// The rows stay, for the marks that keep the project's lessons from coming back.
+    fn unname(&self, project: Id) -> Result<()> {
+        self.run("UPDATE projects SET name = '', root = NULL, remote = NULL WHERE id = ?", [project])?;
+        self.run("UPDATE checkouts SET folder = NULL WHERE project = ?", [project]).map(drop)
     }
 
     fn forget_facts(&self, condition: &str, values: impl Params) -> Result<()> {
@@ -62,50 +105,65 @@ impl Store {
         Ok(())
     }
 
-    /// When `key` was forgotten in this project, or in the one that was joined into it.
-    pub fn forgotten(&self, project: Id, key: Key) -> Result<Option<Time>> {
-        let joined = self.mark(Mark::Joined(project))?.map(|from| self.mark(Mark::Forgotten(from, key))).transpose()?;
-        Ok(self.mark(Mark::Forgotten(project, key))?.or(joined.flatten()).map(Time))
+    /// An entry cannot move with its checkout, so those of a project that has become this one count too.
+    fn forget_audit_details(&self, project: Option<Id>, selects: impl Fn(&Entry) -> bool) -> Result<()> {
+        let (lineage, existing) = (project.map(|project| self.lineage(project)).transpose()?, self.project_ids()?);
+        let is_own = |own: Id| {
+            lineage
+                .as_ref()
+                .is_none_or(|lineage| own == lineage[0] || lineage.contains(&own) && !existing.contains(&own))
+        };
+        self.erase_audit_details(|entry| is_own(entry.project) && selects(entry)).map(drop)
     }
 
-    /// Of a project, or of every project, from before a time.
-    pub fn forget_steps(&self, project: Option<Id>, before: Time) -> Result<()> {
+    /// When `key` was forgotten in this project, or in one that a checkout came to it from.
+    pub fn forgotten(&self, project: Id, key: Key) -> Result<Option<Time>> {
+        let mut marks = self.lineage(project)?.into_iter().map(|project| self.mark(Mark::Forgotten(project, key)));
+        Ok(marks.find_map(Result::transpose).transpose()?.map(Time))
+    }
+
+    /// All that is not an episode, of a project or of every project, from before a time.
+    pub fn forget_activity(&self, project: Option<Id>, before: Time) -> Result<()> {
+        let values = params![project, before.0];
+        self.run(&format!("DELETE FROM threads WHERE ({THREADS_OF_PROJECT}) AND at < ?2"), values)?;
         self.delete_steps(
             &format!("(?1 IS NULL OR project = ?1) AND id < {}", before.0.saturating_mul(TICKS)),
             &project,
         )?;
-        self.delete_before("threads", project, before)
-    }
-
-    fn delete_before(&self, table: &str, project: Option<Id>, before: Time) -> Result<()> {
-        self.run(
-            &format!("DELETE FROM {table} WHERE (?1 IS NULL OR project = ?1) AND at < ?2"),
-            params![project, before.0],
-        )
-        .map(drop)
-    }
-
-    /// Likewise, all that is not an episode.
-    pub fn forget_activity(&self, project: Option<Id>, before: Time) -> Result<()> {
-        self.forget_steps(project, before)?;
-        self.forget_facts("(?1 IS NULL OR project = ?1) AND at < ?2", params![project, before.0])?;
-        self.delete_before("advice", project, before)?;
-        // The row stays, for the marks that keep its lessons from coming back; the names go.
-        let unused = "UPDATE projects SET name = '', root = NULL, remote = NULL WHERE (?1 IS NULL OR id = ?1)
+        self.forget_facts("(?1 IS NULL OR project = ?1) AND at < ?2", values)?;
+        self.run("DELETE FROM advice WHERE (?1 IS NULL OR project = ?1) AND at < ?2", values)?;
+        let unused = "SELECT id FROM projects WHERE (?1 IS NULL OR id = ?1)
                       AND id NOT IN (SELECT project FROM episodes UNION SELECT project FROM steps)";
-        self.run(unused, [project])?;
-        self.erase_audit_details(|entry| entry.at < before && project.is_none_or(|project| project == entry.project))
+        self.all(unused, [project], |row| Ok(row.get(0)?))?.into_iter().try_for_each(|id| self.unname(id))?;
+        self.forget_audit_details(project, |entry| entry.at < before)
     }
 
-    /// Rewrites the database, its log and the index, so that no deleted byte is left in any of them.
-    pub fn scrub_files(&self) -> Result<()> {
+    /// In the transaction that deletes, so that whatever stops this process, a later one finishes the work.
+    pub fn begin_erasing(&self) -> Result<()> {
+        self.set_mark(ERASING, 1, None)
+    }
+
+    pub fn is_erasing(&self) -> Result<bool> {
+        Ok(self.mark(ERASING)? == Some(1))
+    }
+
+    /// Rewrites the database and its log, if deleted bytes may be left in them. False if a reader is in the way.
+    pub fn finish_erasing(&self) -> Result<bool> {
+        if self.is_erasing()? {
+            if !self.vacuum()? {
+                return Ok(false);
+            }
+            self.write(|| self.set_mark(ERASING, 0, None))?;
+        }
+        Ok(true)
+    }
+
+    /// Rewrites the derived indexes likewise.
+    pub fn scrub_indexes(&self) -> Result<()> {
         self.catch_up_index()?;
         self.complete_index()?;
         // This build cannot pick vectors out, so they all go; one with the feature makes them again.
-        if cfg!(not(feature = "semantic")) {
-            self.discard_vectors()?;
-        }
-        self.vacuum()
+        if cfg!(feature = "semantic") { Ok(()) } else { self.discard_vectors() }
     }
 
     pub fn discard_vectors(&self) -> Result<()> {
@@ -113,19 +171,16 @@ impl Store {
         Ok(folder.map_or(Ok(()), std::fs::remove_dir_all)?)
     }
 
-    pub(super) fn vacuum(&self) -> Result<()> {
-        // Moving rows between pages can leave copies that `secure_delete` does not see.
-        self.db.busy_timeout(self.patience())?;
-        self.db.execute_batch("PRAGMA temp_store = MEMORY; VACUUM")?;
-        ensure!(
-            self.truncate_log()?,
-            "another process is reading the store, so its log still holds old pages; run `forget` again"
-        );
-        Ok(())
+    /// Moving rows between pages can leave copies that `secure_delete` does not see.
+    pub(super) fn vacuum(&self) -> Result<bool> {
+        // While a reader holds the log, each try would add a whole copy of the database to it.
+        if !self.empty_log()? {
+            return Ok(false);
+        }
+        self.seize("PRAGMA temp_store = MEMORY; VACUUM")?;
+        self.empty_log()
     }
 }
 
-fn in_json(text: &str) -> Result<String> {
-    let quoted = serde_json::to_string(text)?;
-    Ok(quoted[1..quoted.len() - 1].to_owned())
-}
+/// A session may have gone on to another project.
+const THREADS_OF_PROJECT: &str = "?1 IS NULL OR project = ?1 OR key IN (SELECT thread FROM steps WHERE project = ?1)";

@@ -208,11 +208,12 @@ impl Store {
         }
     }
 
-    /// False if nothing was left to index.
+    /// False once it has caught up. Waiting for none to be left would never end beside a busy agent.
     fn index_batch(&self, writer: &mut IndexWriter, limit: u32) -> Result<bool> {
         let stale: Vec<(Id, Id)> = self
             .all("SELECT id, episode FROM stale ORDER BY id LIMIT ?", [limit], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let Some(&(last, _)) = stale.last() else { return Ok(false) };
+        let is_full = stale.len() == limit as usize;
         let ids: std::collections::BTreeSet<Id> = stale.into_iter().map(|(_, id)| id).collect();
         let has_documents = !writer.index().searchable_segment_ids()?.is_empty();
         for &id in ids.iter().filter(|_| has_documents) {
@@ -230,6 +231,6 @@ impl Store {
         }
         writer.commit()?;
         self.write(|| self.run("DELETE FROM stale WHERE id <= ?", [last]))?;
-        Ok(true)
+        Ok(is_full)
     }
 }

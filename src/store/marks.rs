@@ -11,13 +11,13 @@ use crate::key::Key;
 
 #[derive(Clone, Copy)]
 pub enum Mark<'a> {
-    /// The project that a folder or a remote belongs to.
+    /// The checkout that was last seen in a folder, or the project that has a remote.
     Alias(&'a str),
     /// A line that passing runs of the project print.
     Usual(Id, Key),
     /// When a lesson's uid, or a diagnostic's fingerprint, was forgotten.
     Forgotten(Id, Key),
-    /// The project that was last joined into this one.
+    /// The project that a checkout last came to this one from.
     Joined(Id),
     /// Up to when a thread's steps were recorded and have been deleted since.
     Horizon(Key),

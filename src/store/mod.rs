@@ -8,24 +8,30 @@ pub mod faults;
 mod forget;
 mod index;
 mod marks;
+mod network;
+mod pages;
 mod projects;
+mod repair;
 pub mod spool;
 mod steps;
+mod upgrade;
 mod upkeep;
 #[cfg(feature = "semantic")]
 mod vectors;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use advice::{AdviceKind, AdviceResult, Impact};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 pub use episodes::Lookup;
 pub use facts::Fact;
+pub use forget::Quotes;
 pub use marks::Mark;
-pub use projects::ProjectRow;
+pub use projects::{Owner, ProjectRow};
+pub use repair::Salvage;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use serde::de::DeserializeOwned;
@@ -34,14 +40,17 @@ pub use steps::{Activity, TICKS};
 pub use vectors::{Topic, Vectors};
 
 use crate::home::create_private_dir;
+use crate::project::inode;
+use crate::text::counted;
 
 /// Only ever add to this list: a store's format is the number of these that it has had.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 pub const DATABASE: &str = "memory.db";
 pub const SEMANTIC_FOLDER: &str = "semantic";
 /// The first process to open the store reads the whole write-ahead log, so a long one slows every hook.
 const LOG_LIMIT: u64 = 192 << 10;
 const HOOK_PATIENCE: Duration = Duration::from_millis(150);
+const COMMAND_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How long to wait for another process's lock.
 #[derive(Clone, Copy)]
@@ -56,6 +65,13 @@ pub struct Store {
     folder: Option<PathBuf>,
     deadline: Option<Instant>,
     index: OnceCell<tantivy::Index>,
+    inode: i64,
+    /// Some records were stored by a release that redacted less.
+    is_upgrading: bool,
+    /// The next commit goes into the database file itself at once.
+    is_worth_a_sync: Cell<bool>,
+    /// How many damaged rows were passed over.
+    unread: Cell<u32>,
 }
 
 impl Store {
@@ -85,50 +101,89 @@ impl Store {
         if folder.join(DATABASE).exists() { Self::open(folder, patience) } else { Self::in_memory() }
     }
 
+    fn new(db: Connection, folder: Option<PathBuf>, patience: Patience) -> Self {
+        Self {
+            db,
+            deadline: matches!(patience, Patience::Hook).then(|| Instant::now() + HOOK_PATIENCE),
+            index: OnceCell::new(),
+            inode: folder.as_ref().map_or(0, |folder| inode(&folder.join(DATABASE))),
+            folder,
+            is_upgrading: false,
+            is_worth_a_sync: Cell::new(false),
+            unread: Cell::new(0),
+        }
+    }
+
     fn prepare(db: Connection, folder: Option<PathBuf>, patience: Patience) -> Result<Self> {
-        let deadline = matches!(patience, Patience::Hook).then(|| Instant::now() + HOOK_PATIENCE);
-        let store = Self { db, folder, deadline, index: OnceCell::new() };
+        let is_on_network = folder.as_deref().is_some_and(network::is_on_network);
+        let mut store = Self::new(db, folder, patience);
         // Closing would otherwise sync to disk on every call.
         store.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let started = Instant::now();
         // While a store is being created, SQLite can report a lock without waiting for it.
-        while let Err(error) = store.migrate() {
-            if !is_busy(&error)
-                || store.patience().is_zero()
-                || started.elapsed() > store.patience().max(Duration::from_secs(1))
-            {
+        while let Err(error) = store.migrate(is_on_network) {
+            if !is_busy(&error) || store.patience().is_zero() || started.elapsed() > COMMAND_PATIENCE {
                 return Err(error);
             }
             std::thread::sleep(Duration::from_millis(2));
         }
-        store
-            .db
-            .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 0")?;
+        // A store that is locked, full or damaged can still be read.
+        store.is_upgrading = !store.redact_stored().unwrap_or(false);
+        store.unread.set(0);
         Ok(store)
     }
 
-    /// For a hook that is about to take another event.
-    pub fn renew_patience(&mut self) {
+    /// For a hook that is about to take another event. False if a repair or the user has replaced the file meanwhile.
+    pub fn renew(&mut self) -> bool {
         self.deadline = self.deadline.map(|_| Instant::now() + HOOK_PATIENCE);
+        !self.is_upgrading && self.folder.as_ref().is_none_or(|folder| inode(&folder.join(DATABASE)) == self.inode)
     }
 
     fn patience(&self) -> Duration {
-        self.deadline.map_or(Duration::from_secs(10), |deadline| deadline.saturating_duration_since(Instant::now()))
+        self.deadline.map_or(COMMAND_PATIENCE, |deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
-    fn migrate(&self) -> Result<()> {
-        let format = || self.one::<u32>("PRAGMA user_version", []).map(|format| format.unwrap_or(0) as usize);
-        self.db.busy_timeout(self.patience())?;
-        match format()? {
-            format if format == MIGRATIONS.len() => return Ok(()),
-            format if format > MIGRATIONS.len() => bail!(Newer(format)),
-            _ => {}
+    fn wait_for_locks(&self) -> Result<()> {
+        Ok(self.db.busy_timeout(self.patience())?)
+    }
+
+    /// Runs a statement that needs the write lock. SQLite's own waits grow to 100 ms, and busy hooks would take the lock
+    /// in every gap.
+    fn seize(&self, sql: &str) -> Result<()> {
+        let end = Instant::now() + self.patience();
+        self.db.busy_timeout(self.patience().min(Duration::from_millis(3)))?;
+        loop {
+            match self.db.execute_batch(sql).map_err(anyhow::Error::from) {
+                Err(error) if is_busy(&error) && Instant::now() < end => std::thread::sleep(Duration::from_micros(200)),
+                result => return result.and_then(|()| self.wait_for_locks()),
+            }
         }
-        self.db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+    }
+
+    fn migrate(&self, is_on_network: bool) -> Result<()> {
+        let format = || self.one::<u32>("PRAGMA user_version", []).map(|format| format.unwrap_or(0) as usize);
+        self.wait_for_locks()?;
+        let found = format()?;
+        if found > MIGRATIONS.len() {
+            bail!(Newer(found));
+        }
+        self.db.execute_batch(match is_on_network {
+            // Never changed back: the machine that serves the folder sees it as local.
+            true => "PRAGMA journal_mode = DELETE; PRAGMA secure_delete = ON",
+            false => "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 0",
+        })?;
+        if found == MIGRATIONS.len() {
+            return Ok(());
+        }
+        if found == 0 && !is_on_network {
+            self.db.execute_batch("PRAGMA journal_mode = WAL")?;
+        }
         self.write(|| {
             MIGRATIONS.iter().skip(format()?).try_for_each(|migration| self.db.execute_batch(migration))?;
             Ok(self.db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?)
-        })
+        })?;
+        self.is_worth_a_sync.set(true);
+        Ok(())
     }
 
     /// Runs `work` as one transaction, or as part of the one that is open.
@@ -137,13 +192,28 @@ impl Store {
             return work();
         }
         let result = self.transaction(work, "COMMIT")?;
-        let log = self.folder.as_ref().and_then(|folder| fs::metadata(folder.join(format!("{DATABASE}-wal"))).ok());
-        if log.is_some_and(|log| log.len() > LOG_LIMIT) {
-            // If the log is in use, a later write truncates it.
+        if self.is_worth_a_sync.take() || self.log_length() > LOG_LIMIT {
+            // If the log is in use, or the disk is full, the work is safe in the log, and a later write moves it.
             self.db.busy_timeout(Duration::ZERO)?;
-            self.truncate_log()?;
+            drop(self.truncate_log());
+            self.wait_for_locks()?;
         }
         Ok(result)
+    }
+
+    /// Inside a transaction: takes back what `work` wrote if it fails or panics, and leaves the rest.
+    pub fn attempt(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.db.execute_batch("SAVEPOINT attempt")?;
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        let result = result.unwrap_or_else(|_| bail!("a bug in onceburned made it skip an event"));
+        if !self.db.is_autocommit() {
+            self.db.execute_batch(if result.is_ok() {
+                "RELEASE attempt"
+            } else {
+                "ROLLBACK TO attempt; RELEASE attempt"
+            })?;
+        }
+        result
     }
 
     /// Runs `work` for its answer, and takes back whatever it wrote.
@@ -152,13 +222,39 @@ impl Store {
     }
 
     fn transaction<T>(&self, work: impl FnOnce() -> Result<T>, end: &str) -> Result<T> {
-        self.db.busy_timeout(self.patience())?;
-        self.db.execute_batch("BEGIN IMMEDIATE").context("cannot write to the store")?;
+        self.seize("BEGIN IMMEDIATE").context("cannot write to the store")?;
         let result = work().and_then(|result| Ok(self.db.execute_batch(end).map(|()| result)?));
         if !self.db.is_autocommit() {
             self.db.execute_batch("ROLLBACK")?;
         }
         result
+    }
+
+    fn log_length(&self) -> u64 {
+        let log = self.folder.as_ref().map(|folder| folder.join(format!("{DATABASE}-wal")));
+        log.and_then(|log| fs::metadata(log).ok()).map_or(0, |log| log.len())
+    }
+
+    /// Moves everything into the database file, so that a copy of that alone is whole.
+    pub fn checkpoint(&self) -> Result<()> {
+        if self.log_length() > 0 {
+            self.db.busy_timeout(self.patience().min(HOOK_PATIENCE))?;
+            self.truncate_log()?;
+        }
+        Ok(())
+    }
+
+    /// SQLite does not wait for another process that is doing the same.
+    fn empty_log(&self) -> Result<bool> {
+        let end = Instant::now() + self.patience();
+        self.db.busy_timeout(self.patience().min(Duration::from_millis(20)))?;
+        while !self.truncate_log()? {
+            if Instant::now() > end {
+                return Ok(false);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(true)
     }
 
     /// False if another process kept it from finishing.
@@ -170,8 +266,28 @@ impl Store {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
 
-    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        self.db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+    /// A row that `read` cannot make sense of is passed over, so that it stops nothing else.
+    fn all<T>(&self, sql: &str, params: impl Params, mut read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        let readable = |row: &Row| Ok(read(row).inspect_err(|_| self.unread.update(|count| count + 1)).ok());
+        let mut query = self.db.prepare_cached(sql)?;
+        Ok(query.query_map(params, readable)?.filter_map(Result::transpose).collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Fails if a row was passed over since this was last asked.
+    pub fn ensure_all_was_read(&self) -> Result<()> {
+        let count = self.unread.take();
+        ensure!(count == 0, Unreadable(count));
+        Ok(())
+    }
+
+    fn body<T: DeserializeOwned>(&self, row: &Row, column: usize) -> Result<T> {
+        let json = row.get_ref(column)?.as_str()?;
+        if !self.is_upgrading {
+            return Ok(serde_json::from_str(json)?);
+        }
+        let mut record = serde_json::from_str(json)?;
+        crate::privacy::record::redact(&mut record);
+        Ok(serde_json::from_value(record)?)
     }
 
     fn one<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
@@ -179,8 +295,23 @@ impl Store {
     }
 }
 
-fn body<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str()?).context("a record in the store is damaged")
+/// What a command wrote is then in the database file itself.
+impl Drop for Store {
+    fn drop(&mut self) {
+        if self.deadline.is_none() && self.db.total_changes() > 0 {
+            // It is safe in the log either way.
+            drop(self.checkpoint());
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Unreadable(u32);
+
+impl std::fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} of the store could not be read", counted(self.0, "damaged record"))
+    }
 }
 
 #[derive(Debug)]
@@ -216,5 +347,10 @@ pub fn is_busy(error: &anyhow::Error) -> bool {
 }
 
 pub fn is_ruined(error: &anyhow::Error) -> bool {
-    matches!(sqlite_code(error), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+    error.is::<Unreadable>() || matches!(sqlite_code(error), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+}
+
+/// The store failed, and not the work that it was given.
+pub fn is_down(error: &anyhow::Error) -> bool {
+    sqlite_code(error).is_some_and(|code| code != ErrorCode::ConstraintViolation)
 }

@@ -1,14 +1,20 @@
-//! Projects, each known by its folders and its remotes.
+//! Projects. The checkouts that have one remote are one project; a checkout without a remote is a project by itself.
+
+use std::path::Path;
 
 use anyhow::Result;
-use rusqlite::params;
+use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Mark, Store};
 use crate::clock::Time;
 use crate::episode::Id;
-use crate::observe::redact::redact;
-use crate::project::{Project, cloned_at};
+use crate::privacy::{REDACTED, redact};
+use crate::project::{Project, Stamp, cloned_at};
+use crate::text::file_name;
+
+/// How many other checkouts of a project are looked at for a change of remote.
+const SIBLINGS: u32 = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProjectRow {
@@ -19,73 +25,225 @@ pub struct ProjectRow {
     pub remote: Option<String>,
 }
 
-impl From<&Project> for ProjectRow {
-    fn from(project: &Project) -> Self {
-        Self { name: project.name(), root: Some(project.main.to_string_lossy().into()), remote: project.remote.clone() }
+/// Whose a new record is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Owner {
+    pub project: Id,
+    /// 0 for a record that was imported into a project with no checkout at hand.
+    pub checkout: Id,
+}
+
+/// A checkout as it was last seen. `forget` may have taken its names.
+struct Checkout {
+    owner: Owner,
+    folder: Option<String>,
+    remote: Option<String>,
+    stamp: Stamp,
+}
+
+impl Checkout {
+    fn is_gone(&self) -> bool {
+        self.folder.as_ref().is_none_or(|folder| !Path::new(folder).exists())
+    }
+
+    /// Whether it is still in the right project, now that its remote leads to `by_remote`.
+    fn stays(&self, now: &Project, by_remote: Option<Id>) -> bool {
+        match now.remote {
+            Some(_) => by_remote == Some(self.owner.project),
+            // A folder that was deleted has not lost its remote.
+            None => self.remote.is_none() || now.stamp.is_unknown(),
+        }
     }
 }
 
 impl Store {
-    /// By remote and by folder.
-    fn aliases(&self, project: &ProjectRow) -> Result<[Option<Id>; 2]> {
-        let find = |name: &Option<String>| name.as_deref().map_or(Ok(None), |name| self.mark(Mark::Alias(name)));
-        let (by_remote, by_folder) = (find(&project.remote)?, find(&project.root)?);
-        if let (Some(_), None, Some(id), Some(root)) = (&project.remote, by_remote, by_folder, &project.root) {
-            // A renamed remote is the same project. Another repository, cloned into its folder since, is not.
-            let last_seen = self.one("SELECT max(at) FROM episodes WHERE project = ?", [id])?.flatten().map(Time);
-            let is_newer = cloned_at(root).zip(last_seen).is_some_and(|(cloned, seen)| cloned > seen);
-            if is_newer && self.project(id)?.remote.is_some() {
-                return Ok([None, None]);
-            }
+    fn checkouts(&self, condition: &str, values: impl Params) -> Result<Vec<Checkout>> {
+        let sql = format!(
+            "SELECT project, checkouts.id, folder, remote, born, inode, kept FROM checkouts
+             JOIN projects ON projects.id = project WHERE {condition}"
+        );
+        self.all(&sql, values, |row| {
+            let stamp = Stamp { born: row.get(4)?, inode: row.get(5)?, kept: row.get(6)?, ..Stamp::default() };
+            let owner = Owner { project: row.get(0)?, checkout: row.get(1)? };
+            Ok(Checkout { owner, folder: row.get(2)?, remote: row.get(3)?, stamp })
+        })
+    }
+
+    /// The one that was last seen in this folder, unless another has taken its place; or else one that has moved here.
+    fn checkout_of(&self, now: &Project) -> Result<Option<Checkout>> {
+        let folder = now.main.to_string_lossy();
+        if let Some(id) = self.mark(Mark::Alias(&folder))?
+            && let Some(known) = self.checkouts("checkouts.id = ?", [id])?.pop()
+            && (known.folder.as_deref().is_none_or(|own| own == folder) || known.stamp.is_unknown() && known.is_gone())
+            && self.is_still_in_its_folder(&known, now)?
+        {
+            return Ok(Some(known));
         }
-        Ok([by_remote, by_folder])
+        let has_moved_here = |known: &Checkout| {
+            let has_same_name = known.folder.as_deref().map(file_name) == Some(file_name(&folder));
+            let was_copied = now.stamp.is_copy_of(&known.stamp) && has_same_name && known.remote == now.remote;
+            now.stamp.is_renamed(&known.stamp) || was_copied && known.is_gone()
+        };
+        let alike =
+            self.checkouts("inode = ? OR kept / 1000000000 = ? / 1000000000", [now.stamp.inode, now.stamp.kept])?;
+        Ok(alike.into_iter().rfind(has_moved_here))
+    }
+
+    fn is_still_in_its_folder(&self, known: &Checkout, now: &Project) -> Result<bool> {
+        let has_same_remote = known.remote == now.remote;
+        if now.stamp.is_unknown() || now.stamp.is_same(&known.stamp) || has_same_remote && now.remote.is_some() {
+            return Ok(true);
+        }
+        if !known.stamp.is_unknown() {
+            return Ok(has_same_remote && now.stamp.is_copy_of(&known.stamp));
+        }
+        // With no stamp to go by, only a repository that is younger than all that was learned is another.
+        let last_seen = self.one("SELECT max(at) FROM episodes WHERE project = ?", [known.owner.project])?.map(Time);
+        Ok(known.remote.is_none() || cloned_at(&now.main).zip(last_seen).is_none_or(|(cloned, seen)| cloned <= seen))
+    }
+
+    fn project_with(&self, remote: Option<&str>) -> Result<Option<Id>> {
+        let Some(id) = remote.map(|remote| self.mark(Mark::Alias(remote))).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let sql = "SELECT id FROM projects WHERE id = ? AND (remote = ? OR instr(remote, ?) OR name = '')";
+        self.one(sql, params![id, remote, REDACTED])
     }
 
     /// 0, which no record has, for a project that the store has never seen.
     pub fn find_project(&self, project: &Project) -> Result<Id> {
-        Ok(self.aliases(&project.into())?.into_iter().flatten().next().unwrap_or(0))
+        let by_folder = || Ok(self.checkout_of(project)?.filter(|known| known.stays(project, None)));
+        match self.project_with(project.remote.as_deref())? {
+            Some(id) => Ok(id),
+            None => by_folder().map(|known| known.map_or(0, |known| known.owner.project)),
+        }
     }
 
-    pub fn add_project(&self, project: &ProjectRow) -> Result<Id> {
-        let known = self.aliases(project)?;
-        let remote = project.remote.as_deref().map(redact);
-        let id = match known {
-            [Some(by_remote), Some(by_folder)] if by_remote != by_folder => self.join_projects(by_folder, by_remote)?,
-            [Some(id), _] | [_, Some(id)] => id,
-            [None, None] => {
-                self.run(
-                    "INSERT INTO projects (name, root) VALUES (?, ?)",
-                    params![redact(&project.name), project.root],
-                )?;
-                self.db.last_insert_rowid()
+    /// Catches up with this checkout, and with the others of its project, if one has another remote by now.
+    pub fn follow_remotes(&self, project: &Project) -> Result<()> {
+        let follow = |project: &Project| {
+            let by_remote = self.project_with(project.remote.as_deref())?;
+            match self.checkout_of(project)? {
+                Some(known) if !known.stays(project, by_remote) => self.write(|| self.add_project(project)).map(drop),
+                _ => Ok(()),
             }
         };
-        for (name, known) in [&project.remote, &project.root].into_iter().zip(known) {
-            if let Some(name) = name.as_deref().filter(|_| known != Some(id)) {
-                self.set_mark(Mark::Alias(name), id, None)?;
-                let sql = "UPDATE projects SET remote = coalesce(?, remote), root = coalesce(root, ?) WHERE id = ?";
-                self.run(sql, params![remote, project.root, id])?;
-            }
-        }
-        if self.project(id)?.name.is_empty() {
-            let sql = "UPDATE projects SET name = ?, root = ?, remote = ? WHERE id = ?";
-            self.run(sql, params![redact(&project.name), project.root, remote, id])?;
-        }
-        Ok(id)
+        follow(project)?;
+        let others = params![self.find_project(project)?, project.main.to_string_lossy(), SIBLINGS];
+        let siblings = self.checkouts("project = ? AND folder != ? ORDER BY checkouts.id DESC LIMIT ?", others)?;
+        siblings
+            .iter()
+            .filter_map(|known| Project::in_git(Path::new(known.folder.as_ref()?)))
+            .try_for_each(|other| follow(&other))
     }
 
-    /// A folder was given the remote of a known project. What it learned without any remote comes along; if it had
-    /// another remote, the folder was reused, and that project keeps its own.
-    fn join_projects(&self, from: Id, into: Id) -> Result<Id> {
-        if self.project(from)?.remote.is_none() {
-            self.run("INSERT INTO stale (episode) SELECT id FROM episodes WHERE project = ?", [from])?;
-            for table in ["episodes", "lookups", "facts", "advice", "steps", "threads"] {
-                self.run(&format!("UPDATE OR REPLACE {table} SET project = ? WHERE project = ?"), [into, from])?;
+    pub fn add_project(&self, project: &Project) -> Result<Owner> {
+        let (known, by_remote) = (self.checkout_of(project)?, self.project_with(project.remote.as_deref())?);
+        let (folder, stamp) = (project.main.to_string_lossy(), &project.stamp);
+        let id = match &known {
+            Some(known) if known.stays(project, by_remote) => {
+                let is_as_before =
+                    known.folder.as_deref() == Some(&folder) && known.remote.is_some() == project.remote.is_some();
+                if stamp.is_unknown() && project.remote.is_none() && known.folder.is_some()
+                    || is_as_before && stamp.is_unchanged(&known.stamp)
+                {
+                    return Ok(known.owner);
+                }
+                known.owner.project
             }
-            self.run("DELETE FROM projects WHERE id = ?", [from])?;
-            self.set_mark(Mark::Joined(into), from, None)?;
+            Some(known) => self.move_checkout(known.owner, by_remote)?,
+            None => by_remote.map_or_else(|| self.new_project(), Ok)?,
+        };
+        let (checkout, old_folder) = known.map(|known| (known.owner.checkout, known.folder)).unzip();
+        let row = params![checkout, id, folder, stamp.born, stamp.inode, stamp.kept];
+        self.run("REPLACE INTO checkouts VALUES (?, ?, ?, ?, ?, ?)", row)?;
+        let owner = Owner { project: id, checkout: self.db.last_insert_rowid() };
+        self.set_mark(Mark::Alias(&folder), owner.checkout, None)?;
+        let root = self.project(id)?.root.filter(|root| Some(root) != old_folder.flatten().as_ref());
+        let root = root.or(Some(folder.into()));
+        self.name_project(id, &ProjectRow { name: project.name(), root, remote: project.remote.clone() })?;
+        Ok(owner)
+    }
+
+    /// The project that an export names. It may have no checkout on this machine.
+    pub fn add_named(&self, named: &ProjectRow) -> Result<Owner> {
+        if let (None, Some(root)) = (&named.remote, &named.root) {
+            return self.add_project(&Project { main: root.into(), ..Project::default() });
         }
-        Ok(into)
+        let project = match self.project_with(named.remote.as_deref())? {
+            Some(id) if !self.project(id)?.name.is_empty() => return Ok(Owner { project: id, checkout: 0 }),
+            Some(id) => id,
+            None => self.new_project()?,
+        };
+        self.name_project(project, named).map(|()| Owner { project, checkout: 0 })
+    }
+
+    fn new_project(&self) -> Result<Id> {
+        self.run("INSERT INTO projects (name) VALUES ('')", []).map(|_| self.db.last_insert_rowid())
+    }
+
+    fn name_project(&self, id: Id, ProjectRow { name, root, remote }: &ProjectRow) -> Result<()> {
+        let row = params![redact(name), root, remote.as_deref().map(redact), id];
+        self.run("UPDATE projects SET name = ?, root = ?, remote = ? WHERE id = ?", row)?;
+        remote.iter().try_for_each(|remote| self.set_mark(Mark::Alias(remote), id, None))
+    }
+
+    /// A renamed remote and a template's clone that gets its own look alike, so a checkout takes along just what it learned.
+    fn move_checkout(&self, Owner { project: from, checkout }: Owner, into: Option<Id>) -> Result<Id> {
+        let other = self.checkouts("project = ? AND checkouts.id != ?", [from, checkout])?.pop();
+        let into = match into {
+            Some(into) => into,
+            None if other.is_none() => return Ok(from),
+            None => self.new_project()?,
+        };
+        let own = format!("project = {from} AND ({} OR coalesce(checkout, project) = {checkout})", other.is_none());
+        let (episodes, threads) =
+            (format!("(SELECT id FROM episodes WHERE {own})"), format!("(SELECT thread FROM steps WHERE {own})"));
+        self.db.execute_batch(&format!(
+            "INSERT INTO stale (episode) SELECT id FROM {episodes};
+             UPDATE lookups SET project = {into} WHERE project = {from} AND episode IN {episodes};
+             UPDATE advice SET project = {into} WHERE project = {from} AND ({} OR episode IN {episodes});
+             UPDATE threads SET project = {into} WHERE project = {from} AND key IN {threads};
+             UPDATE episodes SET project = {into}, checkout = {checkout} WHERE {own};
+             UPDATE OR REPLACE facts SET project = {into}, checkout = {checkout} WHERE {own};
+             UPDATE steps SET project = {into}, checkout = {checkout} WHERE {own};",
+            other.is_none()
+        ))?;
+        match other {
+            Some(other) => self.run("UPDATE projects SET root = ? WHERE id = ?", params![other.folder, from])?,
+            None => self.run("DELETE FROM projects WHERE id = ?", [from])?,
+        };
+        self.set_mark(Mark::Joined(into), from, None)?;
+        // They are kept by project.
+        self.discard_vectors().map(|()| into)
+    }
+
+    /// This project, and those that a checkout came to it from.
+    pub(super) fn lineage(&self, project: Id) -> Result<Vec<Id>> {
+        let mut lineage = vec![project];
+        while let Some(from) =
+            self.mark(Mark::Joined(lineage[lineage.len() - 1]))?.filter(|from| !lineage.contains(from))
+        {
+            lineage.push(from);
+        }
+        Ok(lineage)
+    }
+
+    /// After a repair, which may have lost any of the rows that lead from a folder or a remote to its records.
+    pub(super) fn reconnect_projects(&self) -> Result<()> {
+        self.db.execute_batch(
+            "INSERT OR IGNORE INTO projects (id, name) SELECT project, '' FROM episodes UNION SELECT project, '' FROM checkouts;
+             INSERT OR IGNORE INTO checkouts SELECT coalesce(max(checkout), projects.id), projects.id, root, 0, 0, 0
+             FROM projects LEFT JOIN episodes ON project = projects.id
+             WHERE projects.id NOT IN (SELECT project FROM checkouts) GROUP BY projects.id",
+        )?;
+        for known in self.checkouts("true ORDER BY checkouts.id", [])? {
+            let names = [(known.folder, known.owner.checkout), (known.remote, known.owner.project)];
+            for (name, id) in names.iter().filter_map(|(name, id)| Some((name.as_ref()?, *id))) {
+                self.set_mark(Mark::Alias(name), id, None)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn project(&self, id: Id) -> Result<ProjectRow> {

@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::home::create_private_dir;
+use crate::home::{create_private_dir, replace_file};
+use crate::key::Key;
 use crate::thread::Actor;
 
 const LIMIT: usize = 2000;
@@ -18,7 +20,8 @@ pub fn put(data: &Path, actor: &Actor, entry: &impl Serialize) -> Result<()> {
     ensure!(fs::read_dir(&folder)?.count() < LIMIT, "the spool is full, so this step is lost");
     let file = tempfile::NamedTempFile::new_in(&folder)?;
     fs::write(&file, serde_json::to_vec(entry)?)?;
-    file.persist(folder.join(format!("{:015}-{}.json", actor.at.0, actor.call)))?;
+    let nanos = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos();
+    file.persist(folder.join(format!("{nanos:020}-{}-of-{}.json", actor.call, actor.thread)))?;
     Ok(())
 }
 
@@ -27,7 +30,23 @@ pub fn waiting(data: &Path) -> Vec<PathBuf> {
     crate::home::files_in(&data.join("spool"), "json")
 }
 
+pub fn may_be_of(file: &Path, thread: Key) -> bool {
+    let name = file.file_stem().unwrap_or_default().to_string_lossy();
+    name.split_once("-of-").is_none_or(|(_, own)| own == thread.to_string())
+}
+
 /// `None` if another process has taken it, or it is damaged.
 pub fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+pub fn redact(data: &Path) -> Result<()> {
+    for file in waiting(data) {
+        if let Some(mut entry) = read(&file)
+            && crate::privacy::record::redact(&mut entry)
+        {
+            replace_file(&file, entry.to_string())?;
+        }
+    }
+    Ok(())
 }

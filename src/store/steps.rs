@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::{Mark, Store, body};
+use super::{Mark, Owner, Store};
 use crate::clock::Time;
 use crate::episode::Id;
 use crate::key::Key;
@@ -31,7 +31,10 @@ pub struct Activity {
 
 impl Store {
     pub fn thread(&self, key: Key) -> Result<Thread> {
-        Ok(self.all("SELECT body FROM threads WHERE key = ?", [key], |row| body(row, 0))?.pop().unwrap_or_default())
+        Ok(self
+            .all("SELECT body FROM threads WHERE key = ?", [key], |row| self.body(row, 0))?
+            .pop()
+            .unwrap_or_default())
     }
 
     pub fn save_thread(&self, actor: &Actor, project: Id, thread: &Thread) -> Result<()> {
@@ -58,14 +61,18 @@ impl Store {
         Ok(self.one("SELECT max(id) FROM steps WHERE thread = ?", [thread])?.unwrap_or(0))
     }
 
-    pub fn add_step(&self, actor: &Actor, project: Id, step: &Step) -> Result<Id> {
+    pub fn add_step(&self, actor: &Actor, owner: Owner, step: &Step) -> Result<Id> {
         if actor.live && !actor.has_call_id && self.mark(Mark::Live(actor.thread))?.is_none() {
             self.set_mark(Mark::Live(actor.thread), actor.at.0, None)?;
         }
         let body = serde_json::to_string(step)?;
         let mut id = (actor.at.0 * TICKS).max(self.last_step_id(actor.thread)? + 1);
-        let sql = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
-        while self.run(sql, params![id, actor.thread, actor.call, project, actor.client, actor.live, body])? == 0 {
+        let sql = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
+        while self.run(
+            sql,
+            params![id, actor.thread, actor.call, owner.project, actor.client, actor.live, body, owner.checkout],
+        )? == 0
+        {
             id += 1;
         }
         Ok(id)
@@ -75,7 +82,7 @@ impl Store {
     pub fn steps(&self, thread: Key, range: std::ops::Range<Id>, limit: u32) -> Result<Vec<Recorded>> {
         let sql = "SELECT id, body FROM steps WHERE thread = ? AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?";
         let mut steps = self.all(sql, params![thread, range.start, range.end, limit], |row| {
-            Ok(Recorded { id: row.get(0)?, step: body(row, 1)? })
+            Ok(Recorded { id: row.get(0)?, step: self.body(row, 1)? })
         })?;
         steps.reverse();
         Ok(steps)
@@ -85,7 +92,7 @@ impl Store {
     pub fn last_version(&self, thread: Key, file: &str) -> Result<Option<Vec<u32>>> {
         let sql = "SELECT body FROM (SELECT body FROM steps WHERE thread = ? ORDER BY id DESC LIMIT 60)
                    WHERE instr(body, '\"version\":') AND instr(body, ?) LIMIT 2";
-        let steps: Vec<Step> = self.all(sql, params![thread, serde_json::to_string(file)?], |row| body(row, 0))?;
+        let steps: Vec<Step> = self.all(sql, params![thread, serde_json::to_string(file)?], |row| self.body(row, 0))?;
         let mut changes = steps.into_iter().flat_map(|step| step.changes.into_iter().rev());
         Ok(changes.find(|change| change.file == file && !change.version.is_empty()).map(|change| change.version))
     }
@@ -96,7 +103,13 @@ impl Store {
                    AND (?3 IS NULL OR client = ?3) ORDER BY id DESC LIMIT ?4";
         let read = |row: &Row| {
             let id = row.get(0)?;
-            Ok(Activity { id, at: Time(id / TICKS), client: row.get(1)?, thread: row.get(2)?, step: body(row, 3)? })
+            Ok(Activity {
+                id,
+                at: Time(id / TICKS),
+                client: row.get(1)?,
+                thread: row.get(2)?,
+                step: self.body(row, 3)?,
+            })
         };
         let mut steps = self.all(sql, params![after, project, client, limit], read)?;
         steps.reverse();

@@ -1,6 +1,6 @@
-//! Letting the store shrink, and checking its health.
+//! Letting the store shrink.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::steps::TICKS;
 use super::{Mark, Store};
@@ -17,13 +17,35 @@ const FINGERPRINT: Mark = Mark::Setting("fingerprint version");
 const BATCH: u32 = 2000;
 
 impl Store {
-    pub fn is_due_for_pruning(&self, now: Time) -> Result<bool> {
-        Ok(self.mark(PRUNED)?.is_none_or(|pruned| now.0 - pruned > DAY))
+    /// The clock may be wrong, so a time counts only once a run at least a day later has agreed that it has come. This
+    /// prunes one batch as of the time noted last, and then notes `now`. False if there is more.
+    pub fn keep_up(&self, now: Time) -> Result<bool> {
+        let noted = self.mark(PRUNED)?.map(Time);
+        if noted.is_some_and(|noted| now.since(noted).abs() <= DAY) {
+            return Ok(true);
+        }
+        self.write(|| {
+            let is_done = noted.filter(|noted| *noted < now).map_or(Ok(true), |noted| self.prune(noted, now))?;
+            is_done.then(|| self.set_mark(PRUNED, now.0, None)).transpose().map(|_| is_done)
+        })
     }
 
-    /// Deletes one batch of what has faded. False if there is more.
-    pub fn prune(&self, now: Time) -> Result<bool> {
+    /// After `learn`, which brings in old records by the thousand.
+    pub fn prune_all(&self, now: Time) -> Result<()> {
+        let noted = self.mark(PRUNED)?.map_or(now, Time);
+        while !self.write(|| self.prune(now.min(noted), now.max(noted)))? {}
+        Ok(())
+    }
+
+    pub(super) fn start_pruning(&self, now: Time) -> Result<()> {
+        if self.mark(PRUNED)?.is_none() { self.set_mark(PRUNED, now.0, None) } else { Ok(()) }
+    }
+
+    /// Deletes one batch of what has faded, when the time is between `now` and `latest`. False if there is more.
+    pub fn prune(&self, now: Time, latest: Time) -> Result<bool> {
         let (steps_end, records_end) = (now.minus(STEP_DAYS * DAY), now.minus(RECORD_DAYS * DAY));
+        // What a clock that ran ahead stamped would stay until that day came.
+        let future = latest.minus(-STEP_DAYS * DAY);
         let batch_end: Option<Id> = self.one("SELECT id FROM steps ORDER BY id LIMIT 1 OFFSET ?", [BATCH])?;
         let batch_end = batch_end.unwrap_or(Id::MAX).min(steps_end.0 * TICKS);
         self.delete_steps("id < ?", &batch_end)?;
@@ -33,25 +55,16 @@ impl Store {
         if batch_end < steps_end.0 * TICKS || faded.len() as u32 == BATCH / 10 {
             return Ok(false);
         }
-        self.run("DELETE FROM threads WHERE at < ?", [steps_end.0])?;
+        self.delete_steps("id > ?", &(future.0 * TICKS))?;
+        self.run("DELETE FROM threads WHERE at NOT BETWEEN ? AND ?", [steps_end.0, future.0])?;
         self.run("DELETE FROM advice WHERE at < ?", [records_end.0])?;
         self.run("DELETE FROM facts WHERE at < ?", [records_end.0])?;
         self.run("DELETE FROM marks WHERE expires < ?", [now.0])?;
-        self.prune_audit(records_end)?;
+        self.prune_audit(records_end..=future)?;
         if self.mark(FINGERPRINT)?.is_some_and(|version| version != fingerprint::VERSION) {
             self.relink_all()?;
         }
         self.set_mark(FINGERPRINT, fingerprint::VERSION, None)?;
-        self.set_mark(PRUNED, now.0, None)?;
         Ok(true)
-    }
-
-    /// Fails if the database is damaged, or cannot be written.
-    pub fn check(&self) -> Result<()> {
-        let verdict: Option<String> = self.one("PRAGMA quick_check(1)", [])?;
-        let damaged =
-            rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), verdict.clone());
-        ensure!(verdict.as_deref() == Some("ok"), damaged);
-        self.rehearse(|| self.set_mark(PRUNED, 0, None))
     }
 }

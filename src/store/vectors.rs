@@ -4,18 +4,19 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, body};
+use super::network::is_on_network;
+use super::{Patience, Store};
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
 use crate::home::create_private_dir;
 use crate::terms::dot;
 
 const SCHEMA: &str = "
-    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+    PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS vectors (episode INTEGER, embedder TEXT, project, vector, PRIMARY KEY (embedder, episode));
     CREATE INDEX IF NOT EXISTS vectors_by_project ON vectors (embedder, project, episode);
     CREATE TABLE IF NOT EXISTS projects (project, embedder, indexed, topics, PRIMARY KEY (project, embedder));";
@@ -65,9 +66,18 @@ impl Vectors {
         create_private_dir(folder)?;
         let db = Connection::open(folder.join("vectors.db"))?;
         db.busy_timeout(super::HOOK_PATIENCE)?;
+        db.pragma_update(None, "journal_mode", if is_on_network(folder) { "DELETE" } else { "WAL" })?;
         db.execute_batch(SCHEMA)?;
-        let deadline = Some(std::time::Instant::now() + super::HOOK_PATIENCE);
-        Ok(Self { store: Store { db, folder: None, deadline, index: Default::default() }, embedder })
+        Ok(Self { store: Store::new(db, None, Patience::Hook), embedder })
+    }
+
+    /// `result`, unless a damaged row was passed over on the way to it.
+    pub fn all_read<T>(&self, result: T) -> Result<T> {
+        self.store.ensure_all_was_read().map(|()| result)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.store.check_pages()
     }
 
     pub fn last(&self) -> Result<Id> {
@@ -117,7 +127,7 @@ impl Vectors {
         let sql = "SELECT topics FROM projects WHERE project = ? AND embedder = ? AND topics IS NOT NULL";
         Ok(self
             .store
-            .all(sql, params![project, self.embedder], |row| body(row, 0))?
+            .all(sql, params![project, self.embedder], |row| self.store.body(row, 0))?
             .pop()
             .unwrap_or((Vec::new(), 0..=0)))
     }
@@ -140,7 +150,7 @@ impl Vectors {
                 self.store.run("DELETE FROM projects WHERE project = ?", [project]).map(drop)
             })
         })?;
-        self.store.vacuum()?;
+        ensure!(self.store.vacuum()?, "another process is reading the vectors; run `forget` again");
         Ok(gone.into_iter().map(|(.., project)| project).collect())
     }
 }

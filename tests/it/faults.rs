@@ -68,7 +68,7 @@ fn a_ruined_store_is_reported_once_and_set_aside() {
     sandbox.agent().fix_port();
     assert_has(&sandbox.agent().before("rm -rf /"), &["Not run"]);
     assert_has(&sandbox.fails(&["show"]), &["memory.db", "doctor --repair"]);
-    assert_has(&sandbox.fails(&["doctor", "--repair", "--dry-run"]), &["would: set the ruined database aside"]);
+    assert_has(&sandbox.fails(&["doctor", "--repair", "--dry-run"]), &["would: salvage 0 lessons"]);
     assert_eq!(fs::read_to_string(&file).unwrap(), garbage);
     sandbox.pipe(&["doctor", "--repair"], "");
     assert_has(&sandbox.stored(), &[&garbage]);

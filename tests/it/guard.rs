@@ -145,7 +145,8 @@ fn forgetting_and_pruning_leave_a_chain_that_verifies() {
     sandbox.ok(&["forget", "--matching", "falcon", "--yes"]);
     assert_lacks(&sandbox.stored(), &["falcon"]);
     assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 4);
-    assert!(Store::open(&sandbox.data(), Patience::Command).unwrap().prune(Time::now().minus(-200 * DAY)).unwrap());
+    let later = Time::now().minus(-200 * DAY);
+    assert!(Store::open(&sandbox.data(), Patience::Command).unwrap().prune(later, later).unwrap());
     sandbox.agent().before("rm -rf /");
     assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
 }

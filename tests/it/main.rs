@@ -10,6 +10,7 @@ mod memories;
 mod properties;
 mod rules;
 mod sandbox;
+mod secrets;
 mod seeing;
 #[cfg(feature = "semantic")]
 mod semantic;

@@ -6,8 +6,8 @@ use onceburned::event::{Action, FileEdit};
 use onceburned::guard::Guard;
 use onceburned::observe::change::Change;
 use onceburned::observe::job::stages;
-use onceburned::observe::redact::{holds_certain_secret, redact};
 use onceburned::observe::scan::holds;
+use onceburned::privacy::{holds_certain_secret, redact};
 use onceburned::rules::{self, Pack};
 use onceburned::settings;
 
@@ -96,11 +96,13 @@ fn secrets() {
     for rule in pack("secrets").secret {
         for example in &rule.examples {
             let mut values = Vec::new();
-            let text = regex_lite::Regex::new(r"\{(\d+)(U?)\}").unwrap().replace_all(
+            let text = regex_lite::Regex::new(r"\{(\d+)([UH]?)\}").unwrap().replace_all(
                 example,
                 |hole: &regex_lite::Captures| {
-                    let value: String = (0..hole[1].parse().unwrap()).map(|_| random.alphanumeric()).collect();
-                    values.push(if hole[2].is_empty() { value } else { value.to_uppercase() });
+                    let value: String = (0..hole[1].parse().unwrap())
+                        .map(|_| if &hole[2] == "H" { random.digit(16) } else { random.alphanumeric() })
+                        .collect();
+                    values.push(if &hole[2] == "U" { value.to_uppercase() } else { value });
                     values.last().unwrap().clone()
                 },
             );

@@ -1,20 +1,29 @@
 //! Stops what must not happen even once. It judges parsed commands, never prose, and needs no store.
 
+mod checkout;
+mod harm;
+mod places;
+mod windows;
+mod wipes;
+
 use std::path::Path;
 
+pub use checkout::{ProjectPack, project_packs};
+pub use harm::is_destructive;
 use serde::Serialize;
 
 use crate::event::{Action, Decision, FileEdit};
-use crate::observe::job::{Stage, is_flag};
+use crate::fix::holds_any;
+use crate::observe::job::{MAX_COMMAND, Stage, is_cut, is_flag};
 use crate::observe::patch::{INLINE_SCRIPT, edits_in_stages, written_files};
-use crate::observe::redact::{holds_certain_secret, is_secret_file};
 use crate::observe::shell::Link;
-use crate::project::{expanded, tidy};
+use crate::privacy::{holds_certain_secret, is_secret_file};
 use crate::rules::{self, Gate, GuardRule, Pack, Tool};
 use crate::settings;
-use crate::text::{glob, is_among};
+use crate::text::{extension, glob, head, is_among};
 
 pub const HIGH_TRUST: u32 = 80;
+const TOO_LONG: &str = "too-long-to-judge";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Ruling {
@@ -22,6 +31,9 @@ pub struct Ruling {
     pub gate: Gate,
     pub rule: String,
     pub reason: String,
+    /// The reason is not ours, and is quoted as such.
+    #[serde(skip)]
+    pub is_from_pack: bool,
 }
 
 pub struct Guard<'a> {
@@ -40,19 +52,33 @@ pub fn trust(clean_calls: u32, decisions: impl Iterator<Item = Decision>) -> u32
 }
 
 /// The rulings that are made in code, from the settings and the other rule files.
-pub fn built_in_rulings() -> [Ruling; 4] {
+pub fn built_in_rulings() -> [Ruling; 5] {
     [
         (Decision::Deny, Gate::Catastrophe, "fork-bomb", "it would start processes without end"),
         (Decision::Ask, Gate::Secrets, "secret-in-input", "it holds a secret; use a variable instead"),
         (Decision::Ask, Gate::Protected, "protected-file", "it writes to a protected file"),
         (Decision::Ask, Gate::Size, "large-edit", "it changes more lines than guard.max_edit_lines"),
+        (Decision::Ask, Gate::Size, TOO_LONG, "it is too long or too deeply nested for the guard to judge"),
     ]
-    .map(|(decision, gate, rule, reason)| Ruling { decision, gate, rule: rule.into(), reason: reason.into() })
+    .map(|(decision, gate, rule, reason)| Ruling {
+        decision,
+        gate,
+        rule: rule.into(),
+        reason: reason.into(),
+        is_from_pack: false,
+    })
 }
 
 impl From<&GuardRule> for Ruling {
     fn from(rule: &GuardRule) -> Self {
-        Self { decision: rule.action, gate: rule.gate, rule: rule.name.clone(), reason: rule.reason.clone() }
+        let is_from_pack = !rules::is_built_in(rule) && rule.name != checkout::UNREVIEWED;
+        Self {
+            decision: rule.action,
+            gate: rule.gate,
+            rule: rule.name.clone(),
+            reason: rule.reason.clone(),
+            is_from_pack,
+        }
     }
 }
 
@@ -68,6 +94,12 @@ impl Guard<'_> {
 
     /// `stages` are those of a shell action.
     pub fn judge(&self, action: &Action, stages: &[Stage]) -> Option<Ruling> {
+        self.strictest(action, stages, |gate| self.is_on(gate))
+    }
+
+    fn strictest(&self, action: &Action, stages: &[Stage], is_on: impl Fn(Gate) -> bool) -> Option<Ruling> {
+        let line = if let Action::Shell(line) = action { line.as_str() } else { "" };
+        let for_windows = windows::reread(head(line, MAX_COMMAND), stages).unwrap_or_default();
         let in_shell = edits_in_stages(stages);
         let (tool, edits) = match action {
             Action::Shell(_) => (Tool::Shell, &in_shell),
@@ -99,18 +131,19 @@ impl Guard<'_> {
                 .sum::<usize>()
         };
         let by_code = built_in_rulings().into_iter().filter(|ruling| {
-            self.is_on(ruling.gate)
+            is_on(ruling.gate)
                 && match ruling.gate {
                     Gate::Secrets => holds_secret(),
                     Gate::Protected => files.iter().any(is_protected),
+                    Gate::Size if ruling.rule == TOO_LONG => is_cut(line, stages),
                     Gate::Size => lines() > self.settings.max_edit_lines,
                     _ => is_fork_bomb(stages),
                 }
         });
         let by_rule = self.rules().filter(|rule| {
-            self.is_on(rule.gate)
+            is_on(rule.gate)
                 && rule.tool.is_none_or(|own| own == tool)
-                && self.breaks(rule, stages, &files, &edits)
+                && [stages, &for_windows].iter().any(|stages| self.breaks(rule, stages, &files, &edits))
         });
         by_code
             .chain(by_rule.map(Ruling::from))
@@ -118,7 +151,10 @@ impl Guard<'_> {
     }
 
     fn breaks(&self, rule: &GuardRule, stages: &[Stage], files: &[String], edits: &[&FileEdit]) -> bool {
-        let says = |text: &str| rule.regex.as_ref().is_none_or(|pattern| pattern.regex().is_match(text));
+        let says = |text: &str| {
+            let has_needle = rule.needles.is_empty() || holds_any(text, &rule.needles);
+            has_needle && rule.regex.as_ref().is_none_or(|pattern| pattern.regex().is_match(text))
+        };
         let is_named = |file: &String| is_among(&rule.files, file);
         if !rule.files.is_empty() && !files.iter().any(is_named) {
             return false;
@@ -128,6 +164,10 @@ impl Guard<'_> {
         }
         stages.iter().enumerate().any(|(at, stage)| {
             let job = &stage.job;
+            if !rule.wipes.is_empty() {
+                let targets = wipes::wiped(&stages[..=at]);
+                return targets.iter().any(|target| self.reaches(job.dir.as_deref(), target, &rule.wipes));
+            }
             if rule.commands.is_empty() {
                 let code = stage
                     .command
@@ -143,41 +183,21 @@ impl Guard<'_> {
                 && !job.matches_any(&rule.unless)
                 && (rule.operands.is_empty()
                     || paths().any(|path| rule.operands.iter().any(|pattern| glob(pattern, &path))))
+                && (!rule.folder || self.names_a_folder(stage))
                 && (rule.regex.is_none() || says(&with_input(&stages[..=at])))
         })
     }
 
-    /// `~`-based for the home folder, relative inside the project, else absolute. `None` if a variable hides it.
-    fn resolve(&self, dir: Option<&str>, path: &str) -> Option<String> {
-        let expand = |path: &str| {
-            let path = expanded(path, self.user_home).to_string_lossy().into_owned();
-            (!path.contains(['$', '`']) && !path.is_empty()).then_some(path)
+    /// Behind `--` all are paths, and one that is not on the disk may be a deleted folder.
+    fn names_a_folder(&self, stage: &Stage) -> bool {
+        let paths: Vec<&str> = stage.job.args().skip_while(|arg| *arg != "--").skip(1).collect();
+        let is_folder = |word: &str| {
+            let found = self.locate(stage.job.dir.as_deref(), word).and_then(|path| path.metadata().ok());
+            let seems_one =
+                word.ends_with('/') || word.contains('*') || paths.contains(&word) && extension(word).is_none();
+            found.map_or(seems_one && !word.contains('$'), |found| found.is_dir())
         };
-        let path = expand(path)?;
-        // Everything in a folder is as good as the folder.
-        let folder = ["{*,.*}", "{.*,*}", "*"].iter().find_map(|all| path.strip_suffix(all));
-        let path = folder.filter(|folder| folder.is_empty() || folder.ends_with('/')).unwrap_or(&path);
-        let base =
-            if path.starts_with('/') { "/".into() } else { self.cwd.join(dir.map_or(Some(String::new()), expand)?) };
-        let full = tidy(&base.join(path));
-        let shown = match (full.strip_prefix(self.user_home), full.strip_prefix(self.root)) {
-            (Ok(rest), _) if rest == Path::new("") && full != Path::new("/") => "~".into(),
-            (_, Ok(rest))
-                if self.root.parent().is_some_and(|parent| parent != Path::new("/"))
-                    || rest != Path::new("") && self.root.parent().is_some() =>
-            {
-                if rest == Path::new("") {
-                    ".".into()
-                } else {
-                    rest.to_owned()
-                }
-            }
-            (Ok(rest), _) if self.user_home.parent().is_some() => Path::new("~").join(rest),
-            _ => full.clone(),
-        };
-        // A folder named `~` is not the home folder.
-        let shown = if shown.starts_with("~") && full.ends_with("~") { Path::new(".").join(shown) } else { shown };
-        Some(shown.to_string_lossy().replace('\\', "/"))
+        stage.job.operands().into_iter().skip(1).any(is_folder)
     }
 }
 
@@ -185,7 +205,9 @@ impl Guard<'_> {
 fn operands(stage: &Stage) -> impl Iterator<Item = String> {
     let words = stage.command.words.iter().skip(1).filter(|word| !is_flag(&word.text));
     words.map(|word| {
-        if word.text.starts_with('~') && !word.raw.starts_with('~') || word.raw.starts_with("'$") {
+        if let Some(rest) = word.raw.replace('"', "").strip_prefix("$(pwd)") {
+            format!(".{rest}")
+        } else if word.text.starts_with('~') && !word.raw.starts_with('~') || word.raw.starts_with("'$") {
             format!("./{}", word.text)
         } else {
             word.text.clone()
@@ -199,14 +221,7 @@ fn changed_files(stage: &Stage) -> Vec<String> {
     match stage.job.name() {
         "cp" | "install" | "ln" | "rsync" => files.extend(operands(stage).last()),
         "dd" => files.extend(operands(stage).filter_map(|operand| operand.strip_prefix("of=").map(Into::into))),
-        "rm" | "mv" | "truncate" | "shred" | "unlink" | "blkdiscard" | "mkswap" | "mke2fs" => {
-            files.extend(operands(stage))
-        }
-        name if name.starts_with("mkfs")
-            || name == "wipefs" && stage.job.has_flag("-a") && !stage.job.has_flag("-n") =>
-        {
-            files.extend(operands(stage))
-        }
+        "rm" | "mv" | "truncate" | "shred" | "unlink" => files.extend(operands(stage)),
         _ => {}
     }
     files

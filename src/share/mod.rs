@@ -1,9 +1,14 @@
 //! The export format: one versioned record a line. What is read from it is as untrusted as any tool's output.
 
+mod import;
+mod publish;
+
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use import::Imported;
+pub use publish::Publication;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,13 +17,12 @@ use crate::episode::{Episode, Feedback, Id, Kind, MAX_ATTEMPTS, MAX_DIAGNOSTICS,
 use crate::fix::{MAX_EDITS, MAX_LINES, MAX_SETUP, is_bypass};
 use crate::home::{Home, files_in};
 use crate::key::Key;
-use crate::learn::twin;
 use crate::observe::Scrubber;
 use crate::observe::job::stages;
-use crate::observe::redact::{is_secret_file, redact};
+use crate::privacy::{is_secret_file, record};
 use crate::project::Project;
 use crate::store::{Fact, Mark, ProjectRow, Store, faults};
-use crate::text::{clip, file_name, one_line};
+use crate::text::{clip, head, one_line};
 
 const VERSION: u64 = 1;
 const MAX_COUNT: u32 = 1_000_000;
@@ -51,21 +55,8 @@ impl Record {
         Self { v: VERSION, id, project: Some(project), item }
     }
 
-    /// The line for a shared file, if the episode is one to share.
-    pub fn shared(mut episode: Episode) -> Result<Option<String>> {
-        if episode.origin.is_some() || !(episode.shared || episode.fix.is_some() && !episode.is_discredited()) {
-            return Ok(None);
-        }
-        if episode.kind != Kind::Note {
-            episode.title.clear();
-        }
-        // Counts of what was shown would change the file with every session.
-        episode.feedback =
-            Feedback { misled: episode.feedback.misled, helped: episode.feedback.helped, ..Feedback::default() };
-        let mut record =
-            serde_json::to_value(Self { v: VERSION, id: None, project: None, item: Item::Episode(episode.into()) })?;
-        map_strings(&mut record, &without_local_paths);
-        Ok(Some(record.to_string()))
+    pub fn shared(episode: Episode) -> Self {
+        Self { v: VERSION, id: None, project: None, item: Item::Episode(episode.into()) }
     }
 
     pub fn parse(line: &str, scrubber: &Scrubber, now: Time) -> Result<Self> {
@@ -77,12 +68,19 @@ impl Record {
             _ => bail!("not a record of `onceburned export`"),
         }
         let project = value.as_object_mut().and_then(|record| record.remove("project"));
-        map_strings(&mut value, &|text| clip(&redact(&one_line(&redact(crate::text::head(text, 8 << 10)))), MAX_NOTE));
+        // Patterns know where lines end, and a colour code can hide a secret from them: so before and after cleaning.
+        change_texts(&mut value, |text| head(text, 8 << 10).into());
+        record::redact(&mut value);
+        if change_texts(&mut value, one_line) {
+            record::redact(&mut value);
+        }
+        change_texts(&mut value, |text| clip(text, MAX_NOTE));
         value["project"] = project.unwrap_or_default();
         let mut record: Self = serde_json::from_value(value)?;
         match &mut record.item {
             Item::Episode(episode) => make_safe(episode, scrubber, now)?,
             Item::Fact(fact) => {
+                fact.kind = clip(&one_line(&fact.kind), 20);
                 (fact.sessions, fact.last_seen) =
                     (fact.sessions.clamp(1, MAX_COUNT), fact.last_seen.clamp(Time(0), now))
             }
@@ -91,29 +89,17 @@ impl Record {
     }
 }
 
-fn map_strings(value: &mut Value, change: &impl Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, change)),
-        Value::Object(members) => members.values_mut().for_each(|member| map_strings(member, change)),
-        _ => {}
-    }
-}
-
-fn without_local_paths(text: &str) -> String {
-    // `/api/v1/users` is an address, unless this machine has an `/api`.
-    let starts_at_a_real_folder = |path: &str| Path::new("/").join(path.split('/').next().unwrap_or(path)).is_dir();
-    let is_local = |word: &str| {
-        let is_drive = word.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/"));
-        is_drive
-            || ["~/", "/home/", "/Users/", "/root/", "/private/", "/var/folders/", "/mnt/", "/opt/", "/srv/"]
-                .iter()
-                .any(|start| word.starts_with(start))
-            || word.matches('/').count() > 2 && word.strip_prefix('/').is_some_and(starts_at_a_real_folder)
-    };
-    text.split_inclusive([' ', '=', '"', '\'', '`', '('])
-        .map(|word| if is_local(word) { format!("…/{}", file_name(word)) } else { word.to_owned() })
-        .collect()
+/// False if that changed none.
+fn change_texts(value: &mut Value, change: impl Fn(&str) -> String) -> bool {
+    let mut has_changed = false;
+    record::visit(value, "", None, &mut |value, _, _| {
+        if let Value::String(text) = value {
+            let changed = change(text);
+            has_changed |= changed != *text;
+            *text = changed;
+        }
+    });
+    has_changed
 }
 
 /// Gives a record the bounds and the marks that it would have had if it had been learned here.
@@ -128,6 +114,9 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
         "only a failure has diagnostics and a fix"
     );
     episode.job = episode.job.take().map(|job| scrubber.job(job, false));
+    if let Some(job) = &mut episode.job {
+        job.intent = clip(&one_line(&job.intent), 40);
+    }
     episode.diagnostics.truncate(MAX_DIAGNOSTICS);
     episode.tried.truncate(MAX_ATTEMPTS);
     episode.sessions.truncate(MAX_SESSIONS);
@@ -147,6 +136,7 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
         fix.bypass |=
             commands.any(|command| stages(command).iter().any(|stage| is_bypass(&stage.job))) || fix.silences_a_check();
         fix.setup.truncate(MAX_SETUP);
+        fix.bypass |= fix.destroys();
         fix.edits.truncate(MAX_EDITS);
         for edit in &mut fix.edits {
             edit.lines
@@ -155,48 +145,6 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
         }
     }
     Ok(())
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Imported {
-    pub added: u32,
-    pub updated: u32,
-    pub unchanged: u32,
-    pub forgotten: u32,
-}
-
-impl Imported {
-    /// Counts are never added up: a record that arrives twice is still the same occurrences.
-    pub fn add(&mut self, store: &Store, project: Id, item: Item, origin: &str) -> Result<()> {
-        let mut episode = match item {
-            Item::Fact(fact) if store.forgotten(project, Key::of(["fact", &fact.value]))?.is_some() => return Ok(()),
-            Item::Fact(fact) => return store.import_fact(project, &fact),
-            Item::Episode(episode) => Episode { project, ..*episode },
-        };
-        let mut is_forgotten = store.forgotten(project, episode.uid)?.is_some();
-        for diagnostic in &episode.diagnostics {
-            is_forgotten |= store.forgotten(project, diagnostic.key())?.is_some();
-        }
-        match twin(store, &episode)? {
-            None if is_forgotten => self.forgotten += 1,
-            None => {
-                episode.origin.get_or_insert_with(|| origin.to_owned());
-                store.save(&mut episode)?;
-                self.added += 1;
-            }
-            Some(known) => {
-                let mut merged = known.clone();
-                if merged.sessions.len() + episode.sessions.len() > MAX_SESSIONS {
-                    episode.sessions.clear();
-                }
-                merged.absorb(&episode);
-                merged.occurrences = known.occurrences.max(episode.occurrences).max(merged.sessions.len() as u32);
-                *if merged == known { &mut self.unchanged } else { &mut self.updated } += 1;
-                store.save(&mut merged)?;
-            }
-        }
-        Ok(())
-    }
 }
 
 /// Each store writes a file of its own, so that two people's exports never touch the same lines.

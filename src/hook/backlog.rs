@@ -1,0 +1,82 @@
+//! Work that the store could not take waits in the spool, and goes in before any later step of the same agent.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Pipeline, Task, Work};
+use crate::key::Key;
+use crate::learn;
+use crate::store::faults::{self, Fault};
+use crate::store::{Store, is_down, spool};
+
+const BATCH: usize = 25;
+
+/// Work that waits, with the evidence that a stored step leaves out.
+#[derive(Serialize, Deserialize)]
+struct Spooled {
+    work: Work,
+    mentioned: Vec<Key>,
+    is_doubtful: bool,
+    weights: Vec<i32>,
+}
+
+impl Spooled {
+    fn into_work(mut self) -> Work {
+        if let Task::After(step) = &mut self.work.task {
+            (step.mentioned, step.is_doubtful) = (self.mentioned, self.is_doubtful);
+            step.diagnostics.iter_mut().zip(self.weights).for_each(|(diagnostic, weight)| diagnostic.weight = weight);
+        }
+        self.work
+    }
+}
+
+impl Pipeline {
+    /// Leaves work for a later run.
+    pub(super) fn spool(&self, work: Work) -> Result<()> {
+        let mut spooled = Spooled { work, mentioned: Vec::new(), is_doubtful: false, weights: Vec::new() };
+        let Work { actor, cwd, task } = &mut spooled.work;
+        match task {
+            Task::Start { .. } => return Ok(()),
+            Task::Prompt(step, _) | Task::After(step) => {
+                learn::trim_changes(step, None, &self.scrubber(&actor.project, cwd));
+                spooled.weights = step.diagnostics.iter().map(|diagnostic| diagnostic.weight).collect();
+                (spooled.mentioned, spooled.is_doubtful) = (step.mentioned.clone(), step.is_doubtful);
+            }
+            Task::Stop | Task::Audit(_) => {}
+        }
+        let data = &self.home.data;
+        spool::put(data, &spooled.work.actor, &spooled).inspect_err(|_| drop(faults::note_loss(data)))
+    }
+
+    pub fn drain_spool(&self, store: &Store) -> Result<()> {
+        self.catch_up(store, Key::default(), Duration::MAX).map(drop)
+    }
+
+    /// Learns what is waiting, `thread`'s work first, for about as long as `budget`. False if some of that is left.
+    pub(super) fn catch_up(&self, store: &Store, thread: Key, budget: Duration) -> Result<bool> {
+        let (started, mut files) = (Instant::now(), spool::waiting(&self.home.data));
+        files.sort_by_cached_key(|file| !spool::may_be_of(file, thread));
+        for files in files.chunks(BATCH) {
+            if started.elapsed() > budget {
+                return Ok(!spool::may_be_of(&files[0], thread));
+            }
+            let mut waiting = files.iter().filter_map(|file| spool::read(file).map(Spooled::into_work));
+            store.write(|| waiting.try_for_each(|work| self.apply_or_drop(store, work)))?;
+            // Another process may have been quicker; a step that both took counts once.
+            files.iter().for_each(|file| drop(std::fs::remove_file(file)));
+        }
+        Ok(true)
+    }
+
+    /// A step that can never be learned must not hold up all that come after it.
+    fn apply_or_drop(&self, store: &Store, mut work: Work) -> Result<()> {
+        match store.attempt(|| self.apply(store, &mut work, false).map(drop)) {
+            Err(error) if !is_down(&error) => {
+                Fault::new(work.actor.at, &work.actor.client, false, &error).log(&self.home.data)
+            }
+            result => result,
+        }
+    }
+}

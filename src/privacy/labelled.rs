@@ -1,0 +1,406 @@
+//! Finds the value that a label has, whatever the syntax: an assignment, a flag, a header, a call, a tag or a sentence.
+
+use std::ops::Range;
+
+use super::label::{Hint, hint_of, is_in_name, labels};
+use super::literal::{is_generated, is_long_word, is_prose, secret_in};
+use crate::episode::language_of;
+use crate::observe::patch::INLINE_SCRIPT;
+use crate::rules::CREDENTIALS;
+use crate::terms::parts;
+use crate::text::{head, tail};
+
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+const BLANKS: [char; 2] = [' ', '\t'];
+/// Longest first.
+const SIGNS: &[&str] = &[
+    "===", "!==", "||=", "??=", "%3D", "==", "!=", "=>", ":=", ":-", "?=", "+=", "<-", "=", ":", "：", "是", "为", "は",
+];
+/// How far from its label a value may begin, and how long it may be.
+const NEAR: usize = 300;
+const LONGEST: usize = 8 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Syntax {
+    /// A word without quotes may be a literal, as in YAML or a command.
+    #[default]
+    Unknown,
+    /// A word without quotes is a name.
+    Code,
+}
+
+impl Syntax {
+    pub fn of(file: &str) -> Self {
+        let is_code = file == INLINE_SCRIPT || language_of(file).is_some_and(|language| language != "shell");
+        if is_code { Self::Code } else { Self::Unknown }
+    }
+}
+
+pub fn labelled_secrets(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
+    let mut found: Vec<Range<usize>> = Vec::new();
+    for (range, hint) in labels(text) {
+        if found.last().is_some_and(|secret| secret.contains(&range.start)) {
+            continue;
+        }
+        let (earlier, after) = (tail(&text[..range.start], NEAR), head(&text[range.end..], LONGEST));
+        let before = earlier.rsplit('\n').next().unwrap_or_default();
+        let label = Label { name: &text[range], hint, syntax, earlier, before, after };
+        found.extend(label.secrets().into_iter().map(|secret| {
+            let start = secret.as_ptr().addr() - text.as_ptr().addr();
+            start..start + secret.len()
+        }));
+    }
+    found
+}
+
+#[derive(Clone, Copy)]
+struct Label<'a> {
+    name: &'a str,
+    hint: Hint,
+    syntax: Syntax,
+    /// The text before it, and the part of that which is on its own line.
+    earlier: &'a str,
+    before: &'a str,
+    after: &'a str,
+}
+
+impl<'a> Label<'a> {
+    fn secrets(self) -> Vec<&'a str> {
+        let is_quoted = self.before.ends_with(QUOTES) && self.after.trim_start_matches('\\').starts_with(QUOTES);
+        let closed = match is_quoted {
+            true => self.after.trim_start_matches('\\')[1..].trim_start_matches([']', ')']),
+            false => self.after.trim_start_matches(['*', '?']),
+        };
+        let rest = closed.trim_start_matches(BLANKS);
+        let mut secrets = if let Some(value) = after_type(rest) {
+            self.value(value, " = ")
+        } else if let Some(sign) = SIGNS.iter().find(|sign| rest.starts_with(**sign) && !rest.starts_with("::")) {
+            let value = rest[sign.len()..].trim_start_matches("**").trim_start_matches(BLANKS);
+            let sign = &closed[..closed.len() - value.len()];
+            // Without a space, a colon mostly joins the parts of a name: `auth:generate`.
+            let is_name = sign == ":" && !is_quoted && !value.starts_with(QUOTES) && !line_of(value).is_empty();
+            match self.hint {
+                Hint::Possible if is_name => Vec::new(),
+                Hint::Likely if is_name => self.as_if(Hint::Possible).value(value, sign),
+                _ => self.value(value, sign),
+            }
+        } else if let Some(element) = rest.strip_prefix('>').filter(|_| self.before.contains('<')) {
+            self.element(element)
+        } else if closed.starts_with('(') && self.hint > Hint::Possible {
+            let is_lookup = parts(self.name).iter().any(|part| CREDENTIALS.lookups.has(part));
+            self.as_if(if is_lookup { Hint::Possible } else { self.hint }).expression(closed)
+        } else if let Some(next) = rest.strip_prefix(',').filter(|_| is_quoted) {
+            // Not the next of a list of field names.
+            let is_pair = self.is_flag() || self.before.trim_end_matches(['"', '\'', ' ']).ends_with('(');
+            self.as_if(if is_pair { self.hint } else { Hint::Possible }).quoted(next.trim_start())
+        } else if ["||", "??", "or ", "?:"].iter().any(|sign| rest.starts_with(sign)) {
+            self.expression(rest)
+        } else if self.is_flag() && line_of(rest).is_empty() {
+            rest.trim_start().strip_prefix("- ").map_or_else(Vec::new, |item| self.argument(item))
+        } else if rest.len() < closed.len() {
+            self.after_space(rest)
+        } else {
+            Vec::new()
+        };
+        if secrets.is_empty() && self.is_given_as_name(is_quoted, rest) {
+            secrets = self.held_value();
+        }
+        secrets
+    }
+
+    fn as_if(self, hint: Hint) -> Self {
+        Self { hint, ..self }
+    }
+
+    fn is_flag(self) -> bool {
+        self.name.starts_with('-')
+    }
+
+    fn starts_line(self) -> bool {
+        !self.before.trim_end_matches("export ").contains(char::is_alphabetic)
+    }
+
+    /// The quote that is open where the label stands, as around a header.
+    fn open_quote(self) -> Option<char> {
+        if self.before.ends_with(QUOTES) && !self.after.trim_start_matches('\\').starts_with(QUOTES) {
+            return self.before.chars().next_back();
+        }
+        let before = if self.after.starts_with(QUOTES) { self.before.trim_end_matches(QUOTES) } else { self.before };
+        let toggle = |open: Option<char>, quote| if open == Some(quote) { None } else { open.or(Some(quote)) };
+        before.chars().filter(|c| QUOTES.contains(c)).fold(None, toggle)
+    }
+
+    fn literal(self, value: &'a str) -> Vec<&'a str> {
+        secret_in(value, self.name, self.hint).into_iter().collect()
+    }
+
+    fn quoted(self, text: &'a str) -> Vec<&'a str> {
+        string_at(text).map_or_else(Vec::new, |(inside, _)| self.literal(inside))
+    }
+
+    /// `sign` is what joins `text` to the label, with its spaces.
+    fn value(self, text: &'a str, sign: &str) -> Vec<&'a str> {
+        let line = line_of(text);
+        if line.is_empty() || line.len() <= 2 && line.starts_with(['|', '>']) {
+            return self.on_next_lines(text, sign);
+        }
+        let ends_string = self.open_quote().is_some_and(|quote| text.starts_with(quote))
+            && !text[1..].starts_with(|c: char| c.is_alphanumeric() || QUOTES.contains(&c));
+        if ends_string || sign == "=" && self.after.starts_with("= ") {
+            return Vec::new();
+        }
+        if let Some((inside, rest)) = string_at(text) {
+            let more = if rest.trim_start().starts_with('+') { self.expression(rest) } else { Vec::new() };
+            return [self.literal(inside), more].concat();
+        }
+        let word = self.word_at(line);
+        if self.is_code(line, word, sign) {
+            return self.expression(text);
+        }
+        // In YAML, in an INI file and in a header, spaces and signs are part of the value.
+        let is_header = self.before.ends_with(QUOTES) && self.open_quote().is_some();
+        let has_scheme = CREDENTIALS.schemes.has(&word.to_lowercase());
+        if sign.ends_with(' ') && (self.starts_line() || is_header || has_scheme) {
+            let end = [" #", " //", "\\n"].iter().filter_map(|mark| line.find(mark));
+            let end = end.chain(self.open_quote().and_then(|quote| line.find(quote))).min();
+            return self.literal(line[..end.unwrap_or(line.len())].trim_end_matches([',', ';', ' ', '\\']));
+        }
+        // `invalid token: unexpected end of input`
+        let is_message = sign == ": " && word.chars().all(char::is_alphabetic);
+        let goes_on = line[word.len()..].starts_with(' ');
+        if is_message && (is_prose(word) || goes_on && self.hint < Hint::Sure && !is_long_word(word)) {
+            return Vec::new();
+        }
+        self.literal(word)
+    }
+
+    /// A value without quotes: up to a space, the next field, or the end of what encloses it.
+    fn word_at(self, line: &'a str) -> &'a str {
+        if line.starts_with("${") || line.starts_with("{{") {
+            return line.find('}').map_or(line, |end| &line[..=end]);
+        }
+        let is_end = |&(at, c): &(usize, char)| {
+            let next = &line[at + c.len_utf8()..];
+            let is_field = || next.trim_start_matches(is_in_name).starts_with(['=', ':']);
+            c.is_whitespace() && !line[..at].ends_with('\\')
+                || QUOTES.contains(&c) && (self.open_quote() == Some(c) || !next.starts_with(char::is_alphanumeric))
+                || matches!(c, '&' | ';' | ',') && (is_field() || next.starts_with(['&', '"']))
+                || matches!(c, '，' | '。')
+                || line[at..].starts_with("</")
+                || line[at..].starts_with("\\n") && self.open_quote().is_some()
+        };
+        let word = &line[..line.char_indices().find(is_end).map_or(line.len(), |(at, _)| at)];
+        let closers: &[char] =
+            if word.contains(['(', '[', '{']) { &[',', ';'] } else { &[',', ';', ')', ']', '}', '.', '\\'] };
+        word.trim_end_matches(closers)
+    }
+
+    /// Whether a value without quotes is an expression, and not a literal.
+    fn is_code(self, line: &str, word: &str, sign: &str) -> bool {
+        let start = line.trim_start_matches(['&', '*', '!', '@', '$']);
+        let rest = start.trim_start_matches(|c: char| c.is_alphanumeric() || "_.:?".contains(c));
+        let name = &start[..start.len() - rest.len()];
+        let is_call = rest.trim_start_matches('!').starts_with(['(', '[', '<', '{']) && !line.starts_with("${");
+        let is_keyword =
+            rest.starts_with(' ') && ["await", "new", "async", "lambda", "if", "match", "try"].contains(&name);
+        let has_number = name.split('.').any(|part| part.starts_with(|c: char| c.is_ascii_digit()));
+        if has_number || is_generated(name) {
+            return false;
+        }
+        // A password may hold a bracket, but seldom closes it.
+        let is_closed =
+            word.contains([')', ']', '>', '}', '"', '\'']) || !line[word.len()..].is_empty() || rest.len() == 1;
+        if is_call && (is_closed || self.syntax == Syntax::Code) || is_keyword {
+            return true;
+        }
+        let ends_name = rest.is_empty() || rest.starts_with([' ', ',', ';', ')', '}', ']']) || rest.starts_with("->");
+        if name.is_empty() || !ends_name || is_long_word(name) {
+            return false;
+        }
+        let is_argument = rest.starts_with(')') || rest == "," || rest == ";" && sign.ends_with(' ');
+        let is_remark = self.open_quote().is_some() || self.before.contains('#') || self.before.contains("//");
+        if self.syntax == Syntax::Code && !is_remark {
+            let is_type = name.starts_with(char::is_uppercase) && sign.starts_with(':');
+            return !rest.is_empty() || sign.starts_with(' ') || is_type || !self.starts_line();
+        }
+        let (root, last) = (name.split('.').next().unwrap_or(name), name.rsplit('.').next().unwrap_or(name));
+        let is_member =
+            root != name && (CREDENTIALS.receivers.has(root) || sign.contains('=') && hint_of(last).is_some());
+        is_member
+            || is_argument && (parts(name).len() > 1 || name.len() < 6) && !name.contains(|c: char| c.is_ascii_digit())
+    }
+
+    /// The strings of an expression that may be the value itself: not a key, nor the name of a variable to look up.
+    fn expression(self, text: &'a str) -> Vec<&'a str> {
+        let (mut secrets, mut rest, mut depth) = (Vec::new(), text, 0);
+        let mut lead = text;
+        while let Some(c) = rest.chars().next().filter(|_| text.len() - rest.len() < NEAR) {
+            if let Some((inside, after)) = string_at(rest).filter(|_| QUOTES.contains(&c)) {
+                let hint = self.hint_between(&lead[..lead.len() - rest.len()], after).filter(|_| !inside.contains(' '));
+                secrets.extend(hint.and_then(|hint| secret_in(inside, self.name, hint)));
+                (rest, lead) = (after, after);
+                continue;
+            }
+            depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
+            if depth < 0 || depth == 0 && ",;\n".contains(c) {
+                break;
+            }
+            rest = &rest[c.len_utf8()..];
+        }
+        secrets
+    }
+
+    /// `lead` is the code between a string and the one before it, or the label.
+    fn hint_between(self, lead: &str, after: &str) -> Option<Hint> {
+        let words = parts(lead);
+        let is_fallback = ["||", "??", "?:"].iter().any(|sign| lead.contains(sign))
+            || words.iter().any(|word| matches!(word.as_str(), "or" | "else" | "default"));
+        let is_index =
+            lead.strip_suffix('[').is_some_and(|name| name.ends_with(is_in_name) || name.ends_with([')', ']']));
+        let is_key = words.iter().any(|word| CREDENTIALS.lookups.has(word)) || after.starts_with(',');
+        // The field of an object has a label of its own.
+        let is_other = lead.contains([')', '{', '=']) || lead.trim_end().ends_with(':');
+        (!is_index).then_some(if is_fallback || !is_key && !is_other { self.hint } else { Hint::Possible })
+    }
+
+    /// The line after `password =`, or the indented lines under `password: |`.
+    fn on_next_lines(self, text: &'a str, sign: &str) -> Vec<&'a str> {
+        let below = text.split_once('\n').map_or("", |(_, below)| below);
+        let next = below.trim_start();
+        if sign.contains(':') && !self.starts_line() || line_of(next).is_empty() {
+            return Vec::new();
+        }
+        let is_indented =
+            |line: &&str| line.len() - line.trim_start().len() > self.before.len() || line.trim().is_empty();
+        let is_field =
+            |line: &str| line.trim_start_matches(|c| is_in_name(c) || " \"'".contains(c)).starts_with([':', '=']);
+        let block = below.lines().take_while(is_indented).take(64);
+        if !line_of(text).is_empty() {
+            block.map(str::trim).filter(|line| !line.is_empty()).collect()
+        } else if next.starts_with("- ") {
+            let items =
+                below.lines().map_while(|line| line.trim_start().strip_prefix("- ")).filter(|item| !is_field(item));
+            items.flat_map(|item| self.as_if(self.hint.weaker()).argument(item)).collect()
+        } else if is_field(line_of(next).trim_end_matches(['=', '"', '\'', ',', ';'])) {
+            let values = block.filter_map(|line| line.split_once(": ")).map(|(_, value)| value);
+            values.flat_map(|value| self.as_if(Hint::Possible).argument(value)).collect()
+        } else if sign == "=" || next.starts_with(['#', '[']) || line_of(next).len() <= 2 {
+            Vec::new()
+        } else {
+            self.value(next, sign)
+        }
+    }
+
+    fn element(self, text: &'a str) -> Vec<&'a str> {
+        let text = text.trim_start();
+        let value = text.strip_prefix("<![CDATA[").map_or(text.split_once("</"), |data| data.split_once("]]>"));
+        value.filter(|(value, _)| !value.contains('<')).map_or_else(Vec::new, |(value, _)| self.literal(value))
+    }
+
+    fn argument(self, text: &'a str) -> Vec<&'a str> {
+        match string_at(text) {
+            Some((inside, _)) => self.literal(inside),
+            None if text.starts_with(['-', '<', '>', '|']) => Vec::new(),
+            None => self.literal(self.word_at(line_of(text))),
+        }
+    }
+
+    /// A flag, a directive such as `requirepass x`, or a sentence.
+    fn after_space(self, text: &'a str) -> Vec<&'a str> {
+        let line = line_of(text);
+        let word = string_at(line).map_or_else(|| self.word_at(line), |(inside, _)| inside);
+        let verb = self.before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
+        let is_set = ["set", "setx", "setenv", "env", "#define", "-x", "-gx"].contains(&verb.as_str());
+        let is_last = line.split(" #").next().is_some_and(|all| all.trim_matches(['"', '\'', ';', ' ']) == word);
+        let is_directive = is_last && self.hint == Hint::Sure && self.starts_line() && self.syntax == Syntax::Unknown
+            || is_set && !self.before.ends_with('.');
+        let takes_none = parts(self.name).first().is_some_and(|first| CREDENTIALS.disqualifiers.has(first));
+        if self.is_flag() && !takes_none || is_directive && !is_prose(word) {
+            return self.argument(text);
+        }
+        if self.hint == Hint::Possible {
+            return Vec::new();
+        }
+        let stated = [" is: ", " is ", " was ", " to ", ": "].iter().find_map(|link| {
+            let (subject, value) = line_of(self.after).split_once(link)?;
+            let is_direct = subject.is_empty() || subject == " provided";
+            (is_direct || subject.starts_with(" for ") && subject.split(' ').count() <= 5)
+                .then_some((value, is_direct && *link != " to "))
+        });
+        let (text, is_stated) = stated.unwrap_or((text, false));
+        let is_odd = |word: &&str| {
+            let has_digit = word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
+            let is_unlike_words = has_digit && word.len() >= 6 && !word.contains(['/', '(', '=']) || is_long_word(word);
+            let ends_clause = !text[text.find(*word).unwrap_or(0) + word.len()..].starts_with(' ');
+            let is_given = is_stated && word.len() >= if ends_clause { 6 } else { 9 } && !is_prose(word);
+            if self.hint == Hint::Sure {
+                is_generated(word) || is_unlike_words || is_given
+            } else {
+                is_generated(word) && !word.starts_with(['.', '/'])
+            }
+        };
+        self.argument(text).into_iter().filter(is_odd).collect()
+    }
+
+    /// `name: DB_PASSWORD`, `variable "db_password" {` and `password:` above a block have their value in a field nearby.
+    fn is_given_as_name(self, is_quoted: bool, rest: &str) -> bool {
+        let field = parts(self.before).pop().unwrap_or_default();
+        let opens_block = line_of(rest.trim_start_matches([':', '=', ' ', '{', ']'])).is_empty();
+        field.ends_with("name") || field.ends_with("key") || opens_block && (is_quoted || self.starts_line())
+    }
+
+    /// The first such field before the next name, or else the last one since this item began.
+    fn held_value(self) -> Vec<&'a str> {
+        let is_name = |word: &str| word.ends_with("name") || word.ends_with("key") || word == "variable";
+        let later = fields(head(self.after, NEAR), self.after).take_while(|(word, _)| !is_name(word));
+        let item = ["- ", "{", "}", "<", "\n\n"].iter().filter_map(|start| self.earlier.rfind(start)).max();
+        let item = &self.earlier[item.unwrap_or(self.earlier.len())..];
+        let mut holders = later.chain(fields(item, item)).filter(|(word, _)| CREDENTIALS.holders.has(word));
+        let Some((_, rest)) = holders.next() else { return Vec::new() };
+        match rest.strip_prefix('>') {
+            Some(element) => self.element(element),
+            None => {
+                let value = rest.trim_start_matches([':', '=', ' ']);
+                let before = if line_of(rest).ends_with(['}', ',']) { self.before } else { "" };
+                Self { before, after: "", ..self }.value(value, if rest.starts_with(':') { ": " } else { "=" })
+            }
+        }
+    }
+}
+
+/// The names of the fields, opening tags and flags in `near`, each with what follows it in `text`, which starts alike.
+fn fields<'a>(near: &'a str, text: &'a str) -> impl Iterator<Item = (String, &'a str)> {
+    near.split(|c| !is_in_name(c)).filter(|word| !word.is_empty()).filter_map(move |word| {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        let rest = text[start + word.len()..].trim_start_matches(['\\', '"', '\'']).trim_start_matches(BLANKS);
+        let is_tag = rest.starts_with('>') && text[..start].ends_with('<');
+        (rest.starts_with([':', '=']) || is_tag || word.starts_with("--")).then(|| (parts(word).concat(), rest))
+    })
+}
+
+fn line_of(text: &str) -> &str {
+    text.split('\n').next().unwrap_or_default().trim_end()
+}
+
+/// What follows the `=` of a declaration with a type: `: &str = `, ` string = `, `[] = `.
+fn after_type(text: &str) -> Option<&str> {
+    let (kind, _) = head(line_of(text), 48).split_once(" = ")?;
+    let is_type = kind.chars().all(|c| c.is_alphanumeric() || " :&'<>[]|?*._".contains(c));
+    let is_short = if kind.starts_with(':') { kind.split(' ').count() <= 4 } else { !kind.contains(' ') };
+    (is_type && is_short).then(|| &text[kind.len() + " = ".len()..])
+}
+
+/// The inside of the string that `text` starts with, and what follows it. One that is never closed ends with its line.
+fn string_at(text: &str) -> Option<(&str, &str)> {
+    let unprefixed = text.trim_start_matches(['b', 'f', 'r', 'u', 'L', 'N', '@', '$', '#']);
+    let text = if text.len() - unprefixed.len() <= 2 { unprefixed } else { text };
+    let quote = ["\"\"\"", "'''", "\\\"", "\"", "'", "`", "“"].into_iter().find(|quote| text.starts_with(quote))?;
+    let inside = &text[quote.len()..];
+    let (quote, reach) = match quote {
+        "“" => ("”", line_of(inside)),
+        _ if quote.len() == 3 => (quote, inside),
+        _ => (quote, line_of(inside)),
+    };
+    let end = reach.match_indices(quote).map(|(at, _)| at).find(|&at| !reach[..at].ends_with('\\'));
+    Some(end.map_or((reach, &inside[reach.len()..]), |end| (&inside[..end], &inside[end + quote.len()..])))
+}

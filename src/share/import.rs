@@ -1,0 +1,82 @@
+//! Takes records from elsewhere into the store, beside the user's own and never in their place.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Item;
+use crate::episode::{Episode, Kind, MAX_SESSIONS};
+use crate::guard::Guard;
+use crate::key::Key;
+use crate::learn::twin;
+use crate::store::{Fact, Owner, Store};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    pub added: u32,
+    pub updated: u32,
+    pub unchanged: u32,
+    pub forgotten: u32,
+    /// Of all those, the ones that hold a command which is never recommended.
+    pub harmful: u32,
+}
+
+impl Imported {
+    pub fn add(&mut self, store: &Store, owner: Owner, item: Item, origin: &str, guard: &Guard) -> Result<()> {
+        let origin = Some(origin.to_owned());
+        match item {
+            Item::Fact(fact) => {
+                self.harmful += u32::from(guard.objects_to_any_part_of(&fact.value) || guard.objects_to(&fact.value));
+                self.add_fact(store, owner, &Fact { origin, ..fact })
+            }
+            Item::Episode(episode) => {
+                let is_harmful = episode.kind == Kind::Note && guard.objects_to_any_part_of(&episode.title);
+                self.harmful +=
+                    u32::from(is_harmful || episode.fix.as_ref().is_some_and(|fix| fix.bypass && fix.destroys()));
+                let origin = episode.origin.clone().or(origin);
+                self.add_episode(
+                    store,
+                    Episode { project: owner.project, checkout: owner.checkout, origin, ..*episode },
+                )
+            }
+        }
+    }
+
+    fn add_fact(&mut self, store: &Store, owner: Owner, fact: &Fact) -> Result<()> {
+        *match store.forgotten(owner.project, Key::of(["fact", &fact.value]))? {
+            Some(_) => &mut self.forgotten,
+            None if store.import_fact(owner, fact)? => &mut self.added,
+            None => &mut self.unchanged,
+        } += 1;
+        Ok(())
+    }
+
+    /// Counts are never added up: a record that arrives twice is still the same occurrences.
+    fn add_episode(&mut self, store: &Store, mut episode: Episode) -> Result<()> {
+        let mut is_forgotten = store.forgotten(episode.project, episode.uid)?.is_some();
+        for diagnostic in &episode.diagnostics {
+            is_forgotten |= store.forgotten(episode.project, diagnostic.key())?.is_some();
+        }
+        match twin(store, &episode)? {
+            None if is_forgotten => self.forgotten += 1,
+            None => {
+                store.save(&mut episode)?;
+                self.added += 1;
+            }
+            Some(known) => {
+                let mut merged = known.clone();
+                if merged.sessions.len() + episode.sessions.len() > MAX_SESSIONS {
+                    episode.sessions.clear();
+                }
+                // The user's own record is told as theirs, so it takes counts and no words.
+                if known.origin.is_none() {
+                    (episode.tried, episode.diagnostics) = Default::default();
+                }
+                merged.absorb(&episode);
+                merged.occurrences = known.occurrences.max(episode.occurrences).max(merged.sessions.len() as u32);
+                *if merged == known { &mut self.unchanged } else { &mut self.updated } += 1;
+                store.save(&mut merged)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Finds damage, and moves every record that can still be read from a damaged database into a new one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::params_from_iter;
+use rusqlite::types::Value;
+use serde::Serialize;
+
+use super::pages::Pages;
+use super::{DATABASE, Mark, Patience, Store};
+use crate::audit::Entry;
+use crate::clock::Time;
+use crate::episode::{Episode, Id};
+use crate::observe::Step;
+use crate::thread::Thread;
+
+const SET_ASIDE: &str = "ruined-";
+
+/// Each table, its columns, and how many of them a row has at least. A column is the row's id (`#`), an integer (`i`),
+/// a text (`t`), a JSON record (`j`) or anything (`?`); a capital may be null too. The other tables are derived.
+const TABLES: &[(&str, &str, usize)] = &[
+    ("episodes", "#itii?jI", 7),
+    ("steps", "#iiitijI", 7),
+    ("threads", "#iij", 4),
+    ("audit", "#ij", 3),
+    ("advice", "#iiItiiT", 8),
+    ("checkouts", "#iTiii", 6),
+    ("projects", "#tTT", 4),
+    ("marks", "#iI", 3),
+    ("facts", "ittiiiIT", 6),
+];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Salvage {
+    pub lessons: u32,
+    pub notes: u32,
+    /// Unsolved failures, tasks, facts, steps and audit entries.
+    pub others: u32,
+    pub set_aside: PathBuf,
+}
+
+impl Store {
+    /// Fails if the database or a record in it is damaged, or it cannot be written.
+    pub fn check(&self) -> Result<()> {
+        self.check_pages()?;
+        self.each_episode(None, |_| Ok(()))?;
+        self.all("SELECT body FROM steps", [], |row| self.body::<Step>(row, 0).map(drop))?;
+        self.all("SELECT body FROM threads", [], |row| self.body::<Thread>(row, 0).map(drop))?;
+        self.audit()?;
+        self.project_ids()?
+            .into_iter()
+            .try_for_each(|project| self.project(project).and(self.facts(project, 0)).map(drop))?;
+        self.ensure_all_was_read()?;
+        self.rehearse(|| self.set_mark(Mark::Setting("writable"), 0, None))
+    }
+
+    pub(super) fn check_pages(&self) -> Result<()> {
+        // Unlike `quick_check`, it sees an index that has lost some of its rows.
+        let verdict: Option<String> = self.one("PRAGMA integrity_check(1)", [])?;
+        let damaged =
+            rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), verdict.clone());
+        ensure!(verdict.as_deref() == Some("ok"), damaged);
+        Ok(())
+    }
+
+    /// The damaged database is kept beside the new one. With `dry_run`, it only counts.
+    pub fn salvage(folder: &Path, now: Time, dry_run: bool) -> Result<Salvage> {
+        let (file, log) = (folder.join(DATABASE), folder.join(format!("{DATABASE}-wal")));
+        let (old, old_log) = (fs::read(&file)?, fs::read(&log).unwrap_or_default());
+        let workshop = tempfile::Builder::new().prefix(SET_ASIDE).tempdir_in(folder)?;
+        let store = Self::open(workshop.path(), Patience::Command)?;
+        store.write(|| store.take_rows(&Pages::of(&old, &old_log)))?;
+        let count = |rows: &str| store.one(&format!("SELECT count(*) FROM {rows}"), []).map(Option::unwrap_or_default);
+        let others = ["episodes WHERE outcome IN ('unsolved', 'task')", "facts", "steps", "audit"].map(count);
+        let salvage = Salvage {
+            lessons: count("episodes WHERE outcome = 'resolved'")?,
+            notes: count("episodes WHERE outcome = 'note'")?,
+            others: others.into_iter().sum::<Result<u32>>()?,
+            set_aside: folder.join(format!("{SET_ASIDE}{}.db", now.0)),
+        };
+        ensure!(store.truncate_log()?, "the new database is in use");
+        drop(store);
+        if !dry_run {
+            // In this order, the folder has a database at every moment, and a repair that is cut short can be run again.
+            crate::home::replace_file(&salvage.set_aside, old)?;
+            if log.exists() {
+                fs::rename(&log, salvage.set_aside.with_extension("db-wal"))?;
+            }
+            let shared_memory = folder.join(format!("{DATABASE}-shm"));
+            shared_memory.exists().then(|| fs::remove_file(shared_memory)).transpose()?;
+            fs::rename(workshop.path().join(DATABASE), &file)
+                .with_context(|| format!("cannot replace {}", file.display()))?;
+        }
+        Ok(salvage)
+    }
+
+    fn take_rows(&self, pages: &Pages) -> Result<()> {
+        // The old store's own marks say whether its text was redacted as this release would.
+        self.run("DELETE FROM marks", [])?;
+        let mut last_episode = 0;
+        for (id, mut row) in pages.rows() {
+            if let [Value::Text(table), Value::Integer(last)] = &row[..] {
+                last_episode = if table == "episodes" { *last } else { last_episode };
+            }
+            let Some((table, columns, _)) = TABLES.iter().find(|table| fits(table, id, &row)) else { continue };
+            row.resize(columns.len(), Value::Null);
+            row[0] = id.map_or(row[0].clone(), Value::Integer);
+            let sql = format!("INSERT OR IGNORE INTO {table} VALUES ({})", vec!["?"; row.len()].join(", "));
+            self.run(&sql, params_from_iter(row))?;
+        }
+        // The number of a lost record is not given to another.
+        self.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'episodes'", [last_episode])?;
+        self.reconnect_projects()?;
+        self.relink_all()?;
+        self.reconnect_audit()
+    }
+
+    /// What repairs have set aside.
+    pub fn set_aside(folder: &Path) -> Vec<PathBuf> {
+        let files = fs::read_dir(folder).into_iter().flatten().flatten();
+        files.filter(|file| file.file_name().to_string_lossy().starts_with(SET_ASIDE)).map(|file| file.path()).collect()
+    }
+}
+
+fn fits((table, columns, fewest): &(&str, &str, usize), id: Option<Id>, row: &[Value]) -> bool {
+    let is_whole = |json: &str| match *table {
+        "episodes" => serde_json::from_str::<Episode>(json).is_ok_and(|episode| episode.is_whole()),
+        "steps" => serde_json::from_str::<Step>(json).is_ok(),
+        "threads" => serde_json::from_str::<Thread>(json).is_ok(),
+        _ => serde_json::from_str::<Entry>(json).is_ok(),
+    };
+    let suits = |(column, value): (char, &Value)| match (column, value) {
+        ('#', Value::Null) => id.is_some(),
+        ('?', _) | ('I' | 'T', Value::Null) | ('i' | 'I', Value::Integer(_)) | ('t' | 'T', Value::Text(_)) => true,
+        ('j', Value::Text(json)) => is_whole(json),
+        _ => false,
+    };
+    (*fewest..=columns.len()).contains(&row.len()) && columns.chars().zip(row).all(suits)
+}

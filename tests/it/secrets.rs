@@ -1,0 +1,320 @@
+//! Labelled secrets in any syntax, tokens of known services, and the harmless code that looks like either.
+
+use onceburned::privacy::{Syntax, holds_certain_secret, redact, redact_as};
+use onceburned::rules::CREDENTIALS;
+
+use crate::sandbox::*;
+
+const LABELS: &[&str] = &[
+    "password",
+    "DB_PASSWORD",
+    "dbPassword",
+    "PGPASSWORD",
+    "MYSQL_PWD",
+    "pwd",
+    "passphrase",
+    "DB_PASS",
+    "SSHPASS",
+    "requirepass",
+    "masterauth",
+    "rootpw",
+    "SECRET_KEY_BASE",
+    "client_secret",
+    "JWT_SECRET",
+    "ENCRYPTION_KEY",
+    "RAILS_MASTER_KEY",
+    "apiKey",
+    "APIKey",
+    "x-api-key",
+    "X-Auth-Key",
+    "auth-key",
+    "access_token",
+    "GITHUB_TOKEN",
+    "_authToken",
+    "spring.datasource.password",
+    "PASSWORD_2",
+    "DB_PASSWORD_PROD",
+    "aws_secret_access_key",
+    "Пароль",
+];
+
+/// `L` is the label and `V` the value.
+const BARE: &[&str] = &[
+    "L=V",
+    "L=V ./run.sh",
+    "export L=V",
+    "L = V",
+    "L: V",
+    "  L: V # prod",
+    "- L=V",
+    "ENV L V",
+    "L V",
+    "L := V",
+    "L ?= V",
+    "tool --L V --verbose",
+    "tool --L=V",
+    "java -DL=V -jar a.jar",
+    "docker run -e L=V img",
+    "docker run -e 'L=V' img",
+    "A=${L:-V} ./run.sh",
+    "L=${OTHER:-V}",
+    "L: ${other:V}",
+    "curl -H 'L: V' https://example.com",
+    "curl \"https://example.com/?a=1&L=V&b=2\"",
+    "Server=db;L=V;Timeout=3",
+    "{user: me, L: V}",
+    "<L>V</L>",
+    "<L>\n  V\n</L>",
+    "<entry key=\"L\">V</entry>",
+    "L:\n  V",
+    "L: |\n  V",
+    "L: >-\n  V",
+    "- name: L\n  value: V",
+    "- value: V\n  name: L",
+    "args:\n  - --L\n  - V",
+    "tool --L \\\n  V",
+    "<key>L</key>\n<string>V</string>",
+    "<name>L</name>\n<value>V</value>",
+    "ParameterKey=L,ParameterValue=V",
+    "aws ssm put-parameter --name L --value V",
+    "tool config set L V",
+    "error: login failed, L=V, retrying",
+    "use L: V to log in",
+    "the L is V",
+    "**L**: V",
+    "# L: V",
+    "L:\r\n  V\r\n",
+];
+
+const QUOTED: &[&str] = &[
+    "L=\"V\"",
+    "L = 'V'",
+    "\"L\": \"V\",",
+    "{\"L\":\"V\"}",
+    "-d \"{\\\"L\\\":\\\"V\\\"}\"",
+    "'L' => 'V',",
+    ":L => 'V'",
+    "L <- \"V\"",
+    "const L: &str = \"V\";",
+    "var L string = \"V\"",
+    "char L[] = \"V\";",
+    "L: Optional[str] = \"V\"",
+    "$env:L = 'V'",
+    "L = b\"V\"",
+    "os.environ[\"L\"] = \"V\"",
+    "if L == \"V\":",
+    "L =\n  \"V\"",
+    "L = \"\"\"\nV\n\"\"\"",
+    "define('L', 'V');",
+    "[\"--L\", \"V\"]",
+    "tool --L 'V'",
+    "<a L=\"V\"/>",
+    "<add key=\"L\" value=\"V\"/>",
+    "variable \"L\" {\n  type = string\n  default = \"V\"\n}",
+    "{\"name\": \"L\",\n \"value\": \"V\"}",
+    "L:\n  type: string\n  default: \"V\"",
+    "os.getenv(\"L\", \"V\")",
+    "connect(host=h, L=\"V\")",
+    "#define L \"V\"",
+    "L = `V`",
+];
+
+/// In these, a value with spaces is taken for a message.
+const IN_EXPRESSION: &[&str] = &[
+    "x = process.env.L || 'V'",
+    "L = os.getenv(\"A\", \"V\")",
+    "L = Some(\"V\".into());",
+    "db.L(\"V\")",
+    "L = env::var(\"A\").unwrap_or(\"V\")",
+];
+
+fn values(random: &mut fastrand::Rng) -> Vec<String> {
+    let mut of = |length, alphabet: &str| {
+        (0..length).map(|_| random.choice(alphabet.chars().collect::<Vec<_>>()).unwrap()).collect()
+    };
+    let mut values: Vec<String> =
+        vec![of(32, "0123456789abcdef"), of(20, "abcdefghijkXYZ0123456789"), of(8, "123456789")];
+    values.push(of(22, "abcdefghijkLMNOPQ0123456789+") + "==");
+    let fixed = [
+        "purpleelephantcarpet",
+        "swordfish",
+        "Maplemoon63",
+        "two.words.42",
+        "correct-horse-battery",
+        "Tr0ub4dor!x#9",
+        "blue_river_stone",
+        "grüßGott77",
+    ];
+    values.extend(fixed.map(String::from));
+    values
+}
+
+#[test]
+fn no_label_syntax_or_value_leaks() {
+    let (mut random, mut leaks, mut count) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
+    for label in LABELS {
+        for (forms, is_quoted) in [(BARE, false), (QUOTED, true), (IN_EXPRESSION, true)] {
+            for form in forms {
+                let mut values = values(&mut random);
+                values.extend((forms == QUOTED).then(|| "correct horse battery staple".into()));
+                for value in values {
+                    let text = form
+                        .replace("ENV", "env")
+                        .replace("ParameterV", "Parameterv")
+                        .replace('V', "\0")
+                        .replace('L', label)
+                        .replace('\0', &value);
+                    for syntax in [Syntax::Unknown, Syntax::Code].into_iter().take(1 + usize::from(is_quoted)) {
+                        let clean = redact_as(&text, syntax);
+                        let pieces = [
+                            &value[..value.floor_char_boundary(6)],
+                            &value[value.floor_char_boundary(value.len() - 6)..],
+                        ];
+                        count += 1;
+                        if pieces.iter().any(|piece| clean.contains(piece)) || redact_as(&clean, syntax) != clean {
+                            leaks.push(format!("{clean:?} {syntax:?}"));
+                        }
+                    }
+                }
+            }
+        }
+    }
+    random.shuffle(&mut leaks);
+    assert!(leaks.is_empty(), "{} of {count}:\n{}", leaks.len(), leaks[..leaks.len().min(60)].join("\n"));
+    println!("{count} forms");
+}
+
+#[test]
+fn a_weaker_label_needs_a_likelier_value() {
+    let hex = "9f3c1a7be2d04c55a1b8e6f7d2c90a41";
+    for form in [
+        "token: V",
+        "key = 'V'",
+        "STRIPE_KEY=V",
+        "curl -H 'Authorization: OAuth V' x",
+        "Authorization: Custom V",
+        "Bearer V",
+        "curl -H \"Cookie: theme=dark; connect.sid=V\" x",
+        "curl --cookie 'a=V' x",
+        "curl -u V: x",
+        "https://x/?sig=V",
+        "PHPSESSID=V",
+        "SECRET_ID=V",
+        "credentials:\n  github: V",
+        "api_keys:\n  - V",
+        "deploy with the token V please",
+        "密码是V",
+        "salt = \"V\"",
+        "Incorrect API key provided: V",
+        "the password for the staging db is V",
+        "machine h login me password V",
+        "my api key is V",
+    ] {
+        assert_lacks(&redact(&form.replace('V', hex)), &[&hex[..8], &hex[24..]]);
+    }
+}
+
+#[test]
+fn harmless_text_is_left_alone() {
+    let anywhere = [
+        "password=os.getenv(\"DB_PASSWORD\")",
+        "client = OpenAI(api_key=api_key)",
+        "credentials: \"include\"",
+        "tokenizer(text, pad_token=\"<pad>\")",
+        "docker run --user 1000:1000 img",
+        "password: ${DB_PASSWORD}",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "PGPASSWORD=\"$PW\" psql",
+        "password = var.db_password",
+        "secret = settings.SECRET_KEY",
+        "password: string;",
+        "password: Optional[str] = None",
+        "max_tokens=4096",
+        "password_file: /run/secrets/db",
+        "private_key: ~/.ssh/id_ed25519",
+        "secretName: tls-cert",
+        "id-token: write",
+        "secrets: inherit",
+        "docker login --password-stdin -u me",
+        "psql --no-password shop",
+        "src/auth/token.go:12:5: undefined: Parse",
+        "npm run auth:generate",
+        "use crate::token::Kind;",
+        "SyntaxError: Unexpected token 'export'",
+        "invalid token: unexpected end of input",
+        "KeyError: 'API_KEY'",
+        "FATAL: password authentication failed for user \"app\"",
+        "fatal: could not read Password for 'https://example.com': terminal prompts disabled",
+        "Error: the password is required",
+        "\"password\": \"Enter your password\",",
+        "fields = [\"username\", \"password\", \"email\"]",
+        "api_key = os.environ[\"OPENAI_API_KEY\"]",
+        "token = response.json()[\"access\"]",
+        "headers = {\"Authorization\": f\"Bearer {token}\"}",
+        "const CACHE_KEY = 'user-preferences';",
+        "key: 'created_at'",
+        "password = getpass(\"Password: \")",
+        "if not password:\n    raise Missing",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db",
+        "secrets \"db-creds\" not found",
+        "token_type: bearer",
+        "git checkout 3f2a9c81d07b5e6f3f2a9c81d07b5e6f3f2a9c81",
+        "npm_config_registry",
+        "sk-learn-is-a-library-for-python",
+        "bypass=everything",
+        "password: userPassword,",
+        "<input type=\"password\" name=\"password\" />",
+        "PASSWORD=\nUSER=admin",
+        "\"jsonwebtoken\": \"^9.0.2\",",
+        "pyjwt==2.10.1",
+        "user.set_password(data[\"password1\"])",
+        "auth.ts(5,9): error TS2345: Argument of type 'Uint8Array'",
+        "if auth && shouldFallbackToV1AfterV2ProbeError(err) {",
+    ];
+    let in_code = [
+        "token = lexer.current",
+        "password = form.cleaned",
+        "secret: SecretStr",
+        "login(user, password=entered)",
+        "let api_key = found;",
+    ];
+    let anywhere = anywhere.iter().flat_map(|text| [(text, Syntax::Unknown), (text, Syntax::Code)]);
+    let all = anywhere.chain(in_code.iter().map(|text| (text, Syntax::Code)));
+    let ruined: Vec<_> =
+        all.map(|(text, syntax)| (redact_as(text, syntax), text)).filter(|(clean, text)| clean != *text).collect();
+    assert!(ruined.is_empty(), "{ruined:#?}");
+}
+
+#[test]
+fn a_token_is_known_by_its_start() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (prefix, length) in CREDENTIALS.prefixes.iter().map(|format| format.split_once(':').unwrap()) {
+        let rest: String = (2..length.parse::<usize>().unwrap().max(20)).map(|_| random.digit(36)).collect();
+        let text = format!("see https://example.com/{prefix}a1{rest}.");
+        assert_eq!(redact(&text), "see https://example.com/[REDACTED].");
+        assert!(holds_certain_secret(&text), "{text}");
+    }
+}
+
+#[test]
+fn a_labelled_secret_reaches_neither_the_disk_nor_a_shared_file_nor_the_next_agent() {
+    let sandbox = Sandbox::new();
+    let forms = BARE.iter().chain(QUOTED).chain(IN_EXPRESSION);
+    for (at, form) in forms.enumerate() {
+        let text = form
+            .replace("ENV", "env")
+            .replace("ParameterV", "Parameterv")
+            .replace('V', "two.words.42")
+            .replace('L', "DB_PASS");
+        let (agent, error) = (sandbox.agent(), format!("error: part p{at}x was refused"));
+        agent.prompt(&text);
+        agent.fail("make", &format!("{error}\n{text}"));
+        agent.edit("deploy.yml", "# todo", &text);
+        agent.pass("make", "");
+        agent.fail("./show-config", &text);
+        assert!(!sandbox.stored().contains("words.42"), "{text}");
+        assert_has(&sandbox.agent().fail("make", &error), &["[REDACTED]"]);
+    }
+    let file = sandbox.json(&["export", "--share"])["file"].as_str().unwrap().to_owned();
+    assert_lacks(&std::fs::read_to_string(file).unwrap(), &["words.42"]);
+}
