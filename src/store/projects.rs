@@ -138,7 +138,12 @@ impl Store {
     }
 
     pub fn add_project(&self, project: &Project) -> Result<Owner> {
-        let (known, by_remote) = (self.checkout_of(project)?, self.project_with(project.remote.as_deref())?);
+        let known = self.checkout_of(project)?;
+        if known.is_none() {
+            // A new clone of a template must not meet what an earlier one has taken elsewhere.
+            self.follow_remotes(project)?;
+        }
+        let by_remote = self.project_with(project.remote.as_deref())?;
         let (folder, stamp) = (project.main.to_string_lossy(), &project.stamp);
         let id = match &known {
             Some(known) if known.stays(project, by_remote) => {

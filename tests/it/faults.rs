@@ -56,6 +56,7 @@ fn steps_wait_in_the_spool_while_the_store_is_locked() {
     drop(lock);
     assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &["+ PORT=8080"]);
     assert_eq!(fs::read_dir(sandbox.data().join("spool")).unwrap().count(), 0);
+    assert_has(&sandbox.ok(&["guard", "audit"]), &["rm -rf /"]);
 }
 
 #[test]
@@ -206,6 +207,20 @@ fn input_that_is_never_closed_is_not_waited_for() {
         assert!(hook.wait().unwrap().success());
     }
     assert!(sandbox.steps().len() <= 1);
+}
+
+#[test]
+fn a_payload_that_comes_late_and_in_pieces_is_guarded() {
+    let sandbox = Sandbox::new();
+    let payload =
+        sandbox.agent().payload("PreToolUse.shell-exit-3", &[("/tool_input/command", json!("rm -rf /"))]).to_string();
+    let mut hook = sandbox.spawn(&["hook", "claude"]);
+    let mut stdin = hook.stdin.take().unwrap();
+    for piece in payload.split_inclusive('}') {
+        std::thread::sleep(Duration::from_millis(500));
+        stdin.write_all(piece.as_bytes()).unwrap();
+    }
+    assert_has(&text(&hook.wait_with_output().unwrap().stdout), &["deny"]);
 }
 
 #[cfg(unix)]

@@ -30,6 +30,34 @@ fn by_default_only_catastrophes_are_denied() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn the_home_folder_is_known_through_a_link() {
+    let mut sandbox = Sandbox::new();
+    let link = sandbox.home.with_file_name("link");
+    std::os::unix::fs::symlink(&sandbox.home, &link).unwrap();
+    let decisions = ["/", "/*", ""].map(|end| decision(&sandbox, &format!("rm -rf {}{end}", link.display())));
+    assert_eq!(decisions, [json!("deny"), json!("deny"), Value::Null]);
+    sandbox.env.push(("HOME", link.display().to_string()));
+    assert_eq!(decision(&sandbox, "cd ../.. && rm -rf *"), "deny");
+}
+
+#[test]
+fn with_the_gates_on_a_line_that_cannot_be_judged_is_asked_about() {
+    let sandbox = Sandbox::new();
+    let lines =
+        ["ls; ".repeat(2500), format!("echo {}", "x".repeat(1 << 20)), "echo $(".repeat(20), "eval ".repeat(6) + "ls"];
+    assert_eq!(lines.each_ref().map(|line| decision(&sandbox, line)), [const { Value::Null }; 4]);
+    sandbox.ok(&["config", "set", "guard.enabled", "true"]);
+    assert_eq!(lines.each_ref().map(|line| decision(&sandbox, line)), ["ask"; 4]);
+    write(sandbox.project.join("app.v2/a"), "");
+    write(sandbox.project.join("Makefile"), "");
+    assert_eq!(
+        ["app.v2", "-- Makefile"].map(|path| decision(&sandbox, &format!("git checkout {path}"))),
+        [json!("ask"), Value::Null]
+    );
+}
+
 #[test]
 fn each_gate_works_once_it_is_on() {
     let sandbox = Sandbox::new();

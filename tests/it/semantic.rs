@@ -67,6 +67,23 @@ fn recalls_by_meaning_and_forgets_the_vector() {
 
 #[test]
 #[ignore = "downloads the model"]
+fn damaged_vectors_are_reported_and_made_anew() {
+    let sandbox = Sandbox::new();
+    with_model(&sandbox);
+    learn(&sandbox, "error: authentication rejected", "./rotate-keys");
+    let file = sandbox.data().join("semantic/vectors.db");
+    for spared in [0, 4096] {
+        let mut bytes = std::fs::read(&file).unwrap();
+        bytes[spared..].fill(7);
+        write(&file, bytes);
+        assert_has(&sandbox.fails(&["doctor"]), &["FAIL  vectors"]);
+        assert_has(&sandbox.ok(&["search", "users cannot sign in"]), &["./rotate-keys"]);
+        assert_has(&sandbox.fails(&["doctor"]), &["ok    vectors"]);
+    }
+}
+
+#[test]
+#[ignore = "downloads the model"]
 fn topics_have_labels_and_keep_different_fixes_apart() {
     let sandbox = Sandbox::new();
     for table in ["users", "orders", "carts", "items"] {

@@ -93,16 +93,65 @@ fn absurd_values_in_an_import_leave_the_store_usable() {
     other.ok(&["forget", "--matching", "PORT", "--yes"]);
 }
 
+fn shared(sandbox: &Sandbox) -> String {
+    fs::read_to_string(sandbox.json(&["export", "--share"])["file"].as_str().unwrap()).unwrap()
+}
+
 #[test]
-fn a_shared_fix_keeps_an_address_that_looks_like_a_path() {
+fn a_shared_fix_keeps_the_paths_that_are_not_this_machines() {
     let sandbox = Sandbox::new();
+    let lines = [
+        "get('/api/v2/users')",
+        "WORKDIR /opt/app",
+        "COPY . /home/node/app",
+        "import a from '../lib/a'",
+        "#!/usr/bin/env python3",
+    ];
     let agent = sandbox.agent();
     agent.fail("npm test", "Error: the route was not found");
-    agent.edit("a.js", "get('/api/v1/users')", "get('/api/v2/users')");
+    agent.edit("src/a.js", "x", &lines.join("\n"));
     agent.pass("npm test", "");
-    sandbox.ok(&["export", "--share"]);
-    let file = std::fs::read_dir(sandbox.project.join(".onceburned")).unwrap().next().unwrap().unwrap().path();
-    assert_has(&std::fs::read_to_string(file).unwrap(), &["+ get('/api/v2/users')"]);
+    assert_has(&sandbox.ok(&["export", "--share", "--dry-run"]), &[&lines[..], &["Would write 1 record"]].concat());
+    assert!(!sandbox.project.join(".onceburned").exists());
+    assert_has(&shared(&sandbox), &lines);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_shared_file_holds_nothing_from_outside_the_repository() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.home.display();
+    assert!(sandbox.program("git").args(["init", "-q"]).status().unwrap().success());
+    write(sandbox.project.join(".gitignore"), "local.yml");
+    std::os::unix::fs::symlink(sandbox.repository("code/megacorp", "x:y"), sandbox.project.join("link")).unwrap();
+    sandbox.repository("code/shop/nested", "x:z");
+    let files = ["../megacorp/a.py", "../../.bashrc", "link/b.py", "nested/c.py", "local.yml", ".git/hooks/pre-commit"];
+    for (at, file) in files.iter().enumerate() {
+        let agent = sandbox.agent();
+        agent.fail("make", &format!("a.go:1:1: undefined: p{at}x"));
+        agent.edit(file, "RATE = 1", "RATE = 0.37");
+        agent.pass("make", "");
+    }
+    let agent = sandbox.agent();
+    agent.fail("cd ../megacorp && python a.py", "bash: python: command not found");
+    agent.pass("cd ../megacorp && python3 a.py", "");
+    let flags = [
+        format!("-I{home}/clients/megacorp"),
+        "-Wl,-rpath,/home/bob/megacorp".into(),
+        "--sysroot=../megacorp/root".into(),
+        "-I'/Users/bob/My megacorp/inc'".into(),
+        "--config=file://$HOME/megacorp.cfg".into(),
+        "-I'C:\\work\\megacorp'".into(),
+    ];
+    for (at, flag) in flags.iter().enumerate() {
+        let agent = sandbox.agent();
+        agent.fail("gcc a.c", &format!("error: header h{at}x is not in {home}/clients/megacorp"));
+        agent.pass(&format!("gcc {flag} a.c"), "");
+    }
+    let report = sandbox.json(&["export", "--share"]);
+    assert_eq!(report["withheld"].as_array().unwrap().len(), files.len() + 1, "{}", sandbox.ok(&["export", "--share"]));
+    assert_has(&shared(&sandbox), &["gcc -I<local path> a.c", "-Wl,-rpath,<local path>"]);
+    assert_lacks(&shared(&sandbox), &["RATE", "megacorp", "bob", "clients"]);
 }
 
 #[cfg(unix)]
@@ -182,6 +231,14 @@ fn markdown_has_the_rules_and_keeps_recorded_text_as_text() {
 }
 
 /// Never change these fixtures: users have stores and exports like them.
+#[test]
+fn format_2_opens_whole() {
+    let (sandbox, export) = (Sandbox::new(), fs::read_to_string(fixture("format-2/export.jsonl")).unwrap());
+    write(sandbox.data().join("memory.db"), fs::read(fixture("format-2/memory.db")).unwrap());
+    assert_eq!(records(&sandbox.ok(&["export"])), records(&export));
+    assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
+}
+
 #[test]
 fn format_1_opens_whole() {
     let export = fs::read_to_string(fixture("format-1/export.jsonl")).unwrap();

@@ -258,6 +258,14 @@ fn an_ignored_folder_is_known_in_any_spelling() {
         "cd ~ && python3 private/a.py",
         "make --directory=~/private",
         "cc -I../../private a.c",
+        "PYTHONPATH=src:~/private/lib python3 a.py",
+        "cc -Wl,-rpath,$HOME/private a.c",
+        "python3 -c 'open(\"../../private/a\")'",
+        "python3 - <<EOF\nopen('~/private/a')\nEOF",
+        "sort < ~/priv*/a",
+        "for f in ~/private/*; do make $f; done",
+        &format!("curl file://{}/priv%61te/a", sandbox.home.display()),
+        &format!("make {} ~/private", "a/b ".repeat(400)),
     ] {
         sandbox.agent().fail(command, "error: the merger is off");
     }
@@ -265,6 +273,103 @@ fn an_ignored_folder_is_known_in_any_spelling() {
     sandbox.agent().prompt("look at ~/private/merger.md");
     assert_has(&sandbox.fails(&["config", "set", "privacy.ignore", "../private"]), &["in full"]);
     assert_eq!(sandbox.steps().len(), 0);
+
+    let agent = sandbox.agent();
+    agent.fail("ls ~/private-eye ~/* && make", "error: no rule");
+    agent.edit("Makefile", "a", "SRC = ~/private/merger");
+    assert_eq!(sandbox.steps().len(), 2);
+    assert_lacks(&sandbox.stored(), &["merger"]);
+}
+
+#[test]
+fn a_running_stream_sees_changed_settings_and_outlives_bad_lines() {
+    use std::io::{BufRead, BufReader, Write};
+    let sandbox = Sandbox::new();
+    let mut hook = sandbox.spawn(&["hook", "generic"]);
+    let (mut input, mut replies) = (hook.stdin.take().unwrap(), BufReader::new(hook.stdout.take().unwrap()).lines());
+    let mut run = |command: &str| {
+        writeln!(input, "{}", json!({"v": 1, "session": "s", "type": "command", "command": command, "output": ""}))
+            .unwrap();
+        replies.next().unwrap().unwrap()
+    };
+    run("ls one");
+    sandbox.ok(&["config", "set", "privacy.ignore", "vault"]);
+    write(sandbox.data().join("rules/a.toml"), "[[secret]]\nname = 'a'\nregex = 'ACME-\\d+'");
+    run("ls vault");
+    assert_has(&run(&"x".repeat(70 << 20)), &["over 32 MB"]);
+    run("ls ACME-7");
+    let texts = || sandbox.steps().iter().map(|step| step["text"].clone()).collect::<Vec<_>>();
+    assert_eq!(texts(), ["ls one", "ls [REDACTED]"]);
+    if cfg!(unix) {
+        fs::remove_dir_all(sandbox.data()).unwrap();
+        run("ls two");
+        assert_eq!(texts(), ["ls two"]);
+    }
+    drop(input);
+    assert!(hook.wait().unwrap().success());
+}
+
+#[test]
+fn forget_matches_in_any_case_and_script_and_only_recorded_text() {
+    let sandbox = Sandbox::new();
+    let other = sandbox.agent_in(&sandbox.repository("other", "x:y"));
+    other.before("rm -rf / zebra");
+    sandbox.agent().pass("ls", "");
+    for (written, asked) in [
+        ("Иван Петров", "иВАН петров"),
+        ("Straße", "STRASSE"),
+        ("ΟΔΟΣ", "οδοσ"),
+        ("İzmir", "izmir"),
+        ("a\"b\\c", "A\"B\\C"),
+    ] {
+        let agent = sandbox.agent();
+        agent.prompt(&format!("mend {written} please"));
+        agent.fail("make", &format!("error: {written} is unknown"));
+        sandbox.ok(&["forget", "--matching", asked, "--yes"]);
+        assert_lacks(&sandbox.stored(), &["mend", "is unknown"]);
+    }
+    for text in ["status", "passed", "zebra"] {
+        sandbox.ok(&["forget", "--project", "--matching", text, "--yes"]);
+    }
+    assert_eq!(sandbox.steps().len(), 1);
+    assert_has(&sandbox.ok(&["guard", "audit"]), &["zebra"]);
+}
+
+#[test]
+fn forget_is_finished_later_if_a_reader_is_in_the_way() {
+    let finishes: [fn(&Sandbox); 2] =
+        [|sandbox| drop(sandbox.ok(&["forget", "2"])), |sandbox| drop(sandbox.agent().event("Stop"))];
+    std::thread::scope(|scope| {
+        for finish in finishes {
+            scope.spawn(move || {
+                let sandbox = Sandbox::new();
+                sandbox.agent().fix_port();
+                let reader = sandbox.database();
+                reader.execute_batch("BEGIN; SELECT count(*) FROM episodes").unwrap();
+                assert_has(&sandbox.fails(&["forget", "2"]), &["another program is reading"]);
+                reader.execute_batch("ROLLBACK").unwrap();
+                finish(&sandbox);
+                assert_lacks(&sandbox.stored(), &["expected port"]);
+            });
+        }
+    });
+}
+
+#[test]
+fn forget_ends_beside_an_agent_that_never_rests() {
+    use std::io::Write;
+    let sandbox = Sandbox::new();
+    sandbox.agent().fix_port();
+    let mut hook =
+        sandbox.program(BINARY).args(["hook", "generic"]).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut input = hook.stdin.take().unwrap();
+    let failure = |at: u32| json!({"v": 1, "session": at.to_string(), "type": "command", "command": "make", "exit_code": 2, "output": format!("a.c:3:5: error: 'n{at}x' undeclared")});
+    let writer = std::thread::spawn(move || (0..200_000).all(|at| writeln!(input, "{}", failure(at)).is_ok()));
+    while sandbox.steps().len() < 10 {}
+    sandbox.ok(&["forget", "--matching", "expected port", "--yes"]);
+    hook.kill().and_then(|()| hook.wait()).unwrap();
+    assert!(!writer.join().unwrap(), "it ended only because the agent did");
+    assert_lacks(&sandbox.stored(), &["expected port"]);
 }
 
 #[test]
