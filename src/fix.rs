@@ -32,6 +32,9 @@ pub struct Fix {
     /// It destroys something or silences a check.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub bypass: bool,
+    /// Some of its set-up ran outside the project.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

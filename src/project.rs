@@ -128,9 +128,17 @@ impl Project {
 }
 
 /// `None` where the file system does not say.
-pub fn cloned_at(checkout: &Path) -> Option<Time> {
-    let created = fs::metadata(checkout.join(".git")).ok()?.created().ok()?;
+pub fn created_at(path: &Path) -> Option<Time> {
+    let created = fs::metadata(path).ok()?.created().ok()?;
     Some(Time(created.duration_since(UNIX_EPOCH).ok()?.as_millis() as i64))
+}
+
+/// Whether git was started anew, after `time`, in a folder whose files were there before.
+pub fn was_restarted_after(checkout: &Path, time: Time) -> bool {
+    let is_older = |path: &Path| created_at(path).is_some_and(|created| created <= time);
+    let entries = fs::read_dir(checkout).into_iter().flatten().flatten().take(100);
+    let mut files = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    !is_older(&checkout.join(".git")) && is_older(checkout) && files.any(|entry| is_older(&entry.path()))
 }
 
 fn real(path: &Path) -> PathBuf {
@@ -141,13 +149,17 @@ fn real(path: &Path) -> PathBuf {
 
 /// A path as a shell would read it, with the home folder put in.
 pub fn expanded(path: &str, user_home: &Path) -> PathBuf {
-    let (first, rest) = path.split_at(path.find(std::path::is_separator).unwrap_or(path.len()));
-    if matches!(first, "~" | "$HOME" | "${HOME}")
-        || ["${HOME:?", "${HOME:-", "${HOME?"].iter().any(|start| first.starts_with(start)) && first.ends_with('}')
-    {
-        format!("{}{rest}", user_home.display()).into()
-    } else {
-        with_drive(path)
+    let end = if path.starts_with("${") { path.find('}').map(|at| at + 1) } else { path.find(std::path::is_separator) };
+    let (first, rest) = path.split_at(end.unwrap_or(path.len()));
+    let variable =
+        first.strip_prefix("${").and_then(|inside| inside.split([':', '?', '}']).next()).or(first.strip_prefix('$'));
+    match variable.unwrap_or(first) {
+        _ if variable.is_none() && !matches!(first, "~" | "%USERPROFILE%") => with_drive(path),
+        "~" | "HOME" | "USERPROFILE" | "env:USERPROFILE" | "%USERPROFILE%" => {
+            format!("{}{rest}", user_home.display()).into()
+        }
+        "PWD" | "(pwd)" => format!(".{rest}").into(),
+        _ => path.into(),
     }
 }
 
@@ -172,7 +184,7 @@ pub fn tidy(path: &Path) -> PathBuf {
     })
 }
 
-/// `origin`, or else the first remote. Others are left out: forks of one upstream can be unrelated.
+/// `origin`, or else the first remote that is not the one it was forked from. Others are left out: forks of one upstream can be unrelated.
 fn remote_in(config: &str, checkout: &Path) -> Option<String> {
     let mut section = "";
     let mut urls = Vec::new();
@@ -183,7 +195,8 @@ fn remote_in(config: &str, checkout: &Path) -> Option<String> {
             && section.starts_with("[remote ")
             && key.trim() == "url"
         {
-            urls.push((!section.contains("\"origin\""), url.trim().trim_matches('"')));
+            let is_borrowed = ["upstream", "template"].iter().any(|name| section.contains(name));
+            urls.push(((!section.contains("\"origin\""), is_borrowed), url.trim().trim_matches('"')));
         }
     }
     let (_, url) = urls.into_iter().min_by_key(|(other, _)| *other)?;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// At most `limit` characters, the last of them `…` if any were cut.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit.saturating_sub(1)) {
@@ -46,7 +48,7 @@ pub fn folded(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     // Turkish `İ` leaves its dot behind.
-    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).filter(|&c| c != '\u{307}').collect()
+    text.nfc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).filter(|&c| c != '\u{307}').nfc().collect()
 }
 
 pub fn without_bom(text: &str) -> &str {

@@ -146,10 +146,10 @@ pub fn build(data: &Path, project: &Path, episodes: usize) {
         };
         store.write(|| kinds.into_iter().chain([Kind::Stop]).enumerate().try_for_each(learn)).unwrap();
         if session % 100 == 0 {
-            while !store.write(|| store.prune(began, now)).unwrap() {}
+            while !store.write(|| store.prune(began)).unwrap() {}
         }
     }
-    while !store.write(|| store.prune(now, now)).unwrap() {}
+    while !store.write(|| store.prune(now)).unwrap() {}
     store.complete_index().unwrap();
     assert!(store.count(1, "resolved").unwrap() as usize >= episodes);
 }

@@ -274,9 +274,8 @@ fn check_log(app: &App, store: Option<&Store>, findings: &mut Findings) {
     let waiting = drained.map(|()| format!("{} waiting", counted(spool::waiting(data).len(), "step")));
     findings.add("spool", waiting, "onceburned doctor --repair");
     if let Some(at) = faults::last_loss(data) {
-        let loss = anyhow::anyhow!("some could be neither stored nor spooled, last {}", at.ago(app.now));
-        let fix =
-            "make room, run `onceburned learn` to read them from the transcripts, then `onceburned doctor --repair`";
+        let loss = anyhow::anyhow!("some could not be stored, last {}", at.ago(app.now));
+        let fix = "check that the disk has room, run `onceburned learn` to read them from the transcripts, then `onceburned doctor --repair`";
         findings.add("lost steps", Err::<String, _>(loss), fix);
     }
     let (payloads, faults): (Vec<_>, Vec<_>) =

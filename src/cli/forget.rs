@@ -49,7 +49,7 @@ impl Forget {
         if !self.dry_run && store.is_erasing()? {
             app.pipeline.finish_erasing(&store)?;
             if !self.ids.is_empty() && store.episodes(self.ids.iter().copied())?.is_empty() {
-                return report(app, &self.ids, false);
+                return report(app, &self.ids, 0, false);
             }
         }
         let selection = Selection { ids: &self.ids, project, before: self.before, matching: self.matching.as_deref() };
@@ -66,6 +66,7 @@ impl Forget {
             }
         }
         let records = counted(ids.len(), "record");
+        let mut steps = 0;
         if !self.dry_run {
             if self.ids.is_empty() && !self.yes {
                 match confirm(&format!("Erase {records}, and the activity behind them, for good?"))? {
@@ -74,15 +75,16 @@ impl Forget {
                     None => bail!("this would erase {records}; add --yes to do so without a terminal"),
                 }
             }
-            app.pipeline.erase(&store, &selection, &ids, app.now)?;
+            steps = app.pipeline.erase(&store, &selection, &ids, app.now)?;
         }
-        report(app, &ids, self.dry_run)
+        report(app, &ids, steps, self.dry_run)
     }
 }
 
-fn report(app: &App, ids: &[Id], dry_run: bool) -> Result<()> {
-    if !app.printed(&json!({"forgotten": ids, "count": ids.len(), "dry_run": dry_run}))? {
-        say!("{} {}.", if dry_run { "Would erase" } else { "Erased" }, counted(ids.len(), "record"));
+fn report(app: &App, ids: &[Id], steps: u32, dry_run: bool) -> Result<()> {
+    if !app.printed(&json!({"forgotten": ids, "count": ids.len(), "steps": steps, "dry_run": dry_run}))? {
+        let steps = if steps > 0 { format!(" and {}", counted(steps, "step")) } else { String::new() };
+        say!("{} {}{steps}.", if dry_run { "Would erase" } else { "Erased" }, counted(ids.len(), "record"));
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! The rule packs that came with a checkout. They may always refuse a call, and may speak only once the user accepts them.
 
 use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -26,7 +28,17 @@ pub fn project_packs(home: &Home, project: &Project) -> Vec<ProjectPack> {
         receipt: home.data.join("accepted").join(sha256(format!("{owner}\n{}", file.text))),
         file,
     };
-    read_packs(&project.packs()).into_iter().map(with_receipt).collect()
+    let folder = project.packs();
+    let files = folder.exists().then(|| in_time(move || read_packs(&folder))).flatten();
+    files.unwrap_or_default().into_iter().map(with_receipt).collect()
+}
+
+/// `None` if it takes too long. A checkout can hold patterns that take minutes, and the client would then give up on the
+/// hook, our own denials included.
+pub fn in_time<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(work()).is_ok());
+    receiver.recv_timeout(Duration::from_secs(1)).ok()
 }
 
 impl ProjectPack {
@@ -42,7 +54,7 @@ impl ProjectPack {
     pub fn news(&self) -> Option<(String, String)> {
         let name = one_line(&crate::text::clip(file_name(&self.file.path.to_string_lossy()), 60));
         let broken = (!self.file.broken.is_empty()).then(|| {
-            format!("a rule in .onceburned/rules/{name} is broken, and does not apply. Run `onceburned doctor`.")
+            format!("some of .onceburned/rules/{name} is broken, and does not apply. Run `onceburned doctor`.")
         });
         let unread = (!self.file.rules.guard.is_empty() && !self.is_accepted()).then(|| {
             format!("this repository's rule pack .onceburned/rules/{name} is new or changed. It can refuse calls, but its reasons and warnings are withheld until you read it and run `onceburned import`.")

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Guard;
 use crate::event::{Action, Decision};
 use crate::observe::PROJECT_ROOT;
-use crate::observe::job::{Job, is_flag, stages};
+use crate::observe::job::{Job, Stage, is_flag, is_known_program, stages};
 use crate::rules::{BYPASSES, Effect, Gate};
 use crate::terms::parts;
 use crate::text::head;
@@ -23,30 +23,38 @@ impl Guard<'_> {
         self.is_harmful(line, |_| true, destroys_data)
     }
 
-    /// In prose a command may start at any word, and only a code span is surely one.
+    /// In prose a command may start at any word, and end at any sign. Only a code span is surely one.
     pub fn objects_to_any_part_of(&self, text: &str) -> bool {
-        let starts =
-            text.char_indices().filter(|&(at, c)| !c.is_whitespace() && !text[..at].ends_with(char::is_alphanumeric));
-        let mut commands = starts
-            .map(|(at, _)| head(&text[at..], 160))
-            .filter(|rest| rest.starts_with(|c: char| c.is_alphabetic() || c == ':'));
-        text.split('`').skip(1).step_by(2).any(|span| self.objects_to(span))
-            || commands.any(|rest| {
-                let clause = ["`", ". ", ", ", "\")"]
-                    .iter()
-                    .fold(rest, |clause, end| clause.split(end).next().unwrap_or(clause));
-                self.is_harmful(
-                    clause.trim_end_matches(['.', '"', '!']),
-                    |_| true,
-                    |job| job.matches_any(&BYPASSES.destructive),
-                )
-            })
+        let is_start =
+            |&(at, c): &(usize, char)| (c.is_alphabetic() || c == ':') && !text[..at].ends_with(char::is_alphanumeric);
+        let mut clauses = text.char_indices().filter(is_start).flat_map(|(at, _)| {
+            let up_to = |ends: &[&str]| {
+                ends.iter().fold(head(&text[at..], 160), |clause, end| clause.split(end).next().unwrap_or(clause))
+            };
+            let (long, short) =
+                (up_to(&["`", ". ", ", ", "\")"]), up_to(&["`", ". ", ", ", ": ", "\"", "'", "**", "\\"]));
+            [long]
+                .into_iter()
+                .chain((short != long).then_some(short))
+                .map(|clause| clause.trim_end_matches(['.', '"', '!']))
+        });
+        let is_command_that_destroys = |job: &Job| {
+            let start = Job { words: job.words.iter().take(3).cloned().collect(), ..job.clone() };
+            job.words.len() > 1
+                && (job.matches_any(&BYPASSES.destructive) || is_known_program(job.name()) && destroys_data(&start))
+        };
+        text.split('`').skip(1).step_by(2).any(|span| span.contains(' ') && self.objects_to(span))
+            || clauses.any(|clause| self.is_harmful(clause, |_| true, is_command_that_destroys))
     }
 
     fn is_harmful(&self, line: &str, is_on: impl Fn(Gate) -> bool, destroys: fn(&Job) -> bool) -> bool {
         let line = line.replace(PROJECT_ROOT, ".");
         let stages = stages(&line);
-        stages.iter().any(|stage| destroys(&stage.job))
+        let empties_a_file = |stage: &Stage| {
+            matches!(stage.job.name(), ":" | "")
+                && stage.command.writes.iter().any(|(file, appends)| !appends && file.contains('.'))
+        };
+        stages.iter().chain(&super::run_elsewhere(&stages)).any(|stage| destroys(&stage.job) || empties_a_file(stage))
             || self
                 .strictest(&Action::Shell(line), &stages, is_on)
                 .is_some_and(|ruling| ruling.decision > Decision::Warn)
@@ -56,7 +64,7 @@ impl Guard<'_> {
 /// A program that no rule knows still says what it does: `redis-cli flushall`, `make db-reset`, `deploy --purge`.
 fn destroys_data(job: &Job) -> bool {
     if job.matches_any(&BYPASSES.destructive)
-        || job.args().any(|arg| matches!(arg, "DELETE" | "-XDELETE")) && job.intent == "net:request"
+        || job.args().any(|arg| arg.ends_with("DELETE")) && job.intent == "net:request"
     {
         return true;
     }
@@ -71,6 +79,10 @@ fn destroys_data(job: &Job) -> bool {
         operands.into_iter().filter(is_verb).chain(flags).chain([job.name()]).flat_map(parts).collect();
     let holds_statement =
         |arg: &str| BYPASSES.statements.iter().any(|statement| arg.to_lowercase().contains(statement));
-    words.iter().any(|word| BYPASSES.verbs.contains(word)) && !words.iter().any(|word| word == "cache")
+    let has = |list: &[String]| words.iter().any(|word| list.contains(word));
+    let is_about_cache =
+        |at: usize| words[at.saturating_sub(1)..words.len().min(at + 2)].iter().any(|word| word == "cache");
+    (0..words.len()).any(|at| BYPASSES.verbs.contains(&words[at]) && !is_about_cache(at))
+        || has(&BYPASSES.cleanings) && has(&BYPASSES.data)
         || job.args().any(holds_statement)
 }

@@ -8,19 +8,19 @@ mod wipes;
 
 use std::path::Path;
 
-pub use checkout::{ProjectPack, project_packs};
+pub use checkout::{ProjectPack, in_time, project_packs};
 pub use harm::is_destructive;
 use serde::Serialize;
 
 use crate::event::{Action, Decision, FileEdit};
 use crate::fix::holds_any;
-use crate::observe::job::{MAX_COMMAND, Stage, is_cut, is_flag};
-use crate::observe::patch::{INLINE_SCRIPT, edits_in_stages, written_files};
+use crate::observe::job::{MAX_COMMAND, Stage, is_cut, is_flag, stages};
+use crate::observe::patch::{INLINE_SCRIPT, edits_in_stages, printed, written_files};
 use crate::observe::shell::Link;
 use crate::privacy::{holds_certain_secret, is_secret_file};
-use crate::rules::{self, Gate, GuardRule, Pack, Tool};
+use crate::rules::{self, Gate, GuardRule, Pack, SHELL, Tool};
 use crate::settings;
-use crate::text::{extension, glob, head, is_among};
+use crate::text::{file_name, glob, head, is_among};
 
 pub const HIGH_TRUST: u32 = 80;
 const TOO_LONG: &str = "too-long-to-judge";
@@ -99,7 +99,9 @@ impl Guard<'_> {
 
     fn strictest(&self, action: &Action, stages: &[Stage], is_on: impl Fn(Gate) -> bool) -> Option<Ruling> {
         let line = if let Action::Shell(line) = action { line.as_str() } else { "" };
-        let for_windows = windows::reread(head(line, MAX_COMMAND), stages).unwrap_or_default();
+        let mut reread = windows::reread(head(line, MAX_COMMAND), stages).unwrap_or_default();
+        reread.extend(piped_to_a_shell(stages));
+        let elsewhere = run_elsewhere(stages);
         let in_shell = edits_in_stages(stages);
         let (tool, edits) = match action {
             Action::Shell(_) => (Tool::Shell, &in_shell),
@@ -143,7 +145,13 @@ impl Guard<'_> {
         let by_rule = self.rules().filter(|rule| {
             is_on(rule.gate)
                 && rule.tool.is_none_or(|own| own == tool)
-                && [stages, &for_windows].iter().any(|stages| self.breaks(rule, stages, &files, &edits))
+                && [
+                    stages,
+                    &reread,
+                    if rule.gate == Gate::Destructive && rule.wipes.is_empty() { &elsewhere } else { &[] },
+                ]
+                .iter()
+                .any(|stages| self.breaks(rule, stages, &files, &edits))
         });
         by_code
             .chain(by_rule.map(Ruling::from))
@@ -194,11 +202,42 @@ impl Guard<'_> {
         let is_folder = |word: &str| {
             let found = self.locate(stage.job.dir.as_deref(), word).and_then(|path| path.metadata().ok());
             let seems_one =
-                word.ends_with('/') || word.contains('*') || paths.contains(&word) && extension(word).is_none();
+                word.ends_with('/') || word.contains('*') || paths.contains(&word) && !file_name(word).contains('.');
             found.map_or(seems_one && !word.contains('$'), |found| found.is_dir())
         };
-        stage.job.operands().into_iter().skip(1).any(is_folder)
+        let is_branch = |word: &str| {
+            let packed = || std::fs::read_to_string(self.root.join(".git/packed-refs")).unwrap_or_default();
+            self.root.join(".git/refs/heads").join(word).is_file() || packed().contains(&format!("/{word}\n"))
+        };
+        match paths[..] {
+            [] => stage
+                .job
+                .operands()
+                .into_iter()
+                .skip(1)
+                .any(|word| is_folder(word) && (stage.job.verbs() != ["checkout"] || !is_branch(word))),
+            _ => paths.iter().copied().any(is_folder),
+        }
     }
+}
+
+/// The commands of `echo … | sh`.
+fn piped_to_a_shell(all: &[Stage]) -> Vec<Stage> {
+    let is_shell =
+        |stage: &Stage| stage.piped && stage.job.words.len() == 1 && matches!(stage.job.name(), "sh" | "bash" | "zsh");
+    all.windows(2)
+        .filter(|pair| is_shell(&pair[1]))
+        .filter_map(|pair| printed(&pair[0]))
+        .take(16)
+        .flat_map(|script| stages(&script))
+        .collect()
+}
+
+/// The commands that go, as one argument, to another machine or a container.
+fn run_elsewhere(all: &[Stage]) -> Vec<Stage> {
+    let carriers = all.iter().filter(|stage| stage.job.matches_any(&SHELL.carriers));
+    let scripts = carriers.filter_map(|stage| stage.command.words.last()).filter(|word| word.text.contains(' '));
+    scripts.take(16).flat_map(|script| stages(&script.text)).collect()
 }
 
 /// A quoted `~` or `'$HOME'` is a file of that name.

@@ -3,17 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::Guard;
+use crate::observe::shell::brace_choices;
 use crate::project::{expanded, tidy};
-use crate::text::glob;
-
-const MAX_CHOICES: usize = 64;
+use crate::text::{file_name, glob};
 
 impl Guard<'_> {
     /// `None` if a variable hides it.
     pub(super) fn locate(&self, dir: Option<&str>, path: &str) -> Option<PathBuf> {
         let user = self.user_home.file_name().unwrap_or_default().to_string_lossy();
         let expand = |path: &str| {
-            let known = [("${PWD}", "."), ("$PWD", "."), ("${USER}", &*user), ("$USER", &*user)];
+            let known = [("${USER}", &*user), ("$USER", &*user)];
             let path = known.iter().fold(path.to_owned(), |path, (variable, value)| path.replace(variable, value));
             let path = match path.strip_prefix('~').and_then(|rest| rest.strip_prefix(&*user)) {
                 Some(rest) => format!("~{rest}"),
@@ -48,10 +47,10 @@ impl Guard<'_> {
 
     /// Whether emptying `target` empties one of `places`: it is that folder, lies above it, or is a pattern that fits it.
     pub(super) fn reaches(&self, dir: Option<&str>, target: &str, places: &[String]) -> bool {
-        choices(target).iter().any(|target| {
+        brace_choices(target).iter().any(|target| {
             let folder = whole_folder(target);
             let on_drive = on_any_drive(folder).or_else(|| on_any_drive(dir.filter(|_| folder == ".")?));
-            let Some(full) = self.locate(dir, folder) else { return false };
+            let Some(full) = self.locate(dir, folder).or(on_drive.as_ref().map(PathBuf::from)) else { return false };
             // A link is followed only where the path goes on behind it.
             let real = match full.parent().zip(full.file_name()) {
                 Some((parent, name)) if folder == target && folder != "." && !folder.ends_with('/') => {
@@ -65,7 +64,10 @@ impl Guard<'_> {
                 spellings.iter().any(|pattern| is_at_or_above(pattern, place) || is_at_or_above(pattern, &real))
             };
             places.iter().any(|place| match place.as_str() {
-                place if place.starts_with("c:") => on_drive.as_deref() == Some(place),
+                place if place.starts_with("c:") => on_drive.as_ref().is_some_and(|path| {
+                    let place = place.replace("/*", &format!("/{}", file_name(path)));
+                    is_at_or_above(Path::new(path), Path::new(&place))
+                }),
                 place if place.starts_with('/') => is_at_or_above(&full, Path::new(place)),
                 place => self
                     .locate(None, &self.root.join(expanded(place, self.user_home)).to_string_lossy())
@@ -83,10 +85,13 @@ fn is_at_or_above(pattern: &Path, place: &Path) -> bool {
     })
 }
 
-/// `c:/users` for `D:/Users/`.
+/// `c:/users` for `D:/Users/`, and for the `/c/Users` and `/mnt/c/Users` of Git's bash and WSL.
 fn on_any_drive(path: &str) -> Option<String> {
-    let rest = path.strip_prefix(|c: char| c.is_ascii_alphabetic())?.strip_prefix(':')?;
-    Some(format!("c:{}", rest.trim_end_matches(['/', '\\']).to_lowercase()))
+    let rest = match path.strip_prefix("/mnt/c").or(path.strip_prefix("/c")) {
+        Some(rest) => Some(rest).filter(|rest| rest.is_empty() || rest.starts_with('/'))?,
+        None => path.strip_prefix(|c: char| c.is_ascii_alphabetic())?.strip_prefix(':')?,
+    };
+    Some(format!("c:{}", rest.replace('\\', "/").trim_end_matches('/').to_lowercase()))
 }
 
 /// Everything in a folder is as good as the folder: `a/*`, `a/*/`, `a/**/*`, `a/.[!.]*`.
@@ -102,18 +107,4 @@ fn whole_folder(mut path: &str) -> &str {
 
 pub(super) fn is_everything(pattern: &str) -> bool {
     pattern.contains('*') && pattern.chars().all(|c| "*?.[]!^{},".contains(c))
-}
-
-/// What the shell makes of `a{b,c}`.
-fn choices(word: &str) -> Vec<String> {
-    let mut words = vec![word.to_owned()];
-    for _ in 0..4 {
-        let expand = |word: &String| {
-            let open = word.rmatch_indices('{').map(|(at, _)| at).find(|&at| !word[..at].ends_with('$'))?;
-            let (list, end) = word[open + 1..].split_once('}').filter(|(list, _)| list.contains(','))?;
-            Some(list.split(',').take(MAX_CHOICES).map(|choice| [&word[..open], choice, end].concat()).collect())
-        };
-        words = words.iter().flat_map(|word| expand(word).unwrap_or(vec![word.clone()])).take(MAX_CHOICES).collect();
-    }
-    words
 }

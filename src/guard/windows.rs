@@ -4,7 +4,7 @@ use super::places::is_everything;
 use crate::observe::job::{Stage, stages};
 
 fn name(stage: &Stage) -> String {
-    stage.job.name().to_lowercase()
+    stage.job.name().trim_start_matches('@').to_lowercase()
 }
 
 fn args(stage: &Stage) -> impl Iterator<Item = &str> {
@@ -26,42 +26,65 @@ fn is_switch(arg: &str) -> bool {
     arg.starts_with('/') && arg.len() > 1 && arg[1..].split('/').all(|switch| switch.len() <= 1 || switch.contains(':'))
 }
 
-pub fn deletes(stage: &Stage) -> bool {
+const DELETERS: &[&str] = &["remove-item", "ri", "rd", "rmdir", "del", "erase", "robocopy"];
+const LISTERS: &[&str] = &["get-childitem", "gci", "get-item", "dir", "ls"];
+
+pub fn deletes(stage: &Stage, feeder: Option<&Stage>) -> bool {
     match name(stage).as_str() {
-        "remove-item" | "ri" | "rd" | "rmdir" | "del" | "erase" | "robocopy" => true,
+        "rm" if feeder.is_some_and(|feeder| LISTERS[..3].contains(&name(feeder).as_str())) => true,
         "rm" => {
             let is_of_windows = |word: &str| word.contains("$env:") || word.trim_matches('"').get(1..3) == Some(":\\");
             has_parameter(stage, "-recurse", 4) || stage.job.words.iter().any(|word| is_of_windows(word))
         }
-        _ => false,
+        name => DELETERS.contains(&name),
     }
 }
 
 /// The line read again, if it is one of these shells': a backslash is then no escape, and `cmd /c` runs the rest.
 pub fn reread(line: &str, first_reading: &[Stage]) -> Option<Vec<Stage>> {
-    first_reading.iter().any(|stage| deletes(stage) || script(stage).is_some()).then(|| {
-        let mut all = stages(&line.replace("\\\n", " ").replace('\\', "/"));
-        for _ in 0..2 {
-            let inner = |stage: Stage| match script(&stage) {
-                Some(script) => {
-                    stages(&stage.job.dir.iter().fold(script, |script, dir| format!("cd '{dir}'; {script}")))
-                }
-                None => vec![stage],
-            };
-            all = all.into_iter().flat_map(inner).collect();
-        }
-        all
-    })
+    // After `cd C:\;` the first reading has not seen the next command begin.
+    let names_deleter =
+        |stage: &Stage| stage.job.words.iter().any(|word| DELETERS.contains(&word.to_lowercase().as_str()));
+    first_reading.iter().any(|stage| deletes(stage, None) || names_deleter(stage) || script(stage).is_some()).then(
+        || {
+            let respelled = [
+                ("\\\n", " "),
+                ("`\n", " "),
+                ("`\r\n", " "),
+                ("\\", "/"),
+                ("cd /d ", "cd "),
+                ("try {", "{"),
+                (" }", "; }"),
+            ];
+            let mut all = stages(&respelled.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)));
+            for _ in 0..2 {
+                let inner = |stage: Stage| match script(&stage) {
+                    Some(script) => {
+                        stages(&stage.job.dir.iter().fold(script, |script, dir| format!("cd '{dir}'; {script}")))
+                    }
+                    None => vec![stage],
+                };
+                all = all.into_iter().flat_map(inner).collect();
+            }
+            all.iter_mut().for_each(|stage| stage.job.dir = stage.job.dir.as_deref().map(with_home));
+            all
+        },
+    )
 }
 
 fn script(stage: &Stage) -> Option<String> {
     let is_start: fn(&&str) -> bool = match name(stage).as_str() {
         "cmd" => |arg| matches!(arg.to_lowercase().trim_start_matches('/'), "c" | "k"),
-        "powershell" | "pwsh" => |arg| is_parameter(arg, "-command", 2) || arg.contains(' '),
+        "powershell" | "pwsh" => |arg| {
+            is_parameter(arg, "-command", 2) || arg.contains(' ') || DELETERS.contains(&arg.to_lowercase().as_str())
+        },
+        // `if exist PATH COMMAND`
+        "exist" => |_| true,
         _ => return None,
     };
     let start = args(stage).position(|arg| is_start(&arg))? + 1;
-    let words = &stage.command.words[start + usize::from(!stage.command.words[start].text.contains(' '))..];
+    let is_command = |word: &str| word.contains(' ') || DELETERS.contains(&word.to_lowercase().as_str());
+    let words = &stage.command.words[start + usize::from(!is_command(&stage.command.words[start].text))..];
     Some(match words {
         [only] => only.text.clone(),
         words => words.iter().map(|word| word.raw.as_str()).collect::<Vec<_>>().join(" "),
@@ -73,10 +96,9 @@ pub fn wiped(stage: &Stage, feeder: Option<&Stage>) -> Vec<String> {
         |letter: &str| args(stage).filter(|arg| is_switch(arg)).any(|arg| arg.to_lowercase().contains(letter));
     if name(stage) == "robocopy" {
         let mirrors = args(stage).any(|arg| matches!(arg.to_lowercase().as_str(), "/mir" | "/purge"));
-        return args(stage).nth(1).filter(|_| mirrors).map(with_home).into_iter().collect();
+        return args(stage).nth(1).filter(|_| mirrors && !has_switch("/l")).map(with_home).into_iter().collect();
     }
-    let lister =
-        feeder.filter(|feeder| ["get-childitem", "gci", "dir", "ls", "get-item"].contains(&name(feeder).as_str()));
+    let lister = feeder.filter(|feeder| LISTERS.contains(&name(feeder).as_str()));
     let is_recursive = |stage: &Stage| has_parameter(stage, "-recurse", 2) || stage.job.has_flag("-rf");
     if !(is_recursive(stage) || lister.is_some_and(is_recursive) || has_switch("/s"))
         || has_parameter(stage, "-whatif", 3)
@@ -91,7 +113,14 @@ pub fn wiped(stage: &Stage, feeder: Option<&Stage>) -> Vec<String> {
             if !words.next().is_some_and(is_everything) {
                 return Vec::new();
             }
-        } else if !word.starts_with('-') {
+        } else if is_parameter(word, "-exclude", 3)
+            || is_parameter(word, "-erroraction", 3)
+            || word.eq_ignore_ascii_case("-ea")
+        {
+            words.next();
+        } else if let Some(word) =
+            if word.starts_with('-') { word.split_once("ath:").map(|(_, path)| path) } else { Some(word) }
+        {
             paths.extend(word.split(',').filter(|path| !path.is_empty()));
         }
     }
@@ -112,6 +141,7 @@ fn with_home(path: &str) -> String {
         "home" | "userprofile" | "homepath" | "homedrivehomepath" => "~",
         "systemdrive" | "homedrive" => "C:",
         "systemroot" | "windir" => "C:/Windows",
+        "programfiles" => "C:/Program Files",
         "pwd" | "cd" => ".",
         _ => first,
     };

@@ -2,33 +2,58 @@
 
 use super::operands;
 use super::places::is_everything;
-use crate::observe::job::{Stage, is_flag};
+use crate::observe::job::{Stage, is_flag, stages, with_variables};
+use crate::observe::shell::shell_word;
 use crate::text::file_name;
 
 /// Those of the last of `stages`, as written.
 pub fn wiped(stages: &[Stage]) -> Vec<String> {
     let Some((stage, earlier)) = stages.split_last() else { return Vec::new() };
     let job = &stage.job;
-    let listed = || earlier.last().filter(|_| stage.piped).map_or_else(Vec::new, listing);
-    let is_fed = job.prefix.iter().any(|word| word == "xargs");
-    match job.name().to_lowercase().as_str() {
-        _ if super::windows::deletes(stage) => super::windows::wiped(stage, earlier.last().filter(|_| stage.piped)),
-        "rm" | "rimraf" | "srm" => {
-            let is_recursive = job.name() == "rimraf" || ["-r", "-R", "--r*"].iter().any(|flag| job.has_flag(flag));
-            let finds_each = earlier.last().is_some_and(|feeder| feeder.job.name() == "find");
-            let fed = if is_fed && (is_recursive || finds_each) { listed() } else { Vec::new() };
-            operands(stage).filter(|_| is_recursive).chain(fed).collect()
+    // `grep -v` leaves all but some.
+    let passes_on = |stage: &&Stage| {
+        stage.piped && (stage.job.name() == "sort" || stage.job.name() == "grep" && stage.job.has_flag("-v"))
+    };
+    let feeder = earlier.iter().rev().find(|stage| !passes_on(stage)).filter(|_| stage.piped);
+    let targets = match job.name().to_lowercase().as_str() {
+        _ if super::windows::deletes(stage, feeder) => super::windows::wiped(stage, feeder),
+        "rm" | "rimraf" | "srm" | "shred" => {
+            let is_recursive =
+                job.name() == "rimraf" || ["-r", "-R", "--recursive", "--rec*"].iter().any(|flag| job.has_flag(flag));
+            let is_fed =
+                job.prefix.iter().any(|word| word == "xargs") && operands(stage).all(|operand| operand == "{}");
+            let substituted = earlier
+                .last()
+                .filter(|last| last.command.substituted && operands(stage).any(|operand| operand == "$(…)"));
+            let lister =
+                feeder.filter(|_| is_fed).or(substituted).filter(|lister| is_recursive || lister.job.name() == "find");
+            let own = operands(stage)
+                .filter(|operand| is_recursive || operand.contains('/') && is_everything(file_name(operand)));
+            own.chain(lister.into_iter().flat_map(listing)).collect()
         }
         "find" => found(stage, false),
-        "rsync" if job.has_flag("--del*") && !job.has_flag("-n") && !job.has_flag("--dry-run") => {
-            let mut paths: Vec<String> = operands(stage).collect();
-            let into = paths.pop();
-            // Without the slash, the source becomes a folder in the target, and only that one is trimmed.
-            let is_mirror = paths.iter().any(|source| source.ends_with('/') || source == "." || source.ends_with("/."));
-            into.into_iter().filter(|_| is_mirror).map(|folder| folder + "/").collect()
-        }
+        "rsync" => mirrored(stage).into_iter().collect(),
         _ => Vec::new(),
-    }
+    };
+    targets.iter().map(|target| with_variables(target, earlier)).collect()
+}
+
+/// The folder that `rsync` makes into a copy of another.
+fn mirrored(stage: &Stage) -> Option<String> {
+    const VALUED: &[&str] =
+        &["--exclude", "--include", "--exclude-from", "--filter", "-f", "-e", "--backup-dir", "--link-dest"];
+    let has = |flags: &[&str]| flags.iter().any(|flag| stage.job.has_flag(flag));
+    let values: Vec<&str> = stage
+        .command
+        .words
+        .windows(2)
+        .filter(|pair| VALUED.contains(&pair[0].text.as_str()))
+        .map(|pair| pair[1].text.as_str())
+        .collect();
+    let mut paths: Vec<String> = operands(stage).filter(|operand| !values.contains(&operand.as_str())).collect();
+    let into = paths.pop().filter(|_| has(&["--del", "--delete*"]) && !has(&["-n", "--dry-run", "--list-only"]))?;
+    // Without the slash, the source becomes a folder in the target, and only that one is trimmed.
+    paths.iter().any(|source| source.ends_with('/') || source == "." || source.ends_with("/.")).then(|| into + "/")
 }
 
 /// The folders whose every entry a command names in its output.
@@ -60,6 +85,15 @@ struct Expression<'a> {
     acts: bool,
 }
 
+/// Whether the command of an `-exec` removes what was found, and not something inside it.
+fn removes_its_argument(command: &[&str]) -> bool {
+    let line = command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+    stages(&line).iter().any(|stage| {
+        matches!(stage.job.name(), "rm" | "shred" | "unlink")
+            && operands(stage).any(|path| matches!(path.as_str(), "{}" | "$0" | "$1" | "$@"))
+    })
+}
+
 impl<'a> Expression<'a> {
     fn next(&mut self) -> Option<&'a str> {
         self.words.split_off_first().copied()
@@ -81,8 +115,7 @@ impl<'a> Expression<'a> {
                 "-print" | "-print0" => (deletes, self.acts) = (self.is_output_deleted, true),
                 "-exec" | "-execdir" => {
                     let command = std::iter::from_fn(|| self.next()).take_while(|word| !matches!(*word, ";" | "+"));
-                    let removes = |word: &str| matches!(file_name(word), "rm" | "shred" | "unlink");
-                    deletes = command.flat_map(str::split_whitespace).collect::<Vec<_>>().into_iter().any(removes);
+                    deletes = removes_its_argument(&command.collect::<Vec<_>>());
                     tests = !deletes;
                 }
                 "-type" => tests = self.next().is_some_and(|kinds| !kinds.contains(['f', 'd'])),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Pipeline, Task, Work};
+use crate::clock::Time;
 use crate::key::Key;
 use crate::learn;
 use crate::store::faults::{self, Fault};
@@ -62,8 +63,8 @@ impl Pipeline {
             if started.elapsed() > budget {
                 return Ok(!spool::may_be_of(&files[0], thread));
             }
-            let mut waiting = files.iter().filter_map(|file| spool::read(file).map(Spooled::into_work));
-            store.write(|| waiting.try_for_each(|work| self.apply_or_drop(store, work)))?;
+            let mut waiting = files.iter().filter_map(|file| spool::read(file));
+            store.write(|| waiting.try_for_each(|entry| self.apply_or_drop(store, entry)))?;
             // Another process may have been quicker; a step that both took counts once.
             files.iter().for_each(|file| drop(std::fs::remove_file(file)));
         }
@@ -71,11 +72,10 @@ impl Pipeline {
     }
 
     /// A step that can never be learned must not hold up all that come after it.
-    fn apply_or_drop(&self, store: &Store, mut work: Work) -> Result<()> {
-        match store.attempt(|| self.apply(store, &mut work, false).map(drop)) {
-            Err(error) if !is_down(&error) => {
-                Fault::new(work.actor.at, &work.actor.client, false, &error).log(&self.home.data)
-            }
+    fn apply_or_drop(&self, store: &Store, entry: Result<Spooled>) -> Result<()> {
+        match store.attempt(|| self.apply(store, &mut entry?.into_work(), false).map(drop)) {
+            Err(error) if !is_down(&error) => faults::note_loss(&self.home.data)
+                .and(Fault::new(Time::now(), "spool", false, &error).log(&self.home.data)),
             result => result,
         }
     }

@@ -1,12 +1,14 @@
 //! Before a call: the guard, then prevention. Most calls end here without taking a lock.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::{Pipeline, Task, Work, with_context};
 use crate::audit::Entry;
 use crate::event::{Action, Decision, Reply, Source};
-use crate::guard::{Guard, HIGH_TRUST, ProjectPack, Ruling, project_packs, trust};
-use crate::observe::job::{Job, MAX_COMMAND, is_cut, stages};
+use crate::guard::{Guard, HIGH_TRUST, ProjectPack, Ruling, in_time, project_packs, trust};
+use crate::observe::job::{Job, MAX_COMMAND, Stage, is_cut, stages};
 use crate::observe::{Scrubber, Step};
 use crate::project::Project;
 use crate::recall::prevent;
@@ -20,6 +22,8 @@ pub struct Check {
     pub ruling: Option<Ruling>,
     /// The command is past a limit, so its end was not judged.
     pub is_cut: bool,
+    /// Even an audit entry would name its project.
+    is_in_ignored_folder: bool,
     source: Source,
     actor: Actor,
     /// The work that prevention may know of.
@@ -29,12 +33,33 @@ pub struct Check {
 }
 
 impl Pipeline {
-    pub fn guard<'a>(&'a self, project: &'a Project, cwd: &'a std::path::Path, packs: &'a [Pack]) -> Guard<'a> {
+    pub fn guard<'a>(&'a self, project: &'a Project, cwd: &'a Path, packs: &'a [Pack]) -> Guard<'a> {
         Guard { settings: &self.settings.guard, packs, root: &project.root, cwd, user_home: &self.home.user }
     }
 
+    /// For judging what is remembered. That has no time limit, so a pattern counts only once it is accepted.
     pub fn packs(&self, project: &Project) -> Vec<Pack> {
-        project_packs(&self.home, project).into_iter().map(ProjectPack::into_rules).collect()
+        let rules = |pack: ProjectPack| {
+            let (is_accepted, mut rules) = (pack.is_accepted(), pack.into_rules());
+            rules.guard.retain(|rule| is_accepted || rule.regex.is_none());
+            rules
+        };
+        project_packs(&self.home, project).into_iter().map(rules).collect()
+    }
+
+    fn judge(&self, project: &Project, cwd: &Path, action: &Action, parsed: &[Stage]) -> Option<Ruling> {
+        let packs: Vec<Pack> = project_packs(&self.home, project).into_iter().map(ProjectPack::into_rules).collect();
+        let without_packs = || self.guard(project, cwd, &[]).judge(action, parsed);
+        if packs.is_empty() {
+            return without_packs();
+        }
+        let (settings, action, parsed) = (self.settings.guard.clone(), action.clone(), parsed.to_vec());
+        let [root, cwd, user_home] = [&project.root, cwd, &self.home.user].map(Path::to_owned);
+        let judge = move || {
+            Guard { settings: &settings, packs: &packs, root: &root, cwd: &cwd, user_home: &user_home }
+                .judge(&action, &parsed)
+        };
+        in_time(judge).unwrap_or_else(without_packs)
     }
 
     pub fn check(&self, source: Source, action: &Action, project: Project) -> Check {
@@ -42,12 +67,21 @@ impl Pipeline {
             (if let Action::Shell(line) = action { line.as_str() } else { "" }, self.is_private(&source, Some(action)));
         let stages = stages(crate::text::head(line, MAX_COMMAND));
         let is_cut = is_cut(line, &stages);
-        let ruling = self.guard(&project, &source.cwd, &self.packs(&project)).judge(action, &stages);
+        let ruling = self.judge(&project, &source.cwd, action, &stages);
         let scrubber = self.scrubber(&project, &source.cwd);
         let work = stages.into_iter().map(|stage| stage.job).filter(|job| !job.only_looks() && !is_private);
         let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
         let detail = if ruling.is_some() && !is_private { summary(action, &scrubber) } else { String::new() };
-        Check { ruling, is_cut, actor: Actor::new(&source, project, true, &detail), source, jobs, detail }
+        let is_in_ignored_folder = self.is_private(&source, None);
+        Check {
+            ruling,
+            is_cut,
+            is_in_ignored_folder,
+            actor: Actor::new(&source, project, true, &detail),
+            source,
+            jobs,
+            detail,
+        }
     }
 
     pub fn decide(&self, store: &Store, check: &Check) -> Result<Reply> {
@@ -88,7 +122,7 @@ fn summary(action: &Action, scrubber: &Scrubber) -> String {
 
 impl Check {
     pub fn needs_store(&self) -> bool {
-        self.ruling.is_some() || !self.jobs.is_empty()
+        !self.is_in_ignored_folder && (self.ruling.is_some() || !self.jobs.is_empty())
     }
 
     fn audit_entry(&self) -> Option<Entry> {

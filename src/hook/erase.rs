@@ -50,10 +50,12 @@ impl Pipeline {
         Quotes::of(spellings.map(|text| (text, EVER..=selection.before.map_or(NEVER, |date| date.minus(1))))).map(Some)
     }
 
-    pub fn erase(&self, store: &Store, selection: &Selection, ids: &[Id], now: Time) -> Result<()> {
+    /// Returns how many steps went with the records.
+    pub fn erase(&self, store: &Store, selection: &Selection, ids: &[Id], now: Time) -> Result<u32> {
         let quotes = self.quotes(selection)?;
         let is_picked = !selection.ids.is_empty() || quotes.is_some();
-        store.write(|| {
+        let steps = store.write(|| {
+            let before = store.count_steps()?;
             store.begin_erasing()?;
             for ids in ids.chunks(BATCH) {
                 let mut by_project: BTreeMap<Id, Vec<_>> = BTreeMap::new();
@@ -71,12 +73,13 @@ impl Pipeline {
                     .and_then(|()| store.forget_names(selection.project, quotes)),
                 None if is_picked => Ok(()),
                 None => store.forget_activity(selection.project, selection.before.unwrap_or(NEVER)),
-            }
+            }?;
+            Ok(before - store.count_steps()?)
         })?;
         if selection.ids.is_empty() {
             faults::clear(&self.home.data)?;
         }
-        self.finish_erasing(store)
+        self.finish_erasing(store).map(|()| steps)
     }
 
     pub fn finish_erasing(&self, store: &Store) -> Result<()> {

@@ -30,10 +30,7 @@ impl Input {
 
     fn read_payload(&mut self) -> Result<usize> {
         while !self.ended {
-            let is_whole = || {
-                self.buffer.trim_ascii_end().ends_with(b"}")
-                    && serde_json::from_slice::<IgnoredAny>(&self.buffer).is_ok()
-            };
+            let is_whole = || self.buffer.trim_ascii_end().ends_with(b"}") && is_json(&self.buffer);
             if is_readable(PAUSE) || !is_whole() && is_readable(PATIENCE) {
                 self.fill();
             } else {
@@ -53,11 +50,19 @@ impl Input {
         let length = loop {
             if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]) {
                 let line = self.buffer[line_start..searched + at].trim_ascii_end();
+                // An indented object that was cut off ends where the next event starts.
+                if is_indented && line.starts_with(b"{") {
+                    break line_start;
+                }
                 searched += at + 1;
                 line_start = searched;
                 // An indented object runs from a `{` alone on its line to a `}` alone on its own.
                 is_indented |= line == b"{" && !is_too_long;
-                if if is_indented { line == b"}" } else { !line.is_empty() || is_too_long } {
+                if if is_indented {
+                    line == b"}" || line.ends_with(b"}") && searched < 1 << 16 && is_json(&self.buffer[..searched])
+                } else {
+                    !line.is_empty() || is_too_long
+                } {
                     break searched;
                 }
                 continue;
@@ -86,6 +91,10 @@ impl Input {
         self.buffer.truncate(start + read.as_ref().map_or(0, |count| *count));
         self.ended = read.map_or_else(|error| error.kind() != io::ErrorKind::Interrupted, |count| count == 0);
     }
+}
+
+fn is_json(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(bytes).is_ok()
 }
 
 #[cfg(unix)]

@@ -196,7 +196,7 @@ impl Hook {
             let error = pack.broken.first()?;
             Some((
                 pack.text.clone(),
-                format!("a rule is broken, and does not apply: {}", one_line(&format!("{error:#}"))),
+                format!("some of a rule pack is broken, and does not apply: {}", one_line(&format!("{error:#}"))),
             ))
         });
         let news = own.chain(project_packs(home, project).iter().filter_map(ProjectPack::news).collect::<Vec<_>>());

@@ -1,11 +1,14 @@
 //! Works out the fix: of all that happened between a failure and its proof, what differed that could matter.
 
+use std::path::Path;
+
 use super::proof::{Proof, Relation, narrows};
 use super::relevance;
 use crate::fix::{CommandChange, Fix, FixKind, MAX_SETUP, is_bypass};
 use crate::observe::job::{Job, is_flag};
 use crate::observe::patch::INLINE_SCRIPT;
 use crate::observe::{PROJECT_ROOT, Status, Step, StepKind, is_inside};
+use crate::project::tidy;
 use crate::rules::{Cause, Effect};
 use crate::thread::{Open, Recorded};
 
@@ -103,6 +106,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     let keeps_edits = edits_bear || has_edits && command.is_none() && could_be_edits;
     let mut fix = Fix {
         bypass: setup.iter().any(|job| is_bypass(job)) || command.is_some() && is_bypass(later) && !is_bypass(failed),
+        outside: setup.iter().filter_map(|job| job.dir.as_deref()).any(|dir| leads_outside(&open.dir, dir)),
         command,
         setup: setup.iter().map(|job| job.text()).collect(),
         edits: if keeps_edits { edits.diffs } else { Vec::new() },
@@ -196,6 +200,12 @@ fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
         }
     }
     jobs
+}
+
+fn leads_outside(from: &str, dir: &str) -> bool {
+    const ROOT: &str = "/root of the project";
+    !dir.starts_with(PROJECT_ROOT)
+        && (!is_inside(dir) || !tidy(&Path::new(ROOT).join(from).join(dir)).starts_with(ROOT))
 }
 
 /// With the changes stashed away, a pass shows only that they are to blame.

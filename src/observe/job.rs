@@ -31,6 +31,7 @@ pub struct Job {
 }
 
 /// A job with the syntax around it.
+#[derive(Clone)]
 pub struct Stage {
     pub job: Job,
     /// The words of the job alone, without its prefix.
@@ -49,6 +50,19 @@ pub fn stages(line: &str) -> Vec<Stage> {
 /// Whether some of the line is past a limit, and so not among its `stages`.
 pub fn is_cut(line: &str, stages: &[Stage]) -> bool {
     line.len() > MAX_COMMAND || stages.len() >= MAX_STAGES || stages.iter().any(|stage| stage.command.is_too_deep)
+}
+
+/// `word` with the value that the line last gave to the variable at its start. `$HOME` stays what it is.
+pub fn with_variables(word: &str, earlier: &[Stage]) -> String {
+    let Some(variable) = word.strip_prefix('$') else { return word.into() };
+    let (name, rest) = variable.split_at(variable.find('/').unwrap_or(variable.len()));
+    let assignments =
+        earlier.iter().rev().take(64).filter(|stage| stage.job.words.is_empty()).flat_map(|stage| &stage.job.prefix);
+    let mut values = assignments.filter_map(|word| word.strip_prefix(name.trim_matches(['{', '}']))?.strip_prefix('='));
+    values
+        .next()
+        .filter(|value| !name.contains("HOME") && !unquoted(value).is_empty())
+        .map_or_else(|| word.into(), |value| value.replace(['"', '\''], "") + rest)
 }
 
 fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stage>) {

@@ -1,4 +1,4 @@
-//! Turns what an agent did into a [`Step`]: judged, bounded and redacted. No I/O happens here.
+//! Turns what an agent did into a [`Step`]: judged, bounded and redacted.
 
 pub mod change;
 pub mod diagnostic;
@@ -194,11 +194,14 @@ pub fn is_inside(file: &str) -> bool {
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
     let file =
         |edit: &FileEdit| if edit.path == patch::INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
-    let mut changes: Vec<Change> = edits.iter().take(MAX_CHANGES).map(|edit| Change::of(edit, file(edit))).collect();
-    for line in changes.iter_mut().flat_map(|change| &mut change.hunks).flatten() {
-        line.text = scrubber.without_known(std::mem::take(&mut line.text));
-    }
-    changes
+    let change = |edit: &FileEdit| {
+        let (mut change, scrubber) = (Change::of(edit, file(edit)), scrubber.beside(edit));
+        for line in change.hunks.iter_mut().flatten() {
+            line.text = scrubber.without_known(std::mem::take(&mut line.text));
+        }
+        change
+    };
+    edits.iter().take(MAX_CHANGES).map(change).collect()
 }
 
 /// Then any line of the output may be a secret that no pattern knows.

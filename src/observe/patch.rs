@@ -92,7 +92,7 @@ pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
 }
 
 /// The output of a stage that only repeats what it was given.
-fn printed(stage: &Stage) -> Option<String> {
+pub fn printed(stage: &Stage) -> Option<String> {
     let args =
         stage.command.words.iter().skip(1).map(|word| word.text.as_str()).skip_while(|arg| matches!(*arg, "-e" | "-n"));
     match stage.job.name() {

@@ -1,16 +1,19 @@
 //! Makes text fit to keep: no secrets, no control characters, no folders of this machine, and not too long.
 
+use std::fs;
 use std::path::Path;
 
 use super::job::{Job, is_flag};
-use crate::privacy::{REDACTED, Syntax, redact_as, secrets_in, within, without};
-use crate::project::Project;
-use crate::text::{clip, head, one_line};
+use crate::event::FileEdit;
+use crate::privacy::{REDACTED, Syntax, labelled_secrets, redact_as, secrets_in, within, without};
+use crate::project::{Project, expanded};
+use crate::text::{clip, head, one_line, tail};
 
 /// Stands for the root of whichever checkout the agent is in, where a `cd` must not be relative.
 pub const PROJECT_ROOT: &str = "<project root>";
 /// Redaction reads this far into a text, well past any length that is kept.
 const REACH: usize = 8 << 10;
+const MAX_FILE: u64 = 256 << 10;
 const MAX_WORDS: usize = 24;
 
 #[derive(Clone)]
@@ -45,6 +48,30 @@ impl<'a> Scrubber<'a> {
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         known.truncate(64);
         Self { known, is_clean, ..self.clone() }
+    }
+
+    /// An edit may replace only a value, and leave its label in the file.
+    pub fn beside(&self, edit: &FileEdit) -> Self {
+        let mut scrubber = self.clone();
+        let Some(old) =
+            edit.old.as_deref().filter(|old| old.len().max(edit.new.len()) <= REACH && !edit.new.is_empty())
+        else {
+            return scrubber;
+        };
+        let file = self.cwd.join(expanded(&edit.path, self.user_home));
+        let is_small = fs::metadata(&file).is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE);
+        let text = is_small.then(|| fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+        for at in memchr::memmem::find_iter(text.as_bytes(), &edit.new).take(4) {
+            let (before, after) = (tail(&text[..at], 300), head(&text[at + edit.new.len()..], 100));
+            for own in [old, &edit.new] {
+                let secrets = labelled_secrets(&[before, own, after].concat(), Syntax::of(&edit.path));
+                let secrets = within(&secrets, before.len()..before.len() + own.len());
+                scrubber.known.extend(
+                    secrets.into_iter().map(|secret| own[secret].to_owned()).filter(|secret| secret.len() >= 4),
+                );
+            }
+        }
+        scrubber
     }
 
     pub fn line(&self, text: &str, limit: usize) -> String {

@@ -3,6 +3,7 @@
 
 /// Substitutions nested deeper than this are read as plain words.
 pub const MAX_DEPTH: usize = 16;
+const MAX_CHOICES: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Word {
@@ -66,6 +67,20 @@ pub fn parse(source: &str) -> Vec<Command> {
 pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:=+@,".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// What the shell makes of `a{b,c}`.
+pub fn brace_choices(word: &str) -> Vec<String> {
+    let mut words = vec![word.to_owned()];
+    for _ in 0..4 {
+        let expand = |word: &String| {
+            let open = word.rmatch_indices('{').map(|(at, _)| at).find(|&at| !word[..at].ends_with('$'))?;
+            let (list, end) = word[open + 1..].split_once('}').filter(|(list, _)| list.contains(','))?;
+            Some(list.split(',').take(MAX_CHOICES).map(|choice| [&word[..open], choice, end].concat()).collect())
+        };
+        words = words.iter().flat_map(|word| expand(word).unwrap_or(vec![word.clone()])).take(MAX_CHOICES).collect();
+    }
+    words
 }
 
 const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"];

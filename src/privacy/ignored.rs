@@ -8,12 +8,14 @@ use percent_encoding::percent_decode_str;
 use super::paths::paths_in;
 use crate::event::Action;
 use crate::observe::Step;
-use crate::observe::job::{Stage, stages};
+use crate::observe::job::{Stage, stages, with_variables};
+use crate::observe::shell::brace_choices;
 use crate::project::{expanded, tidy};
 use crate::text::{glob, head};
 
 /// Every path is judged as it is written, and this many also by where their links lead, which takes the file system.
 const MAX_LOOKUPS: u32 = 256;
+const MOVES: &[&str] = &["-C", "--directory", "--cwd", "--prefix", "--dir"];
 
 pub struct Ignored<'a> {
     as_written: &'a [String],
@@ -26,7 +28,10 @@ pub struct Ignored<'a> {
 impl<'a> Ignored<'a> {
     /// `None` if no folder is ignored.
     pub fn of(as_written: &'a [String], user_home: &'a Path) -> Option<Self> {
-        let mut folders: Vec<PathBuf> = as_written.iter().map(|folder| expanded(folder, user_home)).collect();
+        let mut folders: Vec<PathBuf> = as_written
+            .iter()
+            .map(|folder| expanded(folder.trim_end_matches("/**").trim_end_matches("/*"), user_home))
+            .collect();
         folders.extend(
             folders.clone().iter().filter(|folder| folder.has_root()).filter_map(|folder| folder.canonicalize().ok()),
         );
@@ -48,7 +53,8 @@ impl<'a> Ignored<'a> {
                 return path.ancestors().any(|part| part.ends_with(folder));
             }
             // `~/cli*/a` names a path in `~/clients`; `~/*` does not.
-            let fits = |own: &str, name: &str| own == name || own.contains(char::is_alphanumeric) && glob(own, name);
+            let fits =
+                |own: &str, name: &str| glob(name, own) || own.contains(char::is_alphanumeric) && glob(own, name);
             let mut parts = path.iter();
             folder
                 .iter()
@@ -71,13 +77,18 @@ impl<'a> Ignored<'a> {
     }
 
     pub fn is_reached_by(&self, cwd: &Path, action: &Action) -> bool {
+        let all = if let Action::Shell(line) = action { stages(&line.replace("$(pwd)", "$PWD")) } else { Vec::new() };
         let reaches_in = |stage: &Stage| {
             let dir = stage.job.dir.as_deref().filter(|_| stage.job.name() != "cd").unwrap_or_default();
             let base = cwd.join(expanded(dir, self.user_home));
             let words = stage.command.words.iter().map(|word| &word.text).chain(&stage.job.prefix);
+            // `git -C DIR` and its like read their other paths from there.
+            let moved = stage.command.words.windows(2).find(|pair| MOVES.contains(&pair[0].text.as_str()));
+            let moved = moved.map(|pair| base.join(expanded(&pair[1].text, self.user_home)));
             let is_in = |word: &String| {
                 let is_prose = word.contains(char::is_whitespace);
-                self.holds(&base, word)
+                let spelled = brace_choices(&with_variables(word, &all));
+                spelled.iter().any(|word| [&base].into_iter().chain(&moved).any(|base| self.holds(base, word)))
                     || if is_prose {
                         self.is_named_in(&base, word)
                     } else {
@@ -88,7 +99,7 @@ impl<'a> Ignored<'a> {
         };
         match action {
             Action::Edits(edits) => edits.iter().any(|edit| self.holds(cwd, &edit.path)),
-            Action::Shell(line) => stages(line).iter().any(reaches_in) || self.is_named_in(cwd, line),
+            Action::Shell(line) => all.iter().any(reaches_in) || self.is_named_in(cwd, line),
         }
     }
 

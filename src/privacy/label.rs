@@ -17,12 +17,6 @@ pub enum Hint {
     Sure,
 }
 
-impl Hint {
-    pub fn weaker(self) -> Self {
-        if self == Self::Sure { Self::Likely } else { Self::Possible }
-    }
-}
-
 pub fn is_in_name(c: char) -> bool {
     c.is_alphanumeric() && !is_unspaced(c) || matches!(c, '_' | '-' | '.')
 }

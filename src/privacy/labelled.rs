@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::REDACTED;
 use super::label::{Hint, hint_of, is_in_name, labels};
-use super::literal::{is_generated, is_long_word, is_prose, secret_in};
+use super::literal::{is_generated, is_long_word, is_odd, is_prose, secret_in};
 use crate::episode::language_of;
 use crate::observe::patch::INLINE_SCRIPT;
 use crate::rules::CREDENTIALS;
@@ -91,7 +92,12 @@ impl<'a> Label<'a> {
             self.as_if(if is_lookup { Hint::Possible } else { self.hint }).expression(closed)
         } else if let Some(next) = rest.strip_prefix(',').filter(|_| is_quoted) {
             // Not the next of a list of field names.
-            let is_pair = self.is_flag() || self.before.trim_end_matches(['"', '\'', ' ']).ends_with('(');
+            let is_pair = self.is_flag()
+                || self
+                    .before
+                    .trim_end_matches(['"', '\''])
+                    .strip_suffix('(')
+                    .is_some_and(|call| call.ends_with(is_in_name));
             self.as_if(if is_pair { self.hint } else { Hint::Possible }).quoted(next.trim_start())
         } else if ["||", "??", "or ", "?:"].iter().any(|sign| rest.starts_with(sign)) {
             self.expression(rest)
@@ -105,7 +111,24 @@ impl<'a> Label<'a> {
         if secrets.is_empty() && self.is_given_as_name(is_quoted, rest) {
             secrets = self.held_value();
         }
-        secrets
+        if secrets.is_empty() && self.hint > Hint::Possible { self.odd_words_beside() } else { secrets }
+    }
+
+    /// Where no syntax ties a value to the label, any word of its line that looks like a secret is taken for one.
+    fn odd_words_beside(self) -> Vec<&'a str> {
+        let is_edge = |c: char| c.is_whitespace() || "\"'`()[]{}<>,;:=|/%&\\".contains(c);
+        let in_text = |text: &'a str| {
+            text.split(is_edge).map(|word| word.trim_end_matches('.')).filter(move |word| {
+                let start = word.as_ptr().addr() - text.as_ptr().addr();
+                let (before, after) = (&text[..start], &text[start + word.len()..]);
+                let is_quoted = before.ends_with(['"', '\'']) && after.starts_with(['"', '\'', '\\']);
+                let is_in_path = before.ends_with('/') && !before.ends_with(" /") && before.contains('.')
+                    || after.starts_with(['/', '(']);
+                let stands_out = is_long_word(word) && (is_quoted || word.len() >= 18);
+                (is_odd(word) && !is_in_path || stands_out) && (hint_of(word).is_none() || word.len() > 16)
+            })
+        };
+        in_text(self.before).chain(in_text(head(line_of(self.after), NEAR))).collect()
     }
 
     fn as_if(self, hint: Hint) -> Self {
@@ -167,8 +190,7 @@ impl<'a> Label<'a> {
         }
         // `invalid token: unexpected end of input`
         let is_message = sign == ": " && word.chars().all(char::is_alphabetic);
-        let goes_on = line[word.len()..].starts_with(' ');
-        if is_message && (is_prose(word) || goes_on && self.hint < Hint::Sure && !is_long_word(word)) {
+        if is_message && (is_prose(word) || self.hint < Hint::Sure && !is_long_word(word)) {
             return Vec::new();
         }
         self.literal(word)
@@ -184,7 +206,8 @@ impl<'a> Label<'a> {
             let is_field = || next.trim_start_matches(is_in_name).starts_with(['=', ':']);
             c.is_whitespace() && !line[..at].ends_with('\\')
                 || QUOTES.contains(&c) && (self.open_quote() == Some(c) || !next.starts_with(char::is_alphanumeric))
-                || matches!(c, '&' | ';' | ',') && (is_field() || next.starts_with(['&', '"']))
+                || matches!(c, '&' | ';' | ',')
+                    && (is_field() && !self.before.is_empty() || next.starts_with(['&', '"']))
                 || matches!(c, '，' | '。')
                 || line[at..].starts_with("</")
                 || line[at..].starts_with("\\n") && self.open_quote().is_some()
@@ -208,12 +231,17 @@ impl<'a> Label<'a> {
             return false;
         }
         // A password may hold a bracket, but seldom closes it.
-        let is_closed =
-            word.contains([')', ']', '>', '}', '"', '\'']) || !line[word.len()..].is_empty() || rest.len() == 1;
+        let is_closed = word.ends_with([')', ']', '>', '}', '?', '!'])
+            || word.contains(['"', '\''])
+            || word.contains(").")
+            || !line[word.len()..].is_empty()
+            || rest.len() == 1;
         if is_call && (is_closed || self.syntax == Syntax::Code) || is_keyword {
             return true;
         }
-        let ends_name = rest.is_empty() || rest.starts_with([' ', ',', ';', ')', '}', ']']) || rest.starts_with("->");
+        let ends_name = rest.is_empty()
+            || rest.trim_start_matches('!').starts_with([' ', ',', ';', ')', '}', ']'])
+            || rest.starts_with("->");
         if name.is_empty() || !ends_name || is_long_word(name) {
             return false;
         }
@@ -221,11 +249,14 @@ impl<'a> Label<'a> {
         let is_remark = self.open_quote().is_some() || self.before.contains('#') || self.before.contains("//");
         if self.syntax == Syntax::Code && !is_remark {
             let is_type = name.starts_with(char::is_uppercase) && sign.starts_with(':');
-            return !rest.is_empty() || sign.starts_with(' ') || is_type || !self.starts_line();
+            if !rest.is_empty() || sign.starts_with(' ') || is_type || !self.starts_line() {
+                return true;
+            }
         }
         let (root, last) = (name.split('.').next().unwrap_or(name), name.rsplit('.').next().unwrap_or(name));
-        let is_member =
-            root != name && (CREDENTIALS.receivers.has(root) || sign.contains('=') && hint_of(last).is_some());
+        let is_member = root != name
+            && (CREDENTIALS.receivers.has(root)
+                || sign.contains('=') && (hint_of(last).is_some() || root.contains('_')));
         is_member
             || is_argument && (parts(name).len() > 1 || name.len() < 6) && !name.contains(|c: char| c.is_ascii_digit())
     }
@@ -276,11 +307,13 @@ impl<'a> Label<'a> {
             |line: &str| line.trim_start_matches(|c| is_in_name(c) || " \"'".contains(c)).starts_with([':', '=']);
         let block = below.lines().take_while(is_indented).take(64);
         if !line_of(text).is_empty() {
-            block.map(str::trim).filter(|line| !line.is_empty()).collect()
+            // Stored lines have lost their indentation.
+            let lines = block.chain(Some(line_of(next)).filter(|line| !is_field(line.trim_end_matches('='))));
+            lines.map(str::trim).filter(|line| !line.is_empty() && *line != REDACTED).collect()
         } else if next.starts_with("- ") {
             let items =
                 below.lines().map_while(|line| line.trim_start().strip_prefix("- ")).filter(|item| !is_field(item));
-            items.flat_map(|item| self.as_if(self.hint.weaker()).argument(item)).collect()
+            items.flat_map(|item| self.argument(item)).collect()
         } else if is_field(line_of(next).trim_end_matches(['=', '"', '\'', ',', ';'])) {
             let values = block.filter_map(|line| line.split_once(": ")).map(|(_, value)| value);
             values.flat_map(|value| self.as_if(Hint::Possible).argument(value)).collect()
@@ -300,7 +333,7 @@ impl<'a> Label<'a> {
     fn argument(self, text: &'a str) -> Vec<&'a str> {
         match string_at(text) {
             Some((inside, _)) => self.literal(inside),
-            None if text.starts_with(['-', '<', '>', '|']) => Vec::new(),
+            None if text.starts_with(['-', '<', '>', '|']) || text.starts_with("id=") => Vec::new(),
             None => self.literal(self.word_at(line_of(text))),
         }
     }
@@ -330,7 +363,8 @@ impl<'a> Label<'a> {
         let (text, is_stated) = stated.unwrap_or((text, false));
         let is_odd = |word: &&str| {
             let has_digit = word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
-            let is_unlike_words = has_digit && word.len() >= 6 && !word.contains(['/', '(', '=']) || is_long_word(word);
+            let is_unlike_words =
+                has_digit && word.len() >= 6 && !word.contains(['/', '(', '=', ':']) || is_long_word(word);
             let ends_clause = !text[text.find(*word).unwrap_or(0) + word.len()..].starts_with(' ');
             let is_given = is_stated && word.len() >= if ends_clause { 6 } else { 9 } && !is_prose(word);
             if self.hint == Hint::Sure {
@@ -344,7 +378,7 @@ impl<'a> Label<'a> {
 
     /// `name: DB_PASSWORD`, `variable "db_password" {` and `password:` above a block have their value in a field nearby.
     fn is_given_as_name(self, is_quoted: bool, rest: &str) -> bool {
-        let field = parts(self.before).pop().unwrap_or_default();
+        let field = parts(self.before.trim_end_matches(|c| c == '/' || is_in_name(c))).pop().unwrap_or_default();
         let opens_block = line_of(rest.trim_start_matches([':', '=', ' ', '{', ']'])).is_empty();
         field.ends_with("name") || field.ends_with("key") || opens_block && (is_quoted || self.starts_line())
     }

@@ -9,7 +9,7 @@ use crate::text::extension;
 /// The part of `value` to remove: all of it, or what follows a scheme such as `Basic`.
 pub fn secret_in<'a>(value: &'a str, label: &str, hint: Hint) -> Option<&'a str> {
     let value = value.trim();
-    if let Some(default) = default_in(value) {
+    if let Some(default) = default_in(value).or(value.strip_prefix("!!str ")) {
         return secret_in(default, label, hint);
     }
     if is_placeholder(value) || is_place(value) || is_version(value) || repeats(value, label) {
@@ -22,7 +22,9 @@ pub fn secret_in<'a>(value: &'a str, label: &str, hint: Hint) -> Option<&'a str>
             Hint::Sure => 3,
             Hint::Likely if has_digit || !value.is_ascii() => 6,
             Hint::Likely => 9,
-            Hint::Possible => return is_generated(value).then_some(value),
+            Hint::Possible => {
+                return (is_generated(value) || is_long_word(value) && value.len() >= 16).then_some(value);
+            }
         };
         return (value.len() >= shortest && value.contains(char::is_alphanumeric)).then_some(value);
     };
@@ -47,17 +49,27 @@ fn default_in(value: &str) -> Option<&str> {
 /// A variable, a hole in a template, or a word such as `null`.
 pub fn is_placeholder(value: &str) -> bool {
     let value = value.trim_start_matches('\\');
-    let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "_:.->".contains(c)) && !is_generated(name);
+    let is_name =
+        |name: &str, signs: &str| name.chars().all(|c| c.is_alphanumeric() || signs.contains(c)) && !is_generated(name);
     let is_enclosed =
         [("<", ">"), ("{", "}"), ("[", "]"), ("%", "%"), ("%(", ")s"), ("__", "__")].iter().any(|(open, close)| {
             value
                 .strip_prefix(open)
                 .and_then(|rest| rest.strip_suffix(close))
-                .is_some_and(|inside| !is_generated(inside))
+                .is_some_and(|inside| is_name(inside, "_.-|/() []'\""))
         });
+    // `$ecretword` is no variable that anyone would name so.
+    let is_variable = |name: &str| {
+        is_name(name, "_:.->")
+            && (name.len() < 8
+                || parts(name).len() > 1
+                || !name.contains(char::is_lowercase)
+                || CREDENTIALS.sure.has(name))
+    };
     is_enclosed
-        || value.strip_prefix('$').is_some_and(is_name)
-        || ["${", "$(", "#{", "{{", "<%", "%s", "%q", "%v", "...", "`", REDACTED]
+        || value.strip_prefix('$').is_some_and(is_variable)
+        || value.starts_with('%') && value.split([' ', ',', '\\']).next().is_some_and(|format| format.len() == 2)
+        || ["${", "$(", "#{", "{{", "<%", "...\\", "!Ref ", "!Sub ", "`", REDACTED]
             .iter()
             .any(|start| value.starts_with(start))
         || CREDENTIALS.plain.has(&value.to_lowercase())
@@ -65,11 +77,12 @@ pub fn is_placeholder(value: &str) -> bool {
 
 /// A file or an address says where the secret is kept.
 fn is_place(value: &str) -> bool {
-    let is_file =
-        extension(value).is_some_and(|end| ["pem", "key", "crt", "json", "txt", "yml", "yaml"].contains(&end));
+    let is_file = extension(value)
+        .is_some_and(|end| ["pem", "key", "crt", "json", "txt", "yml", "yaml"].contains(&end))
+        && (value.contains('/') || value.matches('.').count() == 1);
     let is_path =
         ["/", "./", "../", "~/", "$HOME/", "http://", "https://"].iter().any(|start| value.starts_with(start));
-    (is_file || is_path) && !value.contains(' ') && !is_generated(value)
+    (is_file || is_path) && !value.contains([' ', '!', '+']) && !is_generated(value)
 }
 
 /// Packages are named for what they do: `"jsonwebtoken": "^9.0.2"`.
@@ -85,7 +98,9 @@ fn repeats(value: &str, label: &str) -> bool {
     let own = parts(label);
     let is_wordy = value.chars().all(|c| c.is_alphabetic() || "_- :".contains(c));
     let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
-    is_wordy && (parts(value).iter().all(|part| own.contains(part)) || is_constant && hint_of(value).is_some())
+    is_wordy
+        && (parts(value).iter().all(|part| own.contains(part))
+            || is_constant && value.rsplit('_').next().and_then(hint_of).is_some())
 }
 
 /// Letters and digits in one long run, or a UUID.
@@ -99,6 +114,21 @@ pub fn is_generated(value: &str) -> bool {
     let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
     runs.clone().map(str::len).eq([8, 4, 4, 4, 12])
         || runs.any(|run| run.len() >= 8 && is_mixed(run) || switches_case(run))
+}
+
+/// Like a password or a key, and like no name: `9f3c1a7be2d04c55`, `x7Qp2mv9`, `Maplemoon63`, `two.words.42`, `s3cr!t#pw`.
+pub fn is_odd(word: &str) -> bool {
+    let switches =
+        word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
+    let (stem, number) = word.split_at(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    let is_hash = matches!(word.len(), 40 | 64) && word.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_mixed = switches >= 4 && word.chars().all(char::is_alphanumeric) && !is_hash;
+    let is_numbered = stem.len() >= 6
+        && number.len() >= 2
+        && !number.parse::<u32>().is_ok_and(u32::is_power_of_two)
+        && stem.chars().skip(1).all(|c| c.is_lowercase() || c == '.');
+    let has_sign = switches > 0 && word.trim_matches(['!', '#']).contains(['!', '#']) && !word.contains(['.', '_']);
+    word.len() >= 8 && word.contains(char::is_alphabetic) && (is_mixed || is_numbered || has_sign)
 }
 
 /// Several words run together, as few words of a language and few names are.

@@ -55,7 +55,16 @@ pub fn secrets_in(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
     // A backslash continues a command on the next line. The spaces keep every offset as it was.
     let text = &text.replace("\\\n", "  ").replace("\\\r\n", "   ");
     let lower = text.to_ascii_lowercase();
-    let mut found: Vec<_> = rules::secrets().flat_map(|rule| matches(rule, text, &lower)).collect();
+    // A command may be written as a list.
+    let as_command = text.replace("\", \"", "    ").replace("\",\"", "   ");
+    let in_any_form = |rule| {
+        [text, &as_command]
+            .into_iter()
+            .take(1 + usize::from(as_command != *text))
+            .flat_map(|text| matches(rule, text, &lower))
+            .collect::<Vec<_>>()
+    };
+    let mut found: Vec<_> = rules::secrets().flat_map(in_any_form).collect();
     found.extend(labelled_secrets(text, syntax));
     found.extend(tokens::prefixed(text).chain(tokens::key_blocks(text)));
     let speaks_of_secrets =

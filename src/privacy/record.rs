@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{REDACTED, Syntax, redact_as, secrets_in};
+use super::{REDACTED, Syntax, secrets_in, without};
 
 /// Fields that hold our own words, hashes and dates.
 const OURS: &[&str] = &[
@@ -49,28 +49,45 @@ pub fn visit(
 
 /// What only a neighbouring word or line shows to be a secret goes too, and so does any repeat of it. False if nothing did.
 pub fn redact(record: &mut Value) -> bool {
-    let syntax = |file: Option<&str>| file.map_or(Syntax::Unknown, Syntax::of);
-    let mut known: Vec<String> = Vec::new();
+    let (mut everywhere, mut changed_words, mut has_changed) = (Vec::new(), Vec::new(), false);
     visit(record, "", None, &mut |value, name, file| {
-        let text = match value {
-            Value::String(text) if name != "words" => text.clone(),
-            Value::Array(_) if matches!(name, "words" | "prefix") => texts(value).join(" "),
-            Value::Array(_) if file.is_some() => texts(value).into_iter().map(unsigned).collect::<Vec<_>>().join("\n"),
+        let is_command = matches!(name, "words" | "prefix");
+        let text = match &*value {
+            Value::String(text) if !is_command => text.clone(),
+            Value::Array(_) if is_command => texts(value).join(" "),
+            Value::Array(_) if name == "lines" => texts(value).into_iter().map(unsigned).collect::<Vec<_>>().join("\n"),
+            Value::Array(_) if name == "hunks" => texts(value).join("\n"),
             _ => return,
         };
-        let secrets = secrets_in(&text, syntax(file)).into_iter().flat_map(|secret| text[secret].lines());
-        known.extend(secrets.map(|secret| secret.trim_matches(['"', '\'', ' ']).to_owned()));
+        let found = secrets_in(&text, file.map_or(Syntax::Unknown, Syntax::of));
+        let secrets = found.iter().flat_map(|secret| text[secret.clone()].lines());
+        let secrets: Vec<String> = secrets.map(|secret| secret.trim_matches(['"', '\'', ' ']).to_owned()).collect();
+        has_changed |= match value {
+            Value::String(own) => std::mem::replace(own, without(&text, found).into()) != *own,
+            list => remove(list, &secrets),
+        };
+        // A password such as `postgres` is a word of the error too, and the lesson is found by that.
+        let is_word = |secret: &String| secret.len() < 12 && secret.chars().all(char::is_alphabetic);
+        changed_words.extend(secrets.iter().filter(|_| name == "to").cloned());
+        everywhere.extend(secrets.into_iter().filter(|secret| is_command || !is_word(secret)));
     });
-    known.retain(|secret| !secret.is_empty());
-    known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    if let Some(change) = record.pointer_mut("/fix/command") {
+        has_changed |= remove(change, &changed_words);
+    }
+    remove(record, &everywhere) || has_changed
+}
+
+fn remove(record: &mut Value, secrets: &[String]) -> bool {
+    let mut secrets: Vec<&String> =
+        secrets.iter().filter(|secret| !secret.is_empty() && !REDACTED.contains(*secret)).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let mut has_changed = false;
-    if !known.is_empty() {
-        visit(record, "", None, &mut |value, name, file| {
+    if !secrets.is_empty() {
+        visit(record, "", None, &mut |value, name, _| {
             let Value::String(text) = value else { return };
             let is_path = matches!(name, "file" | "files" | "dir" | "cwd");
-            let repeats = known.iter().filter(|secret| secret.len() >= 4 && !is_path || *secret == text);
-            let clean = repeats
-                .fold(redact_as(text, syntax(file)).into_owned(), |clean, secret| clean.replace(secret, REDACTED));
+            let repeats = secrets.iter().filter(|secret| secret.len() >= 4 && !is_path || **secret == text);
+            let clean = repeats.fold(text.clone(), |clean, secret| clean.replace(*secret, REDACTED));
             has_changed |= clean != *text;
             *text = clean;
         });

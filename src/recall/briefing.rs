@@ -34,11 +34,12 @@ impl Briefing {
         let heading = format!("{TAG} Known in this project. {CAVEAT}");
         let mut briefing = Self { text: heading.clone(), rules: Vec::new() };
         let (facts, ranked) = (Facts::of(store.facts(project, 2)?, guard, now), ranked(store, project, 12, now)?);
+        let mut layout = facts.layout_line(guard.root);
         // What was imported gets only the room that the user's own leaves.
         for imported in [false, true] {
-            for note in store.notes(project, imported, MAX_NOTES)? {
-                note_line(&note, guard, |title| quoted(title, 200)).map(|line| briefing.add(&format!("note: {line}")));
-            }
+            let notes = store.notes(project, imported, 4 * MAX_NOTES)?;
+            let lines = notes.iter().filter_map(|note| note_line(note, guard, |title| quoted(title, 200)));
+            lines.take(MAX_NOTES as usize).for_each(|line| _ = briefing.add(&format!("note: {line}")));
             facts.checks_line(imported).map(|line| briefing.add(&line));
             for rule in ranked.iter().filter(|rule| rule.origin.is_some() == imported) {
                 let repeats = briefing.rules.iter().any(|known| {
@@ -52,11 +53,13 @@ impl Briefing {
                     briefing.rules.push(rule.clone());
                 }
             }
+            // It is not worth a briefing by itself.
+            if let Some(line) = layout.take_if(|_| briefing.text != heading) {
+                briefing.add(&line);
+            }
         }
         if briefing.text == heading {
             briefing.text.clear();
-        } else if let Some(line) = facts.layout_line(guard.root) {
-            briefing.add(&line);
         }
         Ok(briefing)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
-use super::Pack;
+use super::{GuardRule, Pack, Tool};
 use crate::home::files_in;
 use crate::settings::parse_toml;
 
@@ -40,6 +40,10 @@ impl PackFile {
             Ok(rules) => pack.rules = rules,
             Err(_) => pack.read_rule_by_rule(),
         }
+        let idle = pack.rules.guard.extract_if(.., |rule| rule.matches_nothing());
+        pack.broken.extend(idle.map(|rule| {
+            anyhow!("{}: the rule `{}` needs commands, files, wipes or a regex", pack.path.display(), rule.name)
+        }));
         pack
     }
 
@@ -49,9 +53,19 @@ impl PackFile {
         let is_header = |line: &str| {
             let name = line.trim_start().strip_prefix('[').unwrap_or_default().trim_start_matches(['[', ' ']);
             name.starts_with(char::is_alphabetic)
+                || line.ends_with("]]") && !line.contains('=')
+                || ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark))
         };
         let mut skipped = 0;
-        for table in lines.chunk_by(|_, next| !is_header(next)).take(1000) {
+        // A second name starts a rule that has lost its header.
+        let mut has_name = false;
+        let goes_on = |_: &&str, next: &&str| {
+            let is_name = next.starts_with("name");
+            let starts = is_header(next) || is_name && has_name;
+            has_name = is_name || has_name && !starts;
+            !starts
+        };
+        for table in lines.chunk_by(goes_on).take(1000) {
             // The empty lines keep the number that an error names.
             match parse_toml::<Pack>(&("\n".repeat(skipped) + &table.join("\n")), &self.path) {
                 Ok(rules) => self.rules.append(rules),
@@ -77,6 +91,16 @@ fn text_of(file: &Path) -> Result<String> {
     let text = String::from_utf8_lossy(&fs::read(file)?).into_owned();
     ensure!(!text.contains('\0'), "it is UTF-16 or binary; save it as UTF-8");
     Ok(text)
+}
+
+impl GuardRule {
+    fn matches_nothing(&self) -> bool {
+        self.commands.iter().all(|phrase| phrase.trim().is_empty())
+            && self.files.is_empty()
+            && self.wipes.is_empty()
+            && self.regex.is_none()
+            && self.tool != Some(Tool::Edit)
+    }
 }
 
 impl Pack {

@@ -162,6 +162,7 @@ pub struct Shell {
     pub wrappers: Vec<String>,
     pub interpreters: Vec<String>,
     pub runners: Vec<String>,
+    pub carriers: Vec<String>,
     pub unclustered: Vec<String>,
     pub groups: Vec<String>,
     pub cosmetic: Vec<String>,
@@ -188,6 +189,8 @@ pub struct Files {
 pub struct Bypasses {
     pub destructive: Vec<String>,
     pub verbs: Vec<String>,
+    pub cleanings: Vec<String>,
+    pub data: Vec<String>,
     pub statements: Vec<String>,
     pub sparing: Vec<String>,
     pub commands: Vec<String>,

@@ -62,14 +62,12 @@ impl Imported {
                 store.save(&mut episode)?;
                 self.added += 1;
             }
+            // The user's own record is told as theirs, so it takes neither words nor counts.
+            Some(known) if known.origin.is_none() => self.unchanged += 1,
             Some(known) => {
                 let mut merged = known.clone();
                 if merged.sessions.len() + episode.sessions.len() > MAX_SESSIONS {
                     episode.sessions.clear();
-                }
-                // The user's own record is told as theirs, so it takes counts and no words.
-                if known.origin.is_none() {
-                    (episode.tried, episode.diagnostics) = Default::default();
                 }
                 merged.absorb(&episode);
                 merged.occurrences = known.occurrences.max(episode.occurrences).max(merged.sessions.len() as u32);

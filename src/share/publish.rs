@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::episode::{Episode, Feedback, Id, Kind};
+use crate::observe::job::Job;
 use crate::observe::patch::INLINE_SCRIPT;
 use crate::observe::{PROJECT_ROOT, is_inside};
 use crate::privacy::paths::paths_in;
@@ -79,7 +80,19 @@ impl Repository<'_> {
             if dir.starts_with("..") { !self.is_local(dir, None) } else { self.has(dir) }
         };
         let names_local_path = |line: &String| paths_in(line).into_iter().any(|path| self.is_local(&line[path], None));
-        folders.all(is_own)
+        // The error of `make -C ../other` is that project's.
+        let is_other_project = |word: &str| {
+            let place = self.project.root.join(expanded(word, self.user_home));
+            self.is_local(word, None)
+                && (word.starts_with("..")
+                    || place
+                        .ancestors()
+                        .take_while(|folder| *folder != self.user_home)
+                        .any(|folder| folder.join(".git").exists()))
+        };
+        !fix.outside
+            && !episode.job.iter().flat_map(Job::args).any(is_other_project)
+            && folders.all(is_own)
             && fix.edits.iter().all(|edit| {
                 if edit.file == INLINE_SCRIPT { !edit.lines.iter().any(names_local_path) } else { self.has(&edit.file) }
             })
@@ -126,6 +139,8 @@ impl Repository<'_> {
 
     fn is_local(&self, path: &str, file: Option<&str>) -> bool {
         let root = &self.project.root;
+        let path = &path.replace(['"', '\''], "").replace("\\ ", " ").replace('\\', "/");
+        let path = ["./", "$PWD/", "${PWD}/"].iter().fold(path.as_str(), |path, here| path.trim_start_matches(here));
         if path.starts_with("../") || path == ".." {
             return match file {
                 Some(file) => !tidy(&root.join(file).join("..").join(path)).starts_with(root),
@@ -136,7 +151,10 @@ impl Repository<'_> {
                 }
             };
         }
-        let full = expanded(&path.replace('\\', "/"), self.user_home);
+        let full = expanded(path, self.user_home);
+        if full.to_string_lossy().starts_with('~') && path.contains('/') {
+            return true;
+        }
         let spelled = format!("{}/", full.display());
         let is_among = |folders: &[String]| folders.iter().any(|folder| glob(&format!("{folder}/*"), &spelled));
         let has_drive = spelled.get(1..3) == Some(":/");

@@ -21,7 +21,7 @@ impl Store {
         if recent.iter().any(|known| known.call == entry.call) {
             return Ok(());
         }
-        entry.seal(self.mark(LAST)?.unwrap_or(0) + 1, recent.first().map_or("", |last| &last.hash));
+        entry.seal(self.last_audit_number()?.unwrap_or(0) + 1, recent.first().map_or("", |last| &last.hash));
         self.run(
             "INSERT INTO audit VALUES (?, ?, ?)",
             params![entry.number, entry.session, serde_json::to_string(&entry)?],
@@ -63,15 +63,17 @@ impl Store {
 
     /// After a repair, which may have lost the number of the last entry.
     pub(super) fn reconnect_audit(&self) -> Result<()> {
-        let last = self.one("SELECT max(id) FROM audit", [])?.max(self.mark(LAST)?);
-        last.map_or(Ok(()), |last| self.set_mark(LAST, last, None))
+        self.last_audit_number()?.map_or(Ok(()), |last| self.set_mark(LAST, last, None))
+    }
+
+    fn last_audit_number(&self) -> Result<Option<Id>> {
+        Ok(self.one("SELECT max(id) FROM audit", [])?.max(self.mark(LAST)?))
     }
 
     /// The newest entry always stays, for the next to link to.
-    pub(super) fn prune_audit(&self, kept: RangeInclusive<Time>) -> Result<()> {
+    pub(super) fn prune_audit(&self, before: Time) -> Result<()> {
         let entries = self.audit()?;
-        let old =
-            entries.iter().take_while(|entry| !kept.contains(&entry.at)).count().min(entries.len().saturating_sub(1));
+        let old = entries.iter().take_while(|entry| entry.at < before).count().min(entries.len().saturating_sub(1));
         if old > 0 {
             self.run("DELETE FROM audit WHERE id < ?", [entries[old].number])?;
             self.set_mark(FIRST, entries[old].number, None)?;

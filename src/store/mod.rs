@@ -33,6 +33,7 @@ pub use marks::Mark;
 pub use projects::{Owner, ProjectRow};
 pub use repair::Salvage;
 use rusqlite::config::DbConfig;
+use rusqlite::ffi::{SQLITE_BUSY, SQLITE_CORRUPT};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use serde::de::DeserializeOwned;
 pub use steps::{Activity, TICKS};
@@ -78,6 +79,7 @@ impl Store {
     pub fn open(folder: &Path, patience: Patience) -> Result<Self> {
         let file = folder.join(DATABASE);
         let open = || {
+            ensure!(!repair::is_in_repair(folder), failure(SQLITE_BUSY, "it is being repaired"));
             if !file.exists() {
                 create_private_dir(folder)?;
             }
@@ -136,7 +138,11 @@ impl Store {
     /// For a hook that is about to take another event. False if a repair or the user has replaced the file meanwhile.
     pub fn renew(&mut self) -> bool {
         self.deadline = self.deadline.map(|_| Instant::now() + HOOK_PATIENCE);
-        !self.is_upgrading && self.folder.as_ref().is_none_or(|folder| inode(&folder.join(DATABASE)) == self.inode)
+        !self.is_upgrading && self.is_current()
+    }
+
+    fn is_current(&self) -> bool {
+        self.folder.as_ref().is_none_or(|folder| inode(&folder.join(DATABASE)) == self.inode)
     }
 
     fn patience(&self) -> Duration {
@@ -164,6 +170,7 @@ impl Store {
         let format = || self.one::<u32>("PRAGMA user_version", []).map(|format| format.unwrap_or(0) as usize);
         self.wait_for_locks()?;
         let found = format()?;
+        ensure!(found < 200, failure(SQLITE_CORRUPT, "its format number is damaged"));
         if found > MIGRATIONS.len() {
             bail!(Newer(found));
         }
@@ -223,7 +230,9 @@ impl Store {
 
     fn transaction<T>(&self, work: impl FnOnce() -> Result<T>, end: &str) -> Result<T> {
         self.seize("BEGIN IMMEDIATE").context("cannot write to the store")?;
-        let result = work().and_then(|result| Ok(self.db.execute_batch(end).map(|()| result)?));
+        let is_free = self.folder.as_deref().is_none_or(|folder| !repair::is_in_repair(folder)) && self.is_current();
+        let result = if is_free { work() } else { Err(failure(SQLITE_BUSY, "the store is being repaired").into()) };
+        let result = result.and_then(|result| Ok(self.db.execute_batch(end).map(|()| result)?));
         if !self.db.is_autocommit() {
             self.db.execute_batch("ROLLBACK")?;
         }
@@ -323,8 +332,15 @@ impl std::fmt::Display for Newer {
     }
 }
 
+fn failure(code: i32, message: &str) -> rusqlite::Error {
+    rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(code), Some(message.into()))
+}
+
 fn sqlite_code(error: &anyhow::Error) -> Option<ErrorCode> {
-    error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()
+    match error.downcast_ref::<rusqlite::Error>()? {
+        rusqlite::Error::SqlInputError { error, .. } => Some(error.code),
+        other => other.sqlite_error_code(),
+    }
 }
 
 /// The whole chain of causes, but for the one in which SQLite repeats itself.
@@ -346,8 +362,10 @@ pub fn is_busy(error: &anyhow::Error) -> bool {
     matches!(sqlite_code(error), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
 }
 
+/// A plain SQL error means that the tables are not as we made them.
 pub fn is_ruined(error: &anyhow::Error) -> bool {
-    error.is::<Unreadable>() || matches!(sqlite_code(error), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+    error.is::<Unreadable>()
+        || matches!(sqlite_code(error), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown))
 }
 
 /// The store failed, and not the work that it was given.

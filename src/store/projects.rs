@@ -10,7 +10,7 @@ use super::{Mark, Store};
 use crate::clock::Time;
 use crate::episode::Id;
 use crate::privacy::{REDACTED, redact};
-use crate::project::{Project, Stamp, cloned_at};
+use crate::project::{Project, Stamp, created_at, was_restarted_after};
 use crate::text::file_name;
 
 /// How many other checkouts of a project are looked at for a change of remote.
@@ -91,15 +91,19 @@ impl Store {
 
     fn is_still_in_its_folder(&self, known: &Checkout, now: &Project) -> Result<bool> {
         let has_same_remote = known.remote == now.remote;
-        if now.stamp.is_unknown() || now.stamp.is_same(&known.stamp) || has_same_remote && now.remote.is_some() {
+        if now.stamp.is_unknown()
+            || now.stamp.is_same(&known.stamp)
+            || has_same_remote && now.stamp.is_copy_of(&known.stamp)
+        {
             return Ok(true);
         }
-        if !known.stamp.is_unknown() {
-            return Ok(has_same_remote && now.stamp.is_copy_of(&known.stamp));
-        }
-        // With no stamp to go by, only a repository that is younger than all that was learned is another.
         let last_seen = self.one("SELECT max(at) FROM episodes WHERE project = ?", [known.owner.project])?.map(Time);
-        Ok(known.remote.is_none() || cloned_at(&now.main).zip(last_seen).is_none_or(|(cloned, seen)| cloned <= seen))
+        if !known.stamp.is_unknown() {
+            return Ok(last_seen.is_some_and(|seen| was_restarted_after(&now.main, seen)));
+        }
+        // With no stamp to go by, only a repository with another remote, and younger than all that was learned, is another.
+        let is_older = created_at(&now.main.join(".git")).zip(last_seen).is_none_or(|(cloned, seen)| cloned <= seen);
+        Ok(has_same_remote || known.remote.is_none() || is_older)
     }
 
     fn project_with(&self, remote: Option<&str>) -> Result<Option<Id>> {

@@ -3,20 +3,26 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use rusqlite::params_from_iter;
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::config::DbConfig;
+use rusqlite::ffi::SQLITE_CORRUPT;
 use rusqlite::types::Value;
+use rusqlite::{Connection, params_from_iter};
 use serde::Serialize;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::pages::Pages;
-use super::{DATABASE, Mark, Patience, Store};
+use super::{DATABASE, HOOK_PATIENCE, Mark, Patience, Store, failure, is_busy};
 use crate::audit::Entry;
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
+use crate::key::Key;
 use crate::observe::Step;
 use crate::thread::Thread;
 
 const SET_ASIDE: &str = "ruined-";
+/// Locked while a repair runs.
+const NOTICE: &str = "repairing";
 
 /// Each table, its columns, and how many of them a row has at least. A column is the row's id (`#`), an integer (`i`),
 /// a text (`t`), a JSON record (`j`) or anything (`?`); a capital may be null too. The other tables are derived.
@@ -45,13 +51,20 @@ impl Store {
     /// Fails if the database or a record in it is damaged, or it cannot be written.
     pub fn check(&self) -> Result<()> {
         self.check_pages()?;
-        self.each_episode(None, |_| Ok(()))?;
-        self.all("SELECT body FROM steps", [], |row| self.body::<Step>(row, 0).map(drop))?;
-        self.all("SELECT body FROM threads", [], |row| self.body::<Thread>(row, 0).map(drop))?;
-        self.audit()?;
-        self.project_ids()?
-            .into_iter()
-            .try_for_each(|project| self.project(project).and(self.facts(project, 0)).map(drop))?;
+        for table @ (name, columns, _) in TABLES {
+            self.all(&format!("SELECT * FROM {name}"), [], |row| {
+                let mut values = (0..columns.len()).map(|at| row.get(at)).collect::<Result<Vec<Value>, _>>()?;
+                let id = columns.starts_with('#').then(|| values[0] = Value::Null).map(|()| 0);
+                fits(table, id, &values).then_some(()).context("it is damaged")
+            })?;
+        }
+        let orphans = "SELECT id FROM episodes WHERE project NOT IN (SELECT id FROM projects)";
+        self.all::<()>(orphans, [], |_| bail!("its project is gone"))?;
+        // A column may have lost its name.
+        self.episode(0)
+            .and(self.steps(Key::default(), 0..0, 0))
+            .and(self.thread(Key::default()))
+            .and(self.facts(0, 0))?;
         self.ensure_all_was_read()?;
         self.rehearse(|| self.set_mark(Mark::Setting("writable"), 0, None))
     }
@@ -59,15 +72,14 @@ impl Store {
     pub(super) fn check_pages(&self) -> Result<()> {
         // Unlike `quick_check`, it sees an index that has lost some of its rows.
         let verdict: Option<String> = self.one("PRAGMA integrity_check(1)", [])?;
-        let damaged =
-            rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), verdict.clone());
-        ensure!(verdict.as_deref() == Some("ok"), damaged);
+        ensure!(verdict.as_deref() == Some("ok"), failure(SQLITE_CORRUPT, verdict.as_deref().unwrap_or_default()));
         Ok(())
     }
 
     /// The damaged database is kept beside the new one. With `dry_run`, it only counts.
     pub fn salvage(folder: &Path, now: Time, dry_run: bool) -> Result<Salvage> {
         let (file, log) = (folder.join(DATABASE), folder.join(format!("{DATABASE}-wal")));
+        let _notice = Self::keep_others_out(folder)?;
         let (old, old_log) = (fs::read(&file)?, fs::read(&log).unwrap_or_default());
         let workshop = tempfile::Builder::new().prefix(SET_ASIDE).tempdir_in(folder)?;
         let store = Self::open(workshop.path(), Patience::Command)?;
@@ -96,6 +108,24 @@ impl Store {
         Ok(salvage)
     }
 
+    /// Until the result is dropped, the store counts as locked, so hooks leave their steps in the spool.
+    fn keep_others_out(folder: &Path) -> Result<NamedTempFile> {
+        ensure!(!is_in_repair(folder), "another repair is running");
+        let notice = NamedTempFile::from_parts(
+            fs::File::create(folder.join(NOTICE))?,
+            TempPath::try_from_path(folder.join(NOTICE))?,
+        );
+        notice.as_file().lock()?;
+        // Those that are opening it finish that, and one that is writing commits. A ruined file has no writer.
+        std::thread::sleep(2 * HOOK_PATIENCE);
+        let db = Connection::open(folder.join(DATABASE))?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        match db.execute_batch("BEGIN IMMEDIATE; ROLLBACK").map_err(anyhow::Error::from) {
+            Err(error) if is_busy(&error) => Err(error),
+            _ => Ok(notice),
+        }
+    }
+
     fn take_rows(&self, pages: &Pages) -> Result<()> {
         // The old store's own marks say whether its text was redacted as this release would.
         self.run("DELETE FROM marks", [])?;
@@ -122,6 +152,10 @@ impl Store {
         let files = fs::read_dir(folder).into_iter().flatten().flatten();
         files.filter(|file| file.file_name().to_string_lossy().starts_with(SET_ASIDE)).map(|file| file.path()).collect()
     }
+}
+
+pub fn is_in_repair(folder: &Path) -> bool {
+    fs::File::open(folder.join(NOTICE)).is_ok_and(|notice| notice.try_lock_shared().is_err())
 }
 
 fn fits((table, columns, fewest): &(&str, &str, usize), id: Option<Id>, row: &[Value]) -> bool {

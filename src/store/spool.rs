@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,10 +17,13 @@ const LIMIT: usize = 2000;
 pub fn put(data: &Path, actor: &Actor, entry: &impl Serialize) -> Result<()> {
     let folder = data.join("spool");
     create_private_dir(&folder)?;
-    ensure!(fs::read_dir(&folder)?.count() < LIMIT, "the spool is full, so this step is lost");
+    let earlier = waiting(data);
+    ensure!(earlier.len() < LIMIT, "the spool is full, so this step is lost");
     let file = tempfile::NamedTempFile::new_in(&folder)?;
     fs::write(&file, serde_json::to_vec(entry)?)?;
-    let nanos = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos();
+    // The clock may have been set back.
+    let last = earlier.last().and_then(|file| file.file_name()?.to_str()?.split('-').next()?.parse::<u128>().ok());
+    let nanos = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos().max(last.unwrap_or(0) + 1);
     file.persist(folder.join(format!("{nanos:020}-{}-of-{}.json", actor.call, actor.thread)))?;
     Ok(())
 }
@@ -35,14 +38,14 @@ pub fn may_be_of(file: &Path, thread: Key) -> bool {
     name.split_once("-of-").is_none_or(|(_, own)| own == thread.to_string())
 }
 
-/// `None` if another process has taken it, or it is damaged.
-pub fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
+/// `None` if another process has taken it.
+pub fn read<T: DeserializeOwned>(file: &Path) -> Option<Result<T>> {
+    Some(serde_json::from_slice(&fs::read(file).ok()?).context("a step in the spool was damaged, and is lost"))
 }
 
 pub fn redact(data: &Path) -> Result<()> {
     for file in waiting(data) {
-        if let Some(mut entry) = read(&file)
+        if let Some(Ok(mut entry)) = read(&file)
             && crate::privacy::record::redact(&mut entry)
         {
             replace_file(&file, entry.to_string())?;

@@ -116,6 +116,10 @@ impl Store {
         Ok(steps)
     }
 
+    pub fn count_steps(&self) -> Result<u32> {
+        Ok(self.one("SELECT count(*) FROM steps", [])?.unwrap_or(0))
+    }
+
     pub fn last_live_event(&self, client: &str) -> Result<Option<Time>> {
         let sql = "SELECT id FROM steps WHERE live AND client = ? ORDER BY id DESC LIMIT 1";
         Ok(self.one::<Id>(sql, [client])?.map(|id| Time(id / TICKS)))

@@ -25,7 +25,7 @@ impl Store {
             return Ok(true);
         }
         self.write(|| {
-            let is_done = noted.filter(|noted| *noted < now).map_or(Ok(true), |noted| self.prune(noted, now))?;
+            let is_done = noted.filter(|noted| *noted < now).map_or(Ok(true), |noted| self.prune(noted))?;
             is_done.then(|| self.set_mark(PRUNED, now.0, None)).transpose().map(|_| is_done)
         })
     }
@@ -33,7 +33,7 @@ impl Store {
     /// After `learn`, which brings in old records by the thousand.
     pub fn prune_all(&self, now: Time) -> Result<()> {
         let noted = self.mark(PRUNED)?.map_or(now, Time);
-        while !self.write(|| self.prune(now.min(noted), now.max(noted)))? {}
+        while !self.write(|| self.prune(now.min(noted)))? {}
         Ok(())
     }
 
@@ -41,11 +41,9 @@ impl Store {
         if self.mark(PRUNED)?.is_none() { self.set_mark(PRUNED, now.0, None) } else { Ok(()) }
     }
 
-    /// Deletes one batch of what has faded, when the time is between `now` and `latest`. False if there is more.
-    pub fn prune(&self, now: Time, latest: Time) -> Result<bool> {
+    /// Deletes one batch of what has faded. False if there is more.
+    pub fn prune(&self, now: Time) -> Result<bool> {
         let (steps_end, records_end) = (now.minus(STEP_DAYS * DAY), now.minus(RECORD_DAYS * DAY));
-        // What a clock that ran ahead stamped would stay until that day came.
-        let future = latest.minus(-STEP_DAYS * DAY);
         let batch_end: Option<Id> = self.one("SELECT id FROM steps ORDER BY id LIMIT 1 OFFSET ?", [BATCH])?;
         let batch_end = batch_end.unwrap_or(Id::MAX).min(steps_end.0 * TICKS);
         self.delete_steps("id < ?", &batch_end)?;
@@ -55,12 +53,11 @@ impl Store {
         if batch_end < steps_end.0 * TICKS || faded.len() as u32 == BATCH / 10 {
             return Ok(false);
         }
-        self.delete_steps("id > ?", &(future.0 * TICKS))?;
-        self.run("DELETE FROM threads WHERE at NOT BETWEEN ? AND ?", [steps_end.0, future.0])?;
+        self.run("DELETE FROM threads WHERE at < ?", [steps_end.0])?;
         self.run("DELETE FROM advice WHERE at < ?", [records_end.0])?;
         self.run("DELETE FROM facts WHERE at < ?", [records_end.0])?;
         self.run("DELETE FROM marks WHERE expires < ?", [now.0])?;
-        self.prune_audit(records_end..=future)?;
+        self.prune_audit(records_end)?;
         if self.mark(FINGERPRINT)?.is_some_and(|version| version != fingerprint::VERSION) {
             self.relink_all()?;
         }

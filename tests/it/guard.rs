@@ -174,7 +174,7 @@ fn forgetting_and_pruning_leave_a_chain_that_verifies() {
     assert_lacks(&sandbox.stored(), &["falcon"]);
     assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 4);
     let later = Time::now().minus(-200 * DAY);
-    assert!(Store::open(&sandbox.data(), Patience::Command).unwrap().prune(later, later).unwrap());
+    assert!(Store::open(&sandbox.data(), Patience::Command).unwrap().prune(later).unwrap());
     sandbox.agent().before("rm -rf /");
     assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
 }
