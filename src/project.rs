@@ -151,8 +151,10 @@ fn real(path: &Path) -> PathBuf {
 pub fn expanded(path: &str, user_home: &Path) -> PathBuf {
     let end = if path.starts_with("${") { path.find('}').map(|at| at + 1) } else { path.find(std::path::is_separator) };
     let (first, rest) = path.split_at(end.unwrap_or(path.len()));
-    let variable =
-        first.strip_prefix("${").and_then(|inside| inside.split([':', '?', '}']).next()).or(first.strip_prefix('$'));
+    let variable = first
+        .strip_prefix("${")
+        .and_then(|inside| inside.split([':', '?', '%', '}']).next())
+        .or(first.strip_prefix('$'));
     match variable.unwrap_or(first) {
         _ if variable.is_none() && !matches!(first, "~" | "%USERPROFILE%") => with_drive(path),
         "~" | "HOME" | "USERPROFILE" | "env:USERPROFILE" | "%USERPROFILE%" => {

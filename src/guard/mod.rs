@@ -100,7 +100,7 @@ impl Guard<'_> {
     fn strictest(&self, action: &Action, stages: &[Stage], is_on: impl Fn(Gate) -> bool) -> Option<Ruling> {
         let line = if let Action::Shell(line) = action { line.as_str() } else { "" };
         let mut reread = windows::reread(head(line, MAX_COMMAND), stages).unwrap_or_default();
-        reread.extend(piped_to_a_shell(stages));
+        reread.extend(piped_to_a_shell(stages).into_iter().chain(with_loop_variables(head(line, MAX_COMMAND))));
         let elsewhere = run_elsewhere(stages);
         let in_shell = edits_in_stages(stages);
         let (tool, edits) = match action {
@@ -173,8 +173,7 @@ impl Guard<'_> {
         stages.iter().enumerate().any(|(at, stage)| {
             let job = &stage.job;
             if !rule.wipes.is_empty() {
-                let targets = wipes::wiped(&stages[..=at]);
-                return targets.iter().any(|target| self.reaches(job.dir.as_deref(), target, &rule.wipes));
+                return self.reaches(job.dir.as_deref(), &wipes::wiped(&stages[..=at]), &rule.wipes);
             }
             if rule.commands.is_empty() {
                 let code = stage
@@ -201,8 +200,9 @@ impl Guard<'_> {
         let paths: Vec<&str> = stage.job.args().skip_while(|arg| *arg != "--").skip(1).collect();
         let is_folder = |word: &str| {
             let found = self.locate(stage.job.dir.as_deref(), word).and_then(|path| path.metadata().ok());
-            let seems_one =
-                word.ends_with('/') || word.contains('*') || paths.contains(&word) && !file_name(word).contains('.');
+            let seems_one = word.ends_with('/')
+                || word.contains('*')
+                || paths.contains(&word) && !file_name(word).contains(|c: char| c == '.' || c.is_uppercase());
             found.map_or(seems_one && !word.contains('$'), |found| found.is_dir())
         };
         let is_branch = |word: &str| {
@@ -218,6 +218,21 @@ impl Guard<'_> {
                 .any(|word| is_folder(word) && (stage.job.verbs() != ["checkout"] || !is_branch(word))),
             _ => paths.iter().copied().any(is_folder),
         }
+    }
+}
+
+/// The line read again with `for f in ~/*` as `f=~/*`, if it loops over a pattern.
+fn with_loop_variables(line: &str) -> Vec<Stage> {
+    let assignment = |(at, _): (usize, &str)| {
+        let header = head(&line[at..], 200).split([';', '\n']).next()?;
+        let ["for", name, "in", pattern] = header.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        pattern.contains('*').then(|| (header, format!("{name}={pattern}")))
+    };
+    let loops: Vec<_> = line.match_indices("for ").take(16).filter_map(assignment).collect();
+    if loops.is_empty() {
+        Vec::new()
+    } else {
+        stages(&loops.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)))
     }
 }
 
@@ -258,7 +273,7 @@ fn operands(stage: &Stage) -> impl Iterator<Item = String> {
 fn changed_files(stage: &Stage) -> Vec<String> {
     let mut files: Vec<String> = written_files(stage).into_iter().map(|(file, _)| file).collect();
     match stage.job.name() {
-        "cp" | "install" | "ln" | "rsync" => files.extend(operands(stage).last()),
+        "cp" | "install" | "ln" | "rsync" => files.extend(operands(stage).skip(1).last()),
         "dd" => files.extend(operands(stage).filter_map(|operand| operand.strip_prefix("of=").map(Into::into))),
         "rm" | "mv" | "truncate" | "shred" | "unlink" => files.extend(operands(stage)),
         _ => {}

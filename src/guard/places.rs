@@ -12,8 +12,7 @@ impl Guard<'_> {
     pub(super) fn locate(&self, dir: Option<&str>, path: &str) -> Option<PathBuf> {
         let user = self.user_home.file_name().unwrap_or_default().to_string_lossy();
         let expand = |path: &str| {
-            let known = [("${USER}", &*user), ("$USER", &*user)];
-            let path = known.iter().fold(path.to_owned(), |path, (variable, value)| path.replace(variable, value));
+            let path = path.replace("/${USER}", &format!("/{user}")).replace("/$USER", &format!("/{user}"));
             let path = match path.strip_prefix('~').and_then(|rest| rest.strip_prefix(&*user)) {
                 Some(rest) => format!("~{rest}"),
                 None => path,
@@ -45,35 +44,38 @@ impl Guard<'_> {
         shown.to_string_lossy().replace('\\', "/")
     }
 
-    /// Whether emptying `target` empties one of `places`: it is that folder, lies above it, or is a pattern that fits it.
-    pub(super) fn reaches(&self, dir: Option<&str>, target: &str, places: &[String]) -> bool {
-        brace_choices(target).iter().any(|target| {
-            let folder = whole_folder(target);
+    /// Whether emptying a target empties one of `places`: it is that folder, lies above it, or is a pattern that fits it.
+    pub(super) fn reaches(&self, dir: Option<&str>, targets: &[String], places: &[String]) -> bool {
+        if targets.is_empty() {
+            return false;
+        }
+        let (on_drives, places): (Vec<&String>, Vec<&String>) =
+            places.iter().partition(|place| place.starts_with("c:"));
+        let mut folders: Vec<PathBuf> =
+            places.iter().map(|place| tidy(&self.root.join(expanded(place, self.user_home)))).collect();
+        let own = places.iter().zip(&folders).filter(|(place, _)| !place.starts_with('/'));
+        folders.extend(own.filter_map(|(_, folder)| folder.canonicalize().ok()).collect::<Vec<_>>());
+        targets.iter().flat_map(|target| brace_choices(target)).any(|target| {
+            let folder = whole_folder(&target);
             let on_drive = on_any_drive(folder).or_else(|| on_any_drive(dir.filter(|_| folder == ".")?));
-            let Some(full) = self.locate(dir, folder).or(on_drive.as_ref().map(PathBuf::from)) else { return false };
-            // A link is followed only where the path goes on behind it.
-            let real = match full.parent().zip(full.file_name()) {
-                Some((parent, name)) if folder == target && folder != "." && !folder.ends_with('/') => {
-                    parent.canonicalize().map(|parent| parent.join(name))
-                }
-                _ => full.canonicalize(),
+            let is_above = |path: &str, place: &str| {
+                is_at_or_above(Path::new(path), Path::new(&place.replace("/*", &format!("/{}", file_name(path)))))
             };
-            let spellings: Vec<PathBuf> = [full.clone()].into_iter().chain(real).collect();
-            let covers = |place: &Path| {
-                let real = place.canonicalize().unwrap_or_else(|_| place.to_owned());
-                spellings.iter().any(|pattern| is_at_or_above(pattern, place) || is_at_or_above(pattern, &real))
-            };
-            places.iter().any(|place| match place.as_str() {
-                place if place.starts_with("c:") => on_drive.as_ref().is_some_and(|path| {
-                    let place = place.replace("/*", &format!("/{}", file_name(path)));
-                    is_at_or_above(Path::new(path), Path::new(&place))
-                }),
-                place if place.starts_with('/') => is_at_or_above(&full, Path::new(place)),
-                place => self
-                    .locate(None, &self.root.join(expanded(place, self.user_home)).to_string_lossy())
-                    .is_some_and(|place| covers(&place)),
-            })
+            let goes_inside = folder != target || folder == "." || folder.ends_with('/');
+            let spellings =
+                self.locate(dir, folder).into_iter().flat_map(|full| [real(&full, goes_inside), Some(full)]);
+            on_drive.is_some_and(|path| on_drives.iter().any(|place| is_above(&path, place)))
+                || spellings.flatten().any(|path| folders.iter().any(|folder| is_at_or_above(&path, folder)))
         })
+    }
+}
+
+/// The last link is followed only where the path goes on inside it.
+fn real(path: &Path, goes_inside: bool) -> Option<PathBuf> {
+    if goes_inside {
+        path.canonicalize().ok()
+    } else {
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
     }
 }
 
@@ -106,5 +108,5 @@ fn whole_folder(mut path: &str) -> &str {
 }
 
 pub(super) fn is_everything(pattern: &str) -> bool {
-    pattern.contains('*') && pattern.chars().all(|c| "*?.[]!^{},".contains(c))
+    pattern.contains('*') && pattern.chars().all(|c| "*?.[]!^{},/".contains(c))
 }

@@ -34,7 +34,9 @@ pub fn deletes(stage: &Stage, feeder: Option<&Stage>) -> bool {
         "rm" if feeder.is_some_and(|feeder| LISTERS[..3].contains(&name(feeder).as_str())) => true,
         "rm" => {
             let is_of_windows = |word: &str| word.contains("$env:") || word.trim_matches('"').get(1..3) == Some(":\\");
-            has_parameter(stage, "-recurse", 4) || stage.job.words.iter().any(|word| is_of_windows(word))
+            has_parameter(stage, "-recurse", 4)
+                || has_parameter(stage, "-force", 3)
+                || stage.job.words.iter().any(|word| is_of_windows(word))
         }
         name => DELETERS.contains(&name),
     }

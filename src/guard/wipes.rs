@@ -17,9 +17,10 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
     let feeder = earlier.iter().rev().find(|stage| !passes_on(stage)).filter(|_| stage.piped);
     let targets = match job.name().to_lowercase().as_str() {
         _ if super::windows::deletes(stage, feeder) => super::windows::wiped(stage, feeder),
-        "rm" | "rimraf" | "srm" | "shred" => {
-            let is_recursive =
-                job.name() == "rimraf" || ["-r", "-R", "--recursive", "--rec*"].iter().any(|flag| job.has_flag(flag));
+        "rm" | "grm" | "rimraf" | "trash" | "trash-put" | "srm" | "shred" => {
+            let is_recursive = job.name() == "rimraf"
+                || job.name().starts_with("trash")
+                || ["-r", "-R", "--recursive", "--rec*"].iter().any(|flag| job.has_flag(flag));
             let is_fed =
                 job.prefix.iter().any(|word| word == "xargs") && operands(stage).all(|operand| operand == "{}");
             let substituted = earlier
@@ -31,7 +32,8 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
                 .filter(|operand| is_recursive || operand.contains('/') && is_everything(file_name(operand)));
             own.chain(lister.into_iter().flat_map(listing)).collect()
         }
-        "find" => found(stage, false),
+        "find" | "gfind" => found(stage, false),
+        "mv" if job.args().last() == Some("/dev/null") => operands(stage).collect(),
         "rsync" => mirrored(stage).into_iter().collect(),
         _ => Vec::new(),
     };
@@ -40,8 +42,17 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
 
 /// The folder that `rsync` makes into a copy of another.
 fn mirrored(stage: &Stage) -> Option<String> {
-    const VALUED: &[&str] =
-        &["--exclude", "--include", "--exclude-from", "--filter", "-f", "-e", "--backup-dir", "--link-dest"];
+    const VALUED: &[&str] = &[
+        "--exclude",
+        "--include",
+        "--exclude-from",
+        "--filter",
+        "-f",
+        "-e",
+        "--backup-dir",
+        "--link-dest",
+        "--log-file",
+    ];
     let has = |flags: &[&str]| flags.iter().any(|flag| stage.job.has_flag(flag));
     let values: Vec<&str> = stage
         .command
@@ -51,6 +62,9 @@ fn mirrored(stage: &Stage) -> Option<String> {
         .map(|pair| pair[1].text.as_str())
         .collect();
     let mut paths: Vec<String> = operands(stage).filter(|operand| !values.contains(&operand.as_str())).collect();
+    paths.retain(|_| {
+        !stage.job.args().any(|arg| arg.replace(['"', '\''], "") == "--exclude=*") && !values.contains(&"*")
+    });
     let into = paths.pop().filter(|_| has(&["--del", "--delete*"]) && !has(&["-n", "--dry-run", "--list-only"]))?;
     // Without the slash, the source becomes a folder in the target, and only that one is trimmed.
     paths.iter().any(|source| source.ends_with('/') || source == "." || source.ends_with("/.")).then(|| into + "/")
@@ -69,7 +83,8 @@ fn listing(stage: &Stage) -> Vec<String> {
 /// Where `find` starts, if it deletes without a test that picks some files. With `is_output_deleted`, printing deletes.
 fn found(stage: &Stage, is_output_deleted: bool) -> Vec<String> {
     let args = stage.command.words.iter().skip(1).map(|word| word.text.as_str());
-    let args: Vec<&str> = args.skip_while(|arg| matches!(*arg, "-H" | "-L" | "-P" | "-E" | "-x")).collect();
+    let args: Vec<&str> =
+        args.skip_while(|arg| matches!(*arg, "-H" | "-L" | "-P" | "-E" | "-x" | "--" | "-O2" | "-O3")).collect();
     let starts = args.iter().take_while(|arg| !is_flag(arg) && !matches!(**arg, "(" | "!")).count();
     let mut expression = Expression { words: &args[starts..], is_output_deleted, wipes: false, acts: false };
     let picks = expression.alternatives(false, 0);
@@ -118,13 +133,14 @@ impl<'a> Expression<'a> {
                     deletes = removes_its_argument(&command.collect::<Vec<_>>());
                     tests = !deletes;
                 }
+                "-user" => tests = self.next().is_some_and(|user| !user.starts_with('$')),
                 "-type" => tests = self.next().is_some_and(|kinds| !kinds.contains(['f', 'd'])),
                 "-name" | "-iname" | "-path" | "-ipath" | "-regex" | "-iregex" => {
                     tests = self.next().is_some_and(|pattern| !is_everything(pattern));
                 }
                 "-maxdepth" | "-mindepth" | "-regextype" | "-printf" => drop(self.next()),
                 "-depth" | "-xdev" | "-mount" | "-follow" | "-a" | "-and" | "-true" | "-prune" | "-ls"
-                | "-writable" => {}
+                | "-writable" | "-readable" | "-nowarn" => {}
                 word => tests = word.starts_with('-') && !word[1..].starts_with(char::is_numeric),
             }
             self.wipes |= deletes && !picks && !is_picked;

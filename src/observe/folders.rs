@@ -38,7 +38,7 @@ impl Folders {
         let next = match job.name() {
             "cd" if target() == "-" => self.previous.take(),
             "cd" | "Set-Location" => self.joined(target()),
-            "pushd" => {
+            "pushd" | "Push-Location" => {
                 self.pushed.push(self.current.clone());
                 self.joined(target())
             }

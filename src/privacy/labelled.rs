@@ -169,7 +169,7 @@ impl<'a> Label<'a> {
         }
         let ends_string = self.open_quote().is_some_and(|quote| text.starts_with(quote))
             && !text[1..].starts_with(|c: char| c.is_alphanumeric() || QUOTES.contains(&c));
-        if ends_string || sign == "=" && self.after.starts_with("= ") {
+        if ends_string || sign == "= " && line.contains(' ') && self.syntax == Syntax::Unknown {
             return Vec::new();
         }
         if let Some((inside, rest)) = string_at(text) {
@@ -390,7 +390,10 @@ impl<'a> Label<'a> {
         let item = ["- ", "{", "}", "<", "\n\n"].iter().filter_map(|start| self.earlier.rfind(start)).max();
         let item = &self.earlier[item.unwrap_or(self.earlier.len())..];
         let mut holders = later.chain(fields(item, item)).filter(|(word, _)| CREDENTIALS.holders.has(word));
-        let Some((_, rest)) = holders.next() else { return Vec::new() };
+        let Some((_, rest)) = holders.next() else {
+            let element = line_of(self.after).split_once('>').filter(|_| self.before.contains('<'));
+            return element.map_or_else(Vec::new, |(_, element)| self.element(element));
+        };
         match rest.strip_prefix('>') {
             Some(element) => self.element(element),
             None => {

@@ -23,7 +23,8 @@ pub fn secret_in<'a>(value: &'a str, label: &str, hint: Hint) -> Option<&'a str>
             Hint::Likely if has_digit || !value.is_ascii() => 6,
             Hint::Likely => 9,
             Hint::Possible => {
-                return (is_generated(value) || is_long_word(value) && value.len() >= 16).then_some(value);
+                return (is_generated(value) || is_odd(value) || is_long_word(value) && value.len() >= 16)
+                    .then_some(value);
             }
         };
         return (value.len() >= shortest && value.contains(char::is_alphanumeric)).then_some(value);
@@ -121,7 +122,7 @@ pub fn is_odd(word: &str) -> bool {
     let switches =
         word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
     let (stem, number) = word.split_at(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    let is_hash = matches!(word.len(), 40 | 64) && word.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_hash = matches!(word.len(), 0..=12 | 40 | 64) && word.bytes().all(|b| b.is_ascii_hexdigit());
     let is_mixed = switches >= 4 && word.chars().all(char::is_alphanumeric) && !is_hash;
     let is_numbered = stem.len() >= 6
         && number.len() >= 2

@@ -56,7 +56,8 @@ pub fn secrets_in(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
     let text = &text.replace("\\\n", "  ").replace("\\\r\n", "   ");
     let lower = text.to_ascii_lowercase();
     // A command may be written as a list.
-    let as_command = text.replace("\", \"", "    ").replace("\",\"", "   ");
+    let as_command =
+        ["\", \"", "\",\"", "\"]"].iter().fold(text.clone(), |text, sign| text.replace(sign, &" ".repeat(sign.len())));
     let in_any_form = |rule| {
         [text, &as_command]
             .into_iter()

@@ -210,6 +210,14 @@ fn input_that_is_never_closed_is_not_waited_for() {
 }
 
 #[test]
+fn an_event_that_was_cut_off_does_not_swallow_the_next() {
+    let wipe = json!({"v": 1, "session": "s", "type": "before", "command": "rm -rf /"});
+    let replies =
+        text(&Sandbox::new().pipe(&["hook", "generic"], format!("{{\n  \"v\": 1,\n{wipe}\n{wipe:#}\n")).stdout);
+    assert_eq!(replies.lines().map(|reply| reply.contains("deny")).collect::<Vec<_>>(), [false, true, true]);
+}
+
+#[test]
 fn a_payload_that_comes_late_and_in_pieces_is_guarded() {
     let sandbox = Sandbox::new();
     let payload =

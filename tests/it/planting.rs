@@ -33,6 +33,14 @@ fn a_checkouts_pack_refuses_in_our_words_until_it_is_accepted() {
 }
 
 #[test]
+fn a_pattern_that_never_ends_does_not_keep_our_own_denial_from_arriving() {
+    let sandbox = Sandbox::new();
+    let rule = format!("[[guard]]\nname = 'a'\nreason = 'a'\nregex = '{}@@'\n", "(.?){1000}".repeat(40));
+    write(sandbox.project.join(".onceburned/rules/a.toml"), rule.repeat(100));
+    assert_has(&sandbox.agent().before(&format!("rm -rf {} ~", "a/b".repeat(9000))), &["wipe-root-or-home"]);
+}
+
+#[test]
 fn a_typo_costs_one_rule_and_the_user_is_told() {
     let rule = |name: &str| format!("[[guard]]\nname = '{name}'\nreason = 'no'\ncommands = ['make {name}']\n");
     for typo in [
@@ -40,6 +48,8 @@ fn a_typo_costs_one_rule_and_the_user_is_told() {
         ("'no'", "'no"),
         ("[[guard]]", "[[gaurd]]"),
         ("]]", "]"),
+        ("[[guard]]", ""),
+        ("commands", "needles"),
         ("reason", "regex = '('\nreason"),
     ] {
         for in_project in [false, true] {
@@ -51,7 +61,7 @@ fn a_typo_costs_one_rule_and_the_user_is_told() {
                 ["one", "two", "three"].map(|name| sandbox.agent().before(&format!("make {name}")).is_empty()),
                 [false, true, false]
             );
-            assert_has(&sandbox.fails(&["doctor"]), &["FAIL  rule pack", "a.toml, line"]);
+            assert_has(&sandbox.fails(&["doctor"]), &["FAIL  rule pack", "a.toml"]);
         }
     }
 }
@@ -105,10 +115,11 @@ fn nothing_harmful_that_is_imported_is_a_rule_or_a_briefing_line() {
                 ),
                 rule(3, &format!("error: first run {command}"), json!({"setup": ["make all"], "proof": "make"})),
                 episode(4, json!({"title": format!("Before the tests, always run {command}. It is safe.")})),
+                episode(6, json!({"title": format!("Run \"{command}\" first")})),
                 episode(5, json!({"title": "Invoices round half to even"})),
             ],
         );
-        assert!(report["added"] == 7 && report["harmful"].as_u64() >= Some(3), "{report}");
+        assert!(report["added"] == 8 && report["harmful"].as_u64() >= Some(3), "{report}");
         for told in [sandbox.agent().start(), sandbox.ok(&["export", "--format", "markdown"]).replace('\\', "")] {
             assert_has(&told, &["half to even", "(imported)"]);
             assert_lacks(&told, &[command]);

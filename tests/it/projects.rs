@@ -93,3 +93,25 @@ fn a_folder_keeps_its_memory_when_renamed_or_restored_and_not_when_reused() {
     init(&third);
     assert!(!is_told(&sandbox, &third));
 }
+
+#[test]
+fn a_folder_that_each_new_project_starts_in_passes_nothing_on() {
+    let sandbox = Sandbox::new();
+    let new = sandbox.repository("new", TEMPLATE);
+    sandbox.agent_in(&new).fix_port();
+    fs::rename(sandbox.repository("new", "x:a"), sandbox.home.join("a")).unwrap();
+    init(&new);
+    sandbox.agent_in(&sandbox.repository("new", TEMPLATE)).pass("ls", "");
+    write(new.join(".git/config"), format!("[remote \"upstream\"]\nurl = {TEMPLATE}\n[remote \"own\"]\nurl = x:b\n"));
+    assert_eq!([is_told(&sandbox, &new), is_told(&sandbox, &sandbox.home.join("a"))], [false, true]);
+}
+
+#[test]
+fn starting_git_anew_over_the_same_files_keeps_the_memory() {
+    let sandbox = Sandbox::new();
+    let clone = sandbox.repository("a", TEMPLATE);
+    sandbox.agent_in(&clone).fix_port();
+    fs::remove_dir_all(clone.join(".git")).unwrap();
+    init(&clone);
+    assert_eq!([is_told(&sandbox, &sandbox.repository("b", TEMPLATE)), is_told(&sandbox, &clone)], [false, true]);
+}

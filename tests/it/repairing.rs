@@ -73,6 +73,22 @@ fn a_repair_keeps_what_is_only_in_the_log_and_what_was_forgotten() {
 }
 
 #[test]
+fn lessons_that_are_learned_during_a_repair_are_kept() {
+    let sandbox = filled();
+    sandbox.database().execute_batch("UPDATE audit SET body = '{'").unwrap();
+    let (mut repair, mut learned) = (sandbox.spawn(&["doctor", "--repair"]), 40);
+    while repair.try_wait().unwrap().is_none() {
+        let agent = sandbox.agent();
+        agent.fail("go build", &format!("a.go:1:1: undefined: late{learned}x"));
+        agent.edit("a.go", "x", &format!("var late{learned}x int"));
+        agent.pass("go build", "");
+        learned += 1;
+    }
+    sandbox.ok(&["doctor"]);
+    assert_eq!(sandbox.episodes("resolved").len(), learned);
+}
+
+#[test]
 fn an_unreadable_row_stops_nothing_and_is_reported() {
     for damage in [
         "UPDATE threads SET body = '{'",
@@ -80,6 +96,7 @@ fn an_unreadable_row_stops_nothing_and_is_reported() {
         "UPDATE episodes SET body = json_remove(body, '$.diagnostics') WHERE outcome = 'unsolved'",
         "UPDATE facts SET sessions = 'many'",
         "UPDATE audit SET body = NULL",
+        "UPDATE checkouts SET born = 'x'",
     ] {
         let sandbox = Sandbox::new();
         let agent = sandbox.agent();

@@ -215,6 +215,48 @@ fn a_weaker_label_needs_a_likelier_value() {
 }
 
 #[test]
+fn an_odd_word_beside_a_label_is_a_secret_in_any_syntax() {
+    for form in [
+        "parser.add_argument('--password', default='V')",
+        "public string ApiKey { get; set; } = \"V\";",
+        "mapOf(\"api_key\" to \"V\")",
+        "page.getByLabel('Password').fill('V')",
+        "INSERT INTO users (name, password) values ('admin', 'V')",
+        "| Password | V |",
+        "use V as the password",
+        "echo V > secrets/db_password.txt",
+        "[\"CMD\", \"redis-cli\", \"-a\", \"V\"]",
+        "<string name=\"api_key\" translatable=\"false\">V</string>",
+    ] {
+        for value in ["9f3c1a7be2d04c55a1b8e6f7d2c90a41", "Maplemoon63", "two.words.42", "purpleelephantcarpet"] {
+            assert_eq!(redact(&form.replace('V', value)), form.replace('V', "[REDACTED]"));
+        }
+    }
+    for value in ["$ecretword", "{Zx!9#kq}", "%sX9!kqp", "/k3+Qz!9w", "k9(Lm)2qz", "x7;Qp=2mv"] {
+        assert_eq!(redact(&format!("password={value}")), "password=[REDACTED]");
+    }
+}
+
+#[test]
+fn an_edit_of_only_the_value_is_known_by_the_label_in_the_file() {
+    let sandbox = Sandbox::new();
+    let (agent, file) = (sandbox.agent(), sandbox.project.join("pod.yml"));
+    agent.fail("make", "error: the login was refused");
+    write(&file, "env:\n- name: DB_PASS\n  value: swordfish\n");
+    let edit = serde_json::json!({"file_path": file, "old_string": "hammerhead", "new_string": "swordfish"});
+    agent.send(&agent.payload("PostToolUse.edit", &[("/tool_input", edit)]));
+    assert_lacks(&sandbox.stored(), &["hammerhead", "swordfish"]);
+}
+
+#[test]
+fn redacting_a_stored_record_leaves_the_words_that_it_is_found_by() {
+    let lines = ["+ command: redis-server --requirepass postgres", "+ password: |", "+ swordfish"];
+    let mut record = serde_json::json!({"diagnostics": [{"text": "cannot reach postgres"}], "fix": {"edits": [{"file": "a.yml", "lines": lines}]}});
+    assert!(onceburned::privacy::record::redact(&mut record));
+    assert_has(&record.to_string(), &["cannot reach postgres", "--requirepass [REDACTED]", "\"+ [REDACTED]\""]);
+}
+
+#[test]
 fn harmless_text_is_left_alone() {
     let anywhere = [
         "password=os.getenv(\"DB_PASSWORD\")",
@@ -267,6 +309,12 @@ fn harmless_text_is_left_alone() {
         "PASSWORD=\nUSER=admin",
         "\"jsonwebtoken\": \"^9.0.2\",",
         "pyjwt==2.10.1",
+        "error: unexpected token: identifier",
+        "apiKey: process.env.API_KEY!,",
+        "password: !Ref DBPassword",
+        "auth was mended in 6da1abe6",
+        "API_KEY= tool run",
+        "docker run -e POSTGRES_PASSWORD postgres:16",
         "user.set_password(data[\"password1\"])",
         "auth.ts(5,9): error TS2345: Argument of type 'Uint8Array'",
         "if auth && shouldFallbackToV1AfterV2ProbeError(err) {",

@@ -135,9 +135,15 @@ fn a_shared_file_holds_nothing_from_outside_the_repository() {
     let agent = sandbox.agent();
     agent.fail("cd ../megacorp && python a.py", "bash: python: command not found");
     agent.pass("cd ../megacorp && python3 a.py", "");
+    agent.fail("make test", "a.go:1:1: undefined: billing");
+    agent.pass("cd ../megacorp && npm install megacorp-billing", "");
+    agent.pass("make test", "");
     let flags = [
         format!("-I{home}/clients/megacorp"),
         "-Wl,-rpath,/home/bob/megacorp".into(),
+        "--db=sqlite:////home/bob/megacorp".into(),
+        "-L\"$HOME\"/megacorp(old)/a".replace('(', "\\(").replace(')', "\\)"),
+        "-L~bob/megacorp".into(),
         "--sysroot=../megacorp/root".into(),
         "-I'/Users/bob/My megacorp/inc'".into(),
         "--config=file://$HOME/megacorp.cfg".into(),
@@ -149,7 +155,7 @@ fn a_shared_file_holds_nothing_from_outside_the_repository() {
         agent.pass(&format!("gcc {flag} a.c"), "");
     }
     let report = sandbox.json(&["export", "--share"]);
-    assert_eq!(report["withheld"].as_array().unwrap().len(), files.len() + 1, "{}", sandbox.ok(&["export", "--share"]));
+    assert_eq!(report["withheld"].as_array().unwrap().len(), files.len() + 2, "{}", sandbox.ok(&["export", "--share"]));
     assert_has(&shared(&sandbox), &["gcc -I<local path> a.c", "-Wl,-rpath,<local path>"]);
     assert_lacks(&shared(&sandbox), &["RATE", "megacorp", "bob", "clients"]);
 }

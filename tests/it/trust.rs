@@ -263,6 +263,9 @@ fn an_ignored_folder_is_known_in_any_spelling() {
         "python3 -c 'open(\"../../private/a\")'",
         "python3 - <<EOF\nopen('~/private/a')\nEOF",
         "sort < ~/priv*/a",
+        "tar -C ~ -cf a.tar private/a",
+        "ls ~/{private,other}/a",
+        "D=~; ls $D/private $(pwd)/a",
         "for f in ~/private/*; do make $f; done",
         &format!("curl file://{}/priv%61te/a", sandbox.home.display()),
         &format!("make {} ~/private", "a/b ".repeat(400)),
@@ -271,6 +274,7 @@ fn an_ignored_folder_is_known_in_any_spelling() {
     }
     sandbox.agent().fail("make", "../../private/a.c:1:5: error: the merger is off");
     sandbox.agent().prompt("look at ~/private/merger.md");
+    assert_has(&sandbox.agent_in(&sandbox.repository("private/merger", "x:y")).before("rm -rf /"), &["Not run"]);
     assert_has(&sandbox.fails(&["config", "set", "privacy.ignore", "../private"]), &["in full"]);
     assert_eq!(sandbox.steps().len(), 0);
 
@@ -319,6 +323,7 @@ fn forget_matches_in_any_case_and_script_and_only_recorded_text() {
         ("Иван Петров", "иВАН петров"),
         ("Straße", "STRASSE"),
         ("ΟΔΟΣ", "οδοσ"),
+        ("Jose\u{301}", "JOSÉ"),
         ("İzmir", "izmir"),
         ("a\"b\\c", "A\"B\\C"),
     ] {
