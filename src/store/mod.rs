@@ -3,6 +3,7 @@
 mod advice;
 mod audit;
 mod episodes;
+mod error;
 mod facts;
 pub mod faults;
 mod forget;
@@ -27,6 +28,8 @@ use std::time::{Duration, Instant};
 pub use advice::{AdviceKind, AdviceResult, Impact};
 use anyhow::{Context, Result, bail, ensure};
 pub use episodes::Lookup;
+pub use error::{Newer, describe, is_busy, is_down, is_ruined};
+use error::{Unreadable, failure};
 pub use facts::Fact;
 pub use forget::Quotes;
 pub use marks::Mark;
@@ -34,7 +37,7 @@ pub use projects::{Owner, ProjectRow};
 pub use repair::Salvage;
 use rusqlite::config::DbConfig;
 use rusqlite::ffi::{SQLITE_BUSY, SQLITE_CORRUPT};
-use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+use rusqlite::{Connection, OpenFlags, Params, Row};
 use serde::de::DeserializeOwned;
 pub use steps::{Activity, TICKS};
 #[cfg(feature = "semantic")]
@@ -42,7 +45,6 @@ pub use vectors::{Topic, Vectors};
 
 use crate::home::create_private_dir;
 use crate::project::inode;
-use crate::text::counted;
 
 /// Only ever add to this list: a store's format is the number of these that it has had.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
@@ -312,63 +314,4 @@ impl Drop for Store {
             drop(self.checkpoint());
         }
     }
-}
-
-#[derive(Debug)]
-pub struct Unreadable(u32);
-
-impl std::fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} of the store could not be read", counted(self.0, "damaged record"))
-    }
-}
-
-#[derive(Debug)]
-pub struct Newer(usize);
-
-impl std::fmt::Display for Newer {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "it has format {}, from a newer release; upgrade onceburned", self.0)
-    }
-}
-
-fn failure(code: i32, message: &str) -> rusqlite::Error {
-    rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(code), Some(message.into()))
-}
-
-fn sqlite_code(error: &anyhow::Error) -> Option<ErrorCode> {
-    match error.downcast_ref::<rusqlite::Error>()? {
-        rusqlite::Error::SqlInputError { error, .. } => Some(error.code),
-        other => other.sqlite_error_code(),
-    }
-}
-
-/// The whole chain of causes, but for the one in which SQLite repeats itself.
-pub fn describe(error: &anyhow::Error) -> String {
-    let causes = error
-        .chain()
-        .filter(|cause| !cause.is::<rusqlite::ffi::Error>())
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ");
-    if error.is::<rusqlite::Error>() && !causes.contains("store") {
-        format!("the store failed: {causes}")
-    } else {
-        causes
-    }
-}
-
-pub fn is_busy(error: &anyhow::Error) -> bool {
-    matches!(sqlite_code(error), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
-}
-
-/// A plain SQL error means that the tables are not as we made them.
-pub fn is_ruined(error: &anyhow::Error) -> bool {
-    error.is::<Unreadable>()
-        || matches!(sqlite_code(error), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown))
-}
-
-/// The store failed, and not the work that it was given.
-pub fn is_down(error: &anyhow::Error) -> bool {
-    sqlite_code(error).is_some_and(|code| code != ErrorCode::ConstraintViolation)
 }

@@ -1,10 +1,13 @@
 //! Finds the value that a label has, whatever the syntax: an assignment, a flag, a header, a call, a tag or a sentence.
 
+mod code;
+mod nearby;
+
 use std::ops::Range;
 
 use super::REDACTED;
-use super::label::{Hint, hint_of, is_in_name, labels};
-use super::literal::{is_generated, is_long_word, is_odd, is_prose, secret_in};
+use super::label::{Hint, is_in_name, labels};
+use super::literal::{is_generated, is_long_word, is_prose, secret_in};
 use crate::episode::language_of;
 use crate::observe::patch::INLINE_SCRIPT;
 use crate::rules::CREDENTIALS;
@@ -114,23 +117,6 @@ impl<'a> Label<'a> {
         if secrets.is_empty() && self.hint > Hint::Possible { self.odd_words_beside() } else { secrets }
     }
 
-    /// Where no syntax ties a value to the label, any word of its line that looks like a secret is taken for one.
-    fn odd_words_beside(self) -> Vec<&'a str> {
-        let is_edge = |c: char| c.is_whitespace() || "\"'`()[]{}<>,;:=|/%&\\".contains(c);
-        let in_text = |text: &'a str| {
-            text.split(is_edge).map(|word| word.trim_end_matches('.')).filter(move |word| {
-                let start = word.as_ptr().addr() - text.as_ptr().addr();
-                let (before, after) = (&text[..start], &text[start + word.len()..]);
-                let is_quoted = before.ends_with(['"', '\'']) && after.starts_with(['"', '\'', '\\']);
-                let is_in_path = before.ends_with('/') && !before.ends_with(" /") && before.contains('.')
-                    || after.starts_with(['/', '(']);
-                let stands_out = is_long_word(word) && (is_quoted || word.len() >= 18);
-                (is_odd(word) && !is_in_path || stands_out) && (hint_of(word).is_none() || word.len() > 16)
-            })
-        };
-        in_text(self.before).chain(in_text(head(line_of(self.after), NEAR))).collect()
-    }
-
     fn as_if(self, hint: Hint) -> Self {
         Self { hint, ..self }
     }
@@ -218,82 +204,6 @@ impl<'a> Label<'a> {
         word.trim_end_matches(closers)
     }
 
-    /// Whether a value without quotes is an expression, and not a literal.
-    fn is_code(self, line: &str, word: &str, sign: &str) -> bool {
-        let start = line.trim_start_matches(['&', '*', '!', '@', '$']);
-        let rest = start.trim_start_matches(|c: char| c.is_alphanumeric() || "_.:?".contains(c));
-        let name = &start[..start.len() - rest.len()];
-        let is_call = rest.trim_start_matches('!').starts_with(['(', '[', '<', '{']) && !line.starts_with("${");
-        let is_keyword =
-            rest.starts_with(' ') && ["await", "new", "async", "lambda", "if", "match", "try"].contains(&name);
-        let has_number = name.split('.').any(|part| part.starts_with(|c: char| c.is_ascii_digit()));
-        if has_number || is_generated(name) {
-            return false;
-        }
-        // A password may hold a bracket, but seldom closes it.
-        let is_closed = word.ends_with([')', ']', '>', '}', '?', '!'])
-            || word.contains(['"', '\''])
-            || word.contains(").")
-            || !line[word.len()..].is_empty()
-            || rest.len() == 1;
-        if is_call && (is_closed || self.syntax == Syntax::Code) || is_keyword {
-            return true;
-        }
-        let ends_name = rest.is_empty()
-            || rest.trim_start_matches('!').starts_with([' ', ',', ';', ')', '}', ']'])
-            || rest.starts_with("->");
-        if name.is_empty() || !ends_name || is_long_word(name) {
-            return false;
-        }
-        let is_argument = rest.starts_with(')') || rest == "," || rest == ";" && sign.ends_with(' ');
-        let is_remark = self.open_quote().is_some() || self.before.contains('#') || self.before.contains("//");
-        if self.syntax == Syntax::Code && !is_remark {
-            let is_type = name.starts_with(char::is_uppercase) && sign.starts_with(':');
-            if !rest.is_empty() || sign.starts_with(' ') || is_type || !self.starts_line() {
-                return true;
-            }
-        }
-        let (root, last) = (name.split('.').next().unwrap_or(name), name.rsplit('.').next().unwrap_or(name));
-        let is_member = root != name
-            && (CREDENTIALS.receivers.has(root)
-                || sign.contains('=') && (hint_of(last).is_some() || root.contains('_')));
-        is_member
-            || is_argument && (parts(name).len() > 1 || name.len() < 6) && !name.contains(|c: char| c.is_ascii_digit())
-    }
-
-    /// The strings of an expression that may be the value itself: not a key, nor the name of a variable to look up.
-    fn expression(self, text: &'a str) -> Vec<&'a str> {
-        let (mut secrets, mut rest, mut depth) = (Vec::new(), text, 0);
-        let mut lead = text;
-        while let Some(c) = rest.chars().next().filter(|_| text.len() - rest.len() < NEAR) {
-            if let Some((inside, after)) = string_at(rest).filter(|_| QUOTES.contains(&c)) {
-                let hint = self.hint_between(&lead[..lead.len() - rest.len()], after).filter(|_| !inside.contains(' '));
-                secrets.extend(hint.and_then(|hint| secret_in(inside, self.name, hint)));
-                (rest, lead) = (after, after);
-                continue;
-            }
-            depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
-            if depth < 0 || depth == 0 && ",;\n".contains(c) {
-                break;
-            }
-            rest = &rest[c.len_utf8()..];
-        }
-        secrets
-    }
-
-    /// `lead` is the code between a string and the one before it, or the label.
-    fn hint_between(self, lead: &str, after: &str) -> Option<Hint> {
-        let words = parts(lead);
-        let is_fallback = ["||", "??", "?:"].iter().any(|sign| lead.contains(sign))
-            || words.iter().any(|word| matches!(word.as_str(), "or" | "else" | "default"));
-        let is_index =
-            lead.strip_suffix('[').is_some_and(|name| name.ends_with(is_in_name) || name.ends_with([')', ']']));
-        let is_key = words.iter().any(|word| CREDENTIALS.lookups.has(word)) || after.starts_with(',');
-        // The field of an object has a label of its own.
-        let is_other = lead.contains([')', '{', '=']) || lead.trim_end().ends_with(':');
-        (!is_index).then_some(if is_fallback || !is_key && !is_other { self.hint } else { Hint::Possible })
-    }
-
     /// The line after `password =`, or the indented lines under `password: |`.
     fn on_next_lines(self, text: &'a str, sign: &str) -> Vec<&'a str> {
         let below = text.split_once('\n').map_or("", |(_, below)| below);
@@ -375,44 +285,6 @@ impl<'a> Label<'a> {
         };
         self.argument(text).into_iter().filter(is_odd).collect()
     }
-
-    /// `name: DB_PASSWORD`, `variable "db_password" {` and `password:` above a block have their value in a field nearby.
-    fn is_given_as_name(self, is_quoted: bool, rest: &str) -> bool {
-        let field = parts(self.before.trim_end_matches(|c| c == '/' || is_in_name(c))).pop().unwrap_or_default();
-        let opens_block = line_of(rest.trim_start_matches([':', '=', ' ', '{', ']'])).is_empty();
-        field.ends_with("name") || field.ends_with("key") || opens_block && (is_quoted || self.starts_line())
-    }
-
-    /// The first such field before the next name, or else the last one since this item began.
-    fn held_value(self) -> Vec<&'a str> {
-        let is_name = |word: &str| word.ends_with("name") || word.ends_with("key") || word == "variable";
-        let later = fields(head(self.after, NEAR), self.after).take_while(|(word, _)| !is_name(word));
-        let item = ["- ", "{", "}", "<", "\n\n"].iter().filter_map(|start| self.earlier.rfind(start)).max();
-        let item = &self.earlier[item.unwrap_or(self.earlier.len())..];
-        let mut holders = later.chain(fields(item, item)).filter(|(word, _)| CREDENTIALS.holders.has(word));
-        let Some((_, rest)) = holders.next() else {
-            let element = line_of(self.after).split_once('>').filter(|_| self.before.contains('<'));
-            return element.map_or_else(Vec::new, |(_, element)| self.element(element));
-        };
-        match rest.strip_prefix('>') {
-            Some(element) => self.element(element),
-            None => {
-                let value = rest.trim_start_matches([':', '=', ' ']);
-                let before = if line_of(rest).ends_with(['}', ',']) { self.before } else { "" };
-                Self { before, after: "", ..self }.value(value, if rest.starts_with(':') { ": " } else { "=" })
-            }
-        }
-    }
-}
-
-/// The names of the fields, opening tags and flags in `near`, each with what follows it in `text`, which starts alike.
-fn fields<'a>(near: &'a str, text: &'a str) -> impl Iterator<Item = (String, &'a str)> {
-    near.split(|c| !is_in_name(c)).filter(|word| !word.is_empty()).filter_map(move |word| {
-        let start = word.as_ptr().addr() - text.as_ptr().addr();
-        let rest = text[start + word.len()..].trim_start_matches(['\\', '"', '\'']).trim_start_matches(BLANKS);
-        let is_tag = rest.starts_with('>') && text[..start].ends_with('<');
-        (rest.starts_with([':', '=']) || is_tag || word.starts_with("--")).then(|| (parts(word).concat(), rest))
-    })
 }
 
 fn line_of(text: &str) -> &str {
