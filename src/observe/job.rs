@@ -242,7 +242,8 @@ impl Job {
 
     /// It runs whatever task the project has given that name.
     pub fn is_task(&self) -> bool {
-        SHELL.runners.iter().any(|runner| runner == self.name())
+        let name = self.name();
+        SHELL.runners.iter().any(|runner| runner == name)
     }
 
     /// The sub-commands that say what kind of work this is: `pr diff` for `gh pr diff 7`, `test` for `npm run test`.

@@ -55,6 +55,16 @@ proptest! {
     }
 
     #[test]
+    fn any_text_around_a_label_is_redacted_and_judged_without_a_panic(pieces in prop::collection::vec((TRICKY, 0..16_usize), 1..6)) {
+        let words = ["password", "--token ", "name: API_KEY\n", "密码", "Пароль", "value", "\"", "file:///", "~/", "${", "rm -r ", "cmd /c ", "find ~ ", "for a in ", " = ", "“"];
+        let text: String = pieces.iter().map(|(piece, word)| format!("{}{}", head(piece, 12), words[*word])).collect();
+        let mut record = json!({"text": text, "words": text.split(' ').collect::<Vec<_>>(), "file": "a.rs", "lines": text.lines().collect::<Vec<_>>()});
+        onceburned::privacy::record::redact(&mut record);
+        prop_assert!(onceburned::privacy::paths::paths_in(&text).into_iter().all(|path| text.get(path).is_some()));
+        onceburned::guard::is_destructive(&text);
+    }
+
+    #[test]
     fn a_fingerprint_ignores_positions_ids_and_folders(folder in "(/[a-z]{1,8}){1,4}", line in 1..9999_u32, id in "[0-9][0-9a-f]{11}") {
         let print = Fingerprint::of(&format!("cannot open {folder}/data.db at line {line} in run {id}"));
         prop_assert_eq!(print, Fingerprint::of("cannot open a/data.db at line 1 in run 0123456789ab"));

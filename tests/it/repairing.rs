@@ -56,6 +56,22 @@ fn a_damaged_page_costs_only_the_records_on_it() {
 }
 
 #[test]
+fn scattered_damage_never_stops_a_repair() {
+    let (sandbox, mut random) = (filled(), fastrand::Rng::with_seed(1));
+    let file = sandbox.data().join("memory.db");
+    let sound = fs::read(&file).unwrap();
+    for _ in 0..8 {
+        let mut damaged = sound[..sound.len() - random.usize(..2 * PAGE)].to_vec();
+        // The start of a page says where its rows are.
+        for page in damaged.chunks_exact_mut(PAGE) {
+            [random.usize(3..60), random.usize(..PAGE)].into_iter().for_each(|at| page[at] = random.u8(..));
+        }
+        write(&file, damaged);
+        assert!(Store::salvage(&sandbox.data(), Time::now(), true).unwrap().lessons >= 20);
+    }
+}
+
+#[test]
 fn a_repair_keeps_what_is_only_in_the_log_and_what_was_forgotten() {
     let sandbox = filled();
     let export = sandbox.ok(&["export"]);
