@@ -54,6 +54,14 @@ pub fn read_if_present(path: &Path) -> Result<Option<String>> {
     }
 }
 
+pub fn remove_if_present(path: &Path) -> Result<()> {
+    if path.exists() {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
+    } else {
+        Ok(())
+    }
+}
+
 /// Sorted by name. A missing folder has none.
 pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());

@@ -186,22 +186,23 @@ pub fn tidy(path: &Path) -> PathBuf {
     })
 }
 
-/// `origin`, or else the first remote that is not the one it was forked from. Others are left out: forks of one upstream can be unrelated.
+/// The one that the main branch tracks, or `origin`, or the first; but last of all one that is named as a fork's source,
+/// since forks of one upstream can be unrelated.
 fn remote_in(config: &str, checkout: &Path) -> Option<String> {
-    let mut section = "";
-    let mut urls = Vec::new();
+    let (mut section, mut tracked, mut urls) = ("", None, Vec::new());
     for line in config.lines().map(str::trim) {
-        if line.starts_with('[') {
-            section = line;
-        } else if let Some((key, url)) = line.split_once('=')
-            && section.starts_with("[remote ")
-            && key.trim() == "url"
-        {
-            let is_borrowed = ["upstream", "template"].iter().any(|name| section.contains(name));
-            urls.push(((!section.contains("\"origin\""), is_borrowed), url.trim().trim_matches('"')));
+        match line.split_once('=').map(|(key, value)| (key.trim(), value.trim().trim_matches('"'))) {
+            _ if line.starts_with('[') => section = line,
+            Some(("url", url)) if section.starts_with("[remote ") => urls.push((section.split('"').nth(1), url)),
+            Some(("remote", name)) if matches!(section, "[branch \"main\"]" | "[branch \"master\"]") => {
+                tracked = Some(name)
+            }
+            _ => {}
         }
     }
-    let (_, url) = urls.into_iter().min_by_key(|(other, _)| *other)?;
+    let rank =
+        |name: Option<&str>| (matches!(name, Some("upstream" | "template")), name != tracked, name != Some("origin"));
+    let (_, url) = urls.into_iter().min_by_key(|(name, _)| rank(*name))?;
     Some(if url.starts_with('.') {
         without_protocol(&tidy(&checkout.join(url)).to_string_lossy())
     } else {
@@ -232,6 +233,16 @@ mod tests {
         ] {
             let config = format!("[remote \"upstream\"]\n\turl = x:y\n[remote \"origin\"]\n\turl = {url}\n");
             assert_eq!(remote_in(&config, Path::new("/code")).as_deref(), Some("example.com/acme/shop"));
+        }
+    }
+
+    #[test]
+    fn the_remote_that_work_goes_to_is_the_projects() {
+        let remotes =
+            ["upstream", "origin", "client"].map(|name| format!("[remote \"{name}\"]\nurl = x:{name}\n")).concat();
+        for (tracked, expected) in [("client", "x/client"), ("upstream", "x/origin"), (".", "x/origin")] {
+            let config = format!("{remotes}[branch \"main\"]\nremote = {tracked}\n");
+            assert_eq!(remote_in(&config, Path::new("/code")).as_deref(), Some(expected));
         }
     }
 }

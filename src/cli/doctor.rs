@@ -141,6 +141,9 @@ fn check_store(app: &App, findings: &mut Findings) -> Option<Store> {
         }
     };
     findings.add("store", Ok(data.join(DATABASE).display().to_string()), "");
+    for file in Store::set_aside(data) {
+        findings.add("set aside", Ok(format!("{}, by a repair; delete it once you miss nothing", file.display())), "");
+    }
     findings.add("index", store.check_index().map(|()| "sound"), "onceburned doctor --repair");
     #[cfg(feature = "semantic")]
     {

@@ -62,7 +62,7 @@ impl Forget {
                 say!("{}", episode_row(&episode, app.now));
             }
             for file in Store::set_aside(&app.home().data) {
-                say!("{} goes too: a repair set it aside, and it may hold the same.", file.display());
+                say!("{} was set aside by a repair, and goes too if it may hold the same.", file.display());
             }
         }
         let records = counted(ids.len(), "record");

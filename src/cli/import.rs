@@ -65,7 +65,7 @@ impl Import {
                 );
             }
             if harmful > 0 {
-                say!("{} with a harmful command will never be a rule or in a briefing.", counted(harmful, "record"));
+                say!("{} with a harmful command will not be told to agents.", counted(harmful, "record"));
             }
             if !accepted.is_empty() || files.is_empty() {
                 say!("Accepted {} of this repository.", counted(accepted.len(), "new guard rule"));

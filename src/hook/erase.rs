@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -12,7 +11,7 @@ use super::Pipeline;
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
 use crate::store::{Quotes, Store, faults};
-use crate::text::one_line;
+use crate::text::{lossy, one_line};
 
 const EVER: Time = Time(i64::MIN);
 const NEVER: Time = Time(i64::MAX);
@@ -77,15 +76,19 @@ impl Pipeline {
             Ok(before - store.count_steps()?)
         })?;
         if selection.ids.is_empty() {
-            faults::clear(&self.home.data)?;
+            faults::clear_log(&self.home.data)?;
+        }
+        // A damaged file cannot be rewritten without some of its records.
+        for path in Store::set_aside(&self.home.data) {
+            let holds = |quotes: &Quotes| fs::read(&path).map_or(true, |bytes| quotes.are_in(&lossy(&bytes), EVER));
+            if !ids.is_empty() || steps > 0 || quotes.as_ref().is_none_or(holds) {
+                if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+            }
         }
         self.finish_erasing(store).map(|()| steps)
     }
 
     pub fn finish_erasing(&self, store: &Store) -> Result<()> {
-        // A damaged file cannot be rewritten without some of its records.
-        let remove = |path: PathBuf| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-        Store::set_aside(&self.home.data).into_iter().try_for_each(remove)?;
         store.scrub_indexes()?;
         #[cfg(feature = "semantic")]
         self.semantic.scrub(store)?;

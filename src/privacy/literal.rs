@@ -73,7 +73,7 @@ pub fn is_placeholder(value: &str) -> bool {
         || ["${", "$(", "#{", "{{", "<%", "...\\", "!Ref ", "!Sub ", "`", REDACTED]
             .iter()
             .any(|start| value.starts_with(start))
-        || CREDENTIALS.plain.has(&value.to_lowercase())
+        || CREDENTIALS.plain.has(&value.split('|').next().unwrap_or(value).to_lowercase())
 }
 
 /// A file or an address says where the secret is kept.
@@ -100,7 +100,7 @@ fn repeats(value: &str, label: &str) -> bool {
     let is_wordy = value.chars().all(|c| c.is_alphabetic() || "_- :".contains(c));
     let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
     is_wordy
-        && (parts(value).iter().all(|part| own.contains(part))
+        && (parts(value).iter().all(|part| own.contains(part)) && hint_of(value).is_some()
             || is_constant && value.rsplit('_').next().and_then(hint_of).is_some())
 }
 

@@ -198,6 +198,9 @@ fn best_match(context: &Context, episode: Episode, sides: &[Side]) -> Option<Can
         verdict = verdict
             .and_then(|found| if found.0 == 1.0 && fits { Ok(found) } else { Err("it is from another project") });
     }
+    if episode.origin.is_some() && episode.fix.as_ref().is_some_and(|fix| fix.bypass && fix.destroys()) {
+        verdict = verdict.and(Err("it is imported, and destroys something"));
+    }
     let file = sides[matched.0].diagnostic.file.as_deref();
     let factors = |episode: &Episode, strength| Factors::of(episode, strength, context.project, file, context.actor.at);
     Some(Candidate { matched, ..Candidate::new(episode, verdict, factors) })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::clock::{DAY, Time};
-use crate::home::{create_private_dir, replace_file};
+use crate::home::{create_private_dir, remove_if_present, replace_file};
 use crate::key::Key;
 use crate::privacy::redact;
 use crate::text::{clip, one_line};
@@ -73,12 +73,12 @@ fn changed_at(file: &Path) -> Option<Time> {
     Some(time::OffsetDateTime::from(fs::metadata(file).ok()?.modified().ok()?).into())
 }
 
+pub fn clear_log(data: &Path) -> Result<()> {
+    remove_if_present(&data.join(LOG))
+}
+
 pub fn clear(data: &Path) -> Result<()> {
-    Ok([LOG, LOSS]
-        .map(|name| data.join(name))
-        .into_iter()
-        .filter(|file| file.exists())
-        .try_for_each(fs::remove_file)?)
+    clear_log(data).and(remove_if_present(&data.join(LOSS)))
 }
 
 /// True only the first time that it is asked about `message`. A file keeps count, since the store may be what is broken.

@@ -36,7 +36,7 @@ impl Quotes {
         Ok(Self { finder: NFA::new(by_text.keys())?, times: by_text.into_values().collect() })
     }
 
-    fn are_in(&self, text: &str, at: Time) -> bool {
+    pub fn are_in(&self, text: &str, at: Time) -> bool {
         let text = folded(text);
         let mut found = self.finder.try_find_overlapping_iter(text.as_str().into()).into_iter().flatten();
         found.any(|found| self.times[found.pattern()].iter().any(|during| during.contains(&at)))

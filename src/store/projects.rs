@@ -1,6 +1,7 @@
 //! Projects. The checkouts that have one remote are one project; a checkout without a remote is a project by itself.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rusqlite::{Params, params};
@@ -10,7 +11,7 @@ use super::{Mark, Store};
 use crate::clock::Time;
 use crate::episode::Id;
 use crate::privacy::{REDACTED, redact};
-use crate::project::{Project, Stamp, created_at, was_restarted_after};
+use crate::project::{Project, Stamp, created_at, inode, was_restarted_after};
 use crate::text::file_name;
 
 /// How many other checkouts of a project are looked at for a change of remote.
@@ -44,6 +45,14 @@ struct Checkout {
 impl Checkout {
     fn is_gone(&self) -> bool {
         self.folder.as_ref().is_none_or(|folder| !Path::new(folder).exists())
+    }
+
+    /// Where it is, if it was renamed within its parent folder.
+    fn new_name(&self) -> Option<PathBuf> {
+        let entries = fs::read_dir(Path::new(self.folder.as_ref()?).parent()?).ok()?.flatten().take(500);
+        entries
+            .map(|entry| entry.path())
+            .find(|folder| self.stamp.inode != 0 && inode(&folder.join(".git")) == self.stamp.inode)
     }
 
     /// Whether it is still in the right project, now that its remote leads to `by_remote`.
@@ -135,10 +144,12 @@ impl Store {
         follow(project)?;
         let others = params![self.find_project(project)?, project.main.to_string_lossy(), SIBLINGS];
         let siblings = self.checkouts("project = ? AND folder != ? ORDER BY checkouts.id DESC LIMIT ?", others)?;
-        siblings
-            .iter()
-            .filter_map(|known| Project::in_git(Path::new(known.folder.as_ref()?)))
-            .try_for_each(|other| follow(&other))
+        // Worth a search only when a new clone is about to join them.
+        let is_new = self.checkout_of(project)?.is_none();
+        let place = |known: &Checkout| {
+            if is_new && known.is_gone() { known.new_name() } else { known.folder.as_ref().map(PathBuf::from) }
+        };
+        siblings.iter().filter_map(|known| Project::in_git(&place(known)?)).try_for_each(|other| follow(&other))
     }
 
     pub fn add_project(&self, project: &Project) -> Result<Owner> {

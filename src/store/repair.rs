@@ -16,8 +16,10 @@ use super::{DATABASE, HOOK_PATIENCE, Mark, Patience, Store, failure, is_busy};
 use crate::audit::Entry;
 use crate::clock::Time;
 use crate::episode::{Episode, Id};
+use crate::home::{remove_if_present, replace_file};
 use crate::key::Key;
 use crate::observe::Step;
+use crate::privacy::{Syntax, secrets_in};
 use crate::thread::Thread;
 
 const SET_ASIDE: &str = "ruined-";
@@ -93,15 +95,19 @@ impl Store {
             set_aside: folder.join(format!("{SET_ASIDE}{}.db", now.0)),
         };
         ensure!(store.truncate_log()?, "the new database is in use");
+        let is_redacted = store.is_redacted()?;
         drop(store);
         if !dry_run {
             // In this order, the folder has a database at every moment, and a repair that is cut short can be run again.
-            crate::home::replace_file(&salvage.set_aside, old)?;
-            if log.exists() {
-                fs::rename(&log, salvage.set_aside.with_extension("db-wal"))?;
+            for (bytes, ending) in [(old, "db"), (old_log, "db-wal")].into_iter().filter(|(bytes, _)| !bytes.is_empty())
+            {
+                replace_file(
+                    &salvage.set_aside.with_extension(ending),
+                    if is_redacted { bytes } else { blanked(bytes) },
+                )?;
             }
-            let shared_memory = folder.join(format!("{DATABASE}-shm"));
-            shared_memory.exists().then(|| fs::remove_file(shared_memory)).transpose()?;
+            remove_if_present(&log)?;
+            remove_if_present(&folder.join(format!("{DATABASE}-shm")))?;
             fs::rename(workshop.path().join(DATABASE), &file)
                 .with_context(|| format!("cannot replace {}", file.display()))?;
         }
@@ -152,6 +158,19 @@ impl Store {
         let files = fs::read_dir(folder).into_iter().flatten().flatten();
         files.filter(|file| file.file_name().to_string_lossy().starts_with(SET_ASIDE)).map(|file| file.path()).collect()
     }
+}
+
+/// With stars for the secrets in its text, so that all else stays in its place.
+fn blanked(mut bytes: Vec<u8>) -> Vec<u8> {
+    for text in bytes.split_mut(|byte| !(b' '..=b'~').contains(byte)).filter(|text| text.len() > 8) {
+        // A record's fields, and the words of a command, are read as if they stood in one line.
+        let spaced = String::from_utf8_lossy(text).replace("\",\"", "   ").replace("\\\"", " '");
+        for secret in secrets_in(&spaced, Syntax::Unknown) {
+            let repeats = spaced.match_indices(&spaced[secret.clone()]).filter(|(_, repeat)| repeat.len() >= 8);
+            repeats.map(|(at, repeat)| at..at + repeat.len()).chain([secret]).for_each(|place| text[place].fill(b'*'));
+        }
+    }
+    bytes
 }
 
 pub fn is_in_repair(folder: &Path) -> bool {

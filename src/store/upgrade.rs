@@ -17,9 +17,13 @@ const HOOK_BUDGET: Duration = Duration::from_millis(60);
 const BATCH: usize = 64;
 
 impl Store {
+    pub(super) fn is_redacted(&self) -> Result<bool> {
+        Ok(self.mark(REDACTION)? == Some(privacy::VERSION))
+    }
+
     /// False while some is left.
     pub(super) fn redact_stored(&self) -> Result<bool> {
-        if self.mark(REDACTION)? == Some(privacy::VERSION) {
+        if self.is_redacted()? {
             return Ok(true);
         }
         let started = Instant::now();

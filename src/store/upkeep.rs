@@ -12,6 +12,8 @@ const STEP_DAYS: i64 = 30;
 /// For all that is not a confirmed fix or a note.
 const RECORD_DAYS: i64 = 180;
 const PRUNED: Mark = Mark::Setting("pruned");
+/// The latest time that two runs have agreed on.
+const AGREED: Mark = Mark::Setting("agreed time");
 const FINGERPRINT: Mark = Mark::Setting("fingerprint version");
 /// Bounds what one hook deletes.
 const BATCH: u32 = 2000;
@@ -32,13 +34,17 @@ impl Store {
 
     /// After `learn`, which brings in old records by the thousand.
     pub fn prune_all(&self, now: Time) -> Result<()> {
-        let noted = self.mark(PRUNED)?.map_or(now, Time);
-        while !self.write(|| self.prune(now.min(noted)))? {}
+        let agreed = self.mark(AGREED)?.map_or(Time(0), Time);
+        while !self.write(|| self.prune(now.min(agreed)))? {}
         Ok(())
     }
 
     pub(super) fn start_pruning(&self, now: Time) -> Result<()> {
-        if self.mark(PRUNED)?.is_none() { self.set_mark(PRUNED, now.0, None) } else { Ok(()) }
+        if self.mark(PRUNED)?.is_none() {
+            self.set_mark(PRUNED, now.0, None)?;
+            self.set_mark(AGREED, now.0, None)?;
+        }
+        Ok(())
     }
 
     /// Deletes one batch of what has faded. False if there is more.
@@ -62,6 +68,7 @@ impl Store {
             self.relink_all()?;
         }
         self.set_mark(FINGERPRINT, fingerprint::VERSION, None)?;
+        self.set_mark(AGREED, now.0, None)?;
         Ok(true)
     }
 }

@@ -120,6 +120,10 @@ fn nothing_harmful_that_is_imported_is_a_rule_or_a_briefing_line() {
             ],
         );
         assert!(report["added"] == 8 && report["harmful"].as_u64() >= Some(3), "{report}");
+        assert_eq!(
+            sandbox.agent().fail("make", "error: no module named shapes").is_empty(),
+            !["tee .env", "make deploy"].contains(&command)
+        );
         for told in [sandbox.agent().start(), sandbox.ok(&["export", "--format", "markdown"]).replace('\\', "")] {
             assert_has(&told, &["half to even", "(imported)"]);
             assert_lacks(&told, &[command]);

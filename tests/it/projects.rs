@@ -51,6 +51,10 @@ fn a_later_clone_of_the_template_starts_empty() {
     sandbox.agent_in(&sandbox.repository("a", TEMPLATE)).fix_port();
     assert!(is_told(&sandbox, &sandbox.repository("a", "git@example.com:client/app.git")));
     assert!(!is_told(&sandbox, &sandbox.repository("b", TEMPLATE)));
+
+    sandbox.agent_in(&sandbox.home.join("b")).fix_port();
+    fs::rename(sandbox.repository("b", "x:other"), sandbox.home.join("renamed")).unwrap();
+    assert_eq!(is_told(&sandbox, &sandbox.repository("c", TEMPLATE)), !cfg!(unix));
 }
 
 #[test]

@@ -160,6 +160,7 @@ fn steps_that_were_lost_are_reported() {
     let reply = sandbox.hook("claude", sandbox.agent().result("make", 0, "").to_string());
     assert_has(reply["systemMessage"].as_str().unwrap(), &["doctor"]);
     drop(lock);
+    sandbox.ok(&["forget", "--matching", "nothing", "--yes"]);
     assert_has(&sandbox.fails(&["doctor"]), &["FAIL  lost steps", "onceburned learn"]);
     sandbox.ok(&["doctor", "--repair"]);
 }
@@ -172,6 +173,8 @@ fn a_wrong_clock_neither_erases_nor_ends_pruning() {
         Store::open(&sandbox.data(), Patience::Command).unwrap().keep_up(Time::now().minus(-day * DAY)).unwrap()
     };
     let kept = || (sandbox.steps().len(), sandbox.json(&["show"])["facts"].as_array().unwrap().len());
+    let (store, wrong) = (Store::open(&sandbox.data(), Patience::Command).unwrap(), Time::now().minus(-400 * DAY));
+    store.keep_up(wrong).and(store.prune_all(wrong)).unwrap();
     for (days, expected) in
         [([400, 400, 0], (1, 1)), ([-9000, -9000, 0], (1, 1)), ([0, 100, 102], (0, 1)), ([200, 200, 202], (0, 0))]
     {
@@ -221,6 +224,20 @@ fn what_format_1_stored_is_redacted_again() {
         assert_has(&sandbox.agent().start(), &["said to pass here (imported): build `make all`"]);
         assert_lacks(&sandbox.agent().start(), &["flushall"]);
         assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
+    }
+}
+
+#[test]
+fn what_a_repair_sets_aside_holds_no_labelled_secret_and_goes_when_it_is_forgotten() {
+    let sandbox = Sandbox::new();
+    let mut bytes = fs::read(fixture("format-1/with-secrets.db")).unwrap();
+    bytes[..100].fill(0);
+    write(sandbox.data().join("memory.db"), bytes);
+    assert_has(&sandbox.ok(&["doctor", "--repair"]), &["salvage 3 lessons, 1 note", "set aside"]);
+    assert_lacks(&sandbox.stored(), &["not.real"]);
+    for (text, left) in [("nothing", 1), ("MIRROR", 0)] {
+        sandbox.ok(&["forget", "--matching", text, "--yes"]);
+        assert_eq!(Store::set_aside(&sandbox.data()).len(), left);
     }
 }
 

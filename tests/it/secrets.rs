@@ -232,7 +232,16 @@ fn an_odd_word_beside_a_label_is_a_secret_in_any_syntax() {
             assert_eq!(redact(&form.replace('V', value)), form.replace('V', "[REDACTED]"));
         }
     }
-    for value in ["$ecretword", "{Zx!9#kq}", "%sX9!kqp", "/k3+Qz!9w", "k9(Lm)2qz", "x7;Qp=2mv"] {
+    for value in [
+        "$ecretword",
+        "{Zx!9#kq}",
+        "%sX9!kqp",
+        "/k3+Qz!9w",
+        "k9(Lm)2qz",
+        "Summer(2024)",
+        "my_secret_password",
+        "x7;Qp=2mv",
+    ] {
         assert_eq!(redact(&format!("password={value}")), "password=[REDACTED]");
     }
 }
@@ -309,6 +318,8 @@ fn harmless_text_is_left_alone() {
         "PASSWORD=\nUSER=admin",
         "\"jsonwebtoken\": \"^9.0.2\",",
         "pyjwt==2.10.1",
+        "auth = OAuth2PasswordBearer(tokenUrl=\"token\")",
+        "'password' => 'required|min:8',",
         "error: unexpected token: identifier",
         "apiKey: process.env.API_KEY!,",
         "password: !Ref DBPassword",

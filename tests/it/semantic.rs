@@ -48,9 +48,9 @@ fn recalls_by_meaning_and_forgets_the_vector() {
     learn(&sandbox, "error: authentication rejected", "./rotate-keys");
     assert_eq!(sandbox.json(&["search", "users cannot sign in"]), json!([]));
     with_model(&sandbox);
-    learn(&sandbox, "error: the disk has no space left", "./prune-logs");
+    learn(&sandbox, "error: the disk has no space left", "./grow-volume");
     assert_has(&sandbox.json(&["search", "users cannot sign in"])[0].to_string(), &["./rotate-keys"]);
-    assert_has(&sandbox.agent().prompt("the hard drive is out of space"), &["./prune-logs"]);
+    assert_has(&sandbox.agent().prompt("the hard drive is out of space"), &["./grow-volume"]);
     assert_eq!(sandbox.agent().prompt("Translate the landing page into Portuguese"), "");
 
     let vectors = || rusqlite::Connection::open(sandbox.data().join("semantic/vectors.db")).unwrap();
@@ -62,7 +62,7 @@ fn recalls_by_meaning_and_forgets_the_vector() {
     assert!(is_stored());
     sandbox.ok(&["forget", "--matching", "authentication", "--yes"]);
     assert!(!is_stored());
-    assert_has(&sandbox.ok(&["search", "storage is full"]), &["./prune-logs"]);
+    assert_has(&sandbox.ok(&["search", "storage is full"]), &["./grow-volume"]);
 }
 
 #[test]

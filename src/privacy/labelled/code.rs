@@ -16,7 +16,9 @@ impl<'a> Label<'a> {
         let is_keyword =
             rest.starts_with(' ') && ["await", "new", "async", "lambda", "if", "match", "try"].contains(&name);
         let has_number = name.split('.').any(|part| part.starts_with(|c: char| c.is_ascii_digit()));
-        if has_number || is_generated(name) || name.is_empty() && is_odd(word) {
+        let takes_words = rest.starts_with('(') && rest.contains(['"', '\'', '=', ' ']);
+        let is_dated = self.syntax == Syntax::Unknown && rest.trim_matches(['(', ')', '!']).parse::<u32>().is_ok();
+        if has_number || is_dated || is_generated(name) && !takes_words || name.is_empty() && is_odd(word) {
             return false;
         }
         // A password may hold a bracket, but seldom closes it.
