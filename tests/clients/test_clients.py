@@ -137,12 +137,17 @@ class Prevention(Case):
 class Guard(Case):
     def test_a_denied_command_is_not_run(self):
         self.write(".onceburned/rules/a.toml", "[[guard]]\nname = 'a'\nreason = 'markers are rationed'\ncommands = ['touch marker']\n")
+        self.onceburned("init", "--client", "claude")
+        seen = self.session("claude", [shell("touch marker")])
+        self.assert_told(seen, 1, "has not reviewed that pack")
+        self.assertNotIn("rationed", seen["main", 1])
+        self.onceburned("import")
         for client in ("claude", "codex", "gemini"):
             with self.subTest(client):
                 self.onceburned("init", "--client", client)
                 self.assert_told(self.session(client, [shell("touch marker")]), 1, "markers are rationed")
                 self.assertFalse((self.project / "marker").exists())
-        self.assertIn("3 entries", self.onceburned("guard", "verify"))
+        self.assertIn("4 entries", self.onceburned("guard", "verify"))
 
 
 class Integration(Case):
