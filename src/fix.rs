@@ -184,6 +184,10 @@ impl Fix {
         self.commands().any(|command| is_destructive(command))
     }
 
+    pub fn is_destructive_bypass(&self) -> bool {
+        self.bypass && self.destroys()
+    }
+
     /// Whether it silences a check: a suppression, a skipped test, a deleted assertion.
     pub fn silences_a_check(&self) -> bool {
         let count = |sign, signs: &[String]| self.lines(sign).filter(|line| holds_any(line, signs)).count();

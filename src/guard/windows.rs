@@ -7,13 +7,9 @@ fn name(stage: &Stage) -> String {
     stage.job.name().trim_start_matches('@').to_lowercase()
 }
 
-fn args(stage: &Stage) -> impl Iterator<Item = &str> {
-    stage.command.words.iter().skip(1).map(|word| word.text.as_str())
-}
-
 /// PowerShell takes any case, and any start of a parameter's name that is at least `shortest` long.
 fn has_parameter(stage: &Stage, parameter: &str, shortest: usize) -> bool {
-    args(stage).any(|arg| is_parameter(arg, parameter, shortest))
+    stage.command.args().any(|arg| is_parameter(arg, parameter, shortest))
 }
 
 fn is_parameter(arg: &str, parameter: &str, shortest: usize) -> bool {
@@ -28,6 +24,14 @@ fn is_switch(arg: &str) -> bool {
 
 const DELETERS: &[&str] = &["remove-item", "ri", "rd", "rmdir", "del", "erase", "robocopy"];
 const LISTERS: &[&str] = &["get-childitem", "gci", "get-item", "dir", "ls"];
+
+fn is_deleter(word: &str) -> bool {
+    DELETERS.contains(&word.to_lowercase().as_str())
+}
+
+fn is_command(word: &str) -> bool {
+    word.contains(' ') || is_deleter(word)
+}
 
 pub fn deletes(stage: &Stage, feeder: Option<&Stage>) -> bool {
     match name(stage).as_str() {
@@ -45,8 +49,7 @@ pub fn deletes(stage: &Stage, feeder: Option<&Stage>) -> bool {
 /// The line read again, if it is one of these shells': a backslash is then no escape, and `cmd /c` runs the rest.
 pub fn reread(line: &str, first_reading: &[Stage]) -> Option<Vec<Stage>> {
     // After `cd C:\;` the first reading has not seen the next command begin.
-    let names_deleter =
-        |stage: &Stage| stage.job.words.iter().any(|word| DELETERS.contains(&word.to_lowercase().as_str()));
+    let names_deleter = |stage: &Stage| stage.job.words.iter().any(|word| is_deleter(word));
     first_reading.iter().any(|stage| deletes(stage, None) || names_deleter(stage) || script(stage).is_some()).then(
         || {
             let respelled = [
@@ -77,15 +80,12 @@ pub fn reread(line: &str, first_reading: &[Stage]) -> Option<Vec<Stage>> {
 fn script(stage: &Stage) -> Option<String> {
     let is_start: fn(&&str) -> bool = match name(stage).as_str() {
         "cmd" => |arg| matches!(arg.to_lowercase().trim_start_matches('/'), "c" | "k"),
-        "powershell" | "pwsh" => |arg| {
-            is_parameter(arg, "-command", 2) || arg.contains(' ') || DELETERS.contains(&arg.to_lowercase().as_str())
-        },
+        "powershell" | "pwsh" => |arg| is_parameter(arg, "-command", 2) || is_command(arg),
         // `if exist PATH COMMAND`
         "exist" => |_| true,
         _ => return None,
     };
-    let start = args(stage).position(|arg| is_start(&arg))? + 1;
-    let is_command = |word: &str| word.contains(' ') || DELETERS.contains(&word.to_lowercase().as_str());
+    let start = stage.command.args().position(|arg| is_start(&arg))? + 1;
     let words = &stage.command.words[start + usize::from(!is_command(&stage.command.words[start].text))..];
     Some(match words {
         [only] => only.text.clone(),
@@ -95,10 +95,17 @@ fn script(stage: &Stage) -> Option<String> {
 
 pub fn wiped(stage: &Stage, feeder: Option<&Stage>) -> Vec<String> {
     let has_switch =
-        |letter: &str| args(stage).filter(|arg| is_switch(arg)).any(|arg| arg.to_lowercase().contains(letter));
+        |letter: &str| stage.command.args().filter(|arg| is_switch(arg)).any(|arg| arg.to_lowercase().contains(letter));
     if name(stage) == "robocopy" {
-        let mirrors = args(stage).any(|arg| matches!(arg.to_lowercase().as_str(), "/mir" | "/purge"));
-        return args(stage).nth(1).filter(|_| mirrors && !has_switch("/l")).map(with_home).into_iter().collect();
+        let mirrors = stage.command.args().any(|arg| matches!(arg.to_lowercase().as_str(), "/mir" | "/purge"));
+        return stage
+            .command
+            .args()
+            .nth(1)
+            .filter(|_| mirrors && !has_switch("/l"))
+            .map(with_home)
+            .into_iter()
+            .collect();
     }
     let lister = feeder.filter(|feeder| LISTERS.contains(&name(feeder).as_str()));
     let is_recursive = |stage: &Stage| has_parameter(stage, "-recurse", 2) || stage.job.has_flag("-rf");
@@ -109,7 +116,7 @@ pub fn wiped(stage: &Stage, feeder: Option<&Stage>) -> Vec<String> {
     }
     let source = lister.unwrap_or(stage);
     let mut paths: Vec<&str> = Vec::new();
-    let mut words = args(source).filter(|arg| !is_switch(arg));
+    let mut words = source.command.args().filter(|arg| !is_switch(arg));
     while let Some(word) = words.next() {
         if is_parameter(word, "-include", 3) || is_parameter(word, "-filter", 4) {
             if !words.next().is_some_and(is_everything) {

@@ -20,7 +20,7 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
         "rm" | "grm" | "rimraf" | "trash" | "trash-put" | "srm" | "shred" => {
             let is_recursive = job.name() == "rimraf"
                 || job.name().starts_with("trash")
-                || ["-r", "-R", "--recursive", "--rec*"].iter().any(|flag| job.has_flag(flag));
+                || ["-r", "-R", "--rec*"].iter().any(|flag| job.has_flag(flag));
             let is_fed =
                 job.prefix.iter().any(|word| word == "xargs") && operands(stage).all(|operand| operand == "{}");
             let substituted = earlier
@@ -61,10 +61,10 @@ fn mirrored(stage: &Stage) -> Option<String> {
         .filter(|pair| VALUED.contains(&pair[0].text.as_str()))
         .map(|pair| pair[1].text.as_str())
         .collect();
+    if values.contains(&"*") || stage.job.args().any(|arg| arg.replace(['"', '\''], "") == "--exclude=*") {
+        return None;
+    }
     let mut paths: Vec<String> = operands(stage).filter(|operand| !values.contains(&operand.as_str())).collect();
-    paths.retain(|_| {
-        !stage.job.args().any(|arg| arg.replace(['"', '\''], "") == "--exclude=*") && !values.contains(&"*")
-    });
     let into = paths.pop().filter(|_| has(&["--del", "--delete*"]) && !has(&["-n", "--dry-run", "--list-only"]))?;
     // Without the slash, the source becomes a folder in the target, and only that one is trimmed.
     paths.iter().any(|source| source.ends_with('/') || source == "." || source.ends_with("/.")).then(|| into + "/")
@@ -82,7 +82,7 @@ fn listing(stage: &Stage) -> Vec<String> {
 
 /// Where `find` starts, if it deletes without a test that picks some files. With `is_output_deleted`, printing deletes.
 fn found(stage: &Stage, is_output_deleted: bool) -> Vec<String> {
-    let args = stage.command.words.iter().skip(1).map(|word| word.text.as_str());
+    let args = stage.command.args();
     let args: Vec<&str> =
         args.skip_while(|arg| matches!(*arg, "-H" | "-L" | "-P" | "-E" | "-x" | "--" | "-O2" | "-O3")).collect();
     let starts = args.iter().take_while(|arg| !is_flag(arg) && !matches!(**arg, "(" | "!")).count();
@@ -144,7 +144,7 @@ impl<'a> Expression<'a> {
                 word => tests = word.starts_with('-') && !word[1..].starts_with(char::is_numeric),
             }
             self.wipes |= deletes && !picks && !is_picked;
-            picks |= tests && !std::mem::take(&mut is_negated);
+            picks |= tests && !is_negated;
             is_negated = false;
         }
         all_pick && picks

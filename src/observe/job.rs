@@ -103,7 +103,7 @@ fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stag
 }
 
 fn inner_script(job: &Job, command: &Command) -> Option<String> {
-    let mut args = command.words.iter().skip(1).map(|word| word.text.as_str());
+    let mut args = command.args();
     match job.name() {
         "eval" => Some(args.collect::<Vec<_>>().join(" ")),
         "sh" | "bash" | "zsh" | "dash" | "ksh" | "su" => {

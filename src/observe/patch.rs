@@ -41,7 +41,7 @@ pub fn edits_in_patch(patch: &str) -> Vec<FileEdit> {
 pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
     let mut edits = Vec::new();
     for (at, stage) in stages.iter().enumerate() {
-        let args: Vec<&str> = stage.command.words.iter().skip(1).map(|word| word.text.as_str()).collect();
+        let args: Vec<&str> = stage.command.args().collect();
         let feeder = stages[..at].last().filter(|before| before.command.link == Link::Pipe);
         let text = printed(stage).or_else(|| feeder.and_then(printed).filter(|_| stage.job.name() == "tee"));
         let mut found = Vec::new();
@@ -93,8 +93,7 @@ pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
 
 /// The output of a stage that only repeats what it was given.
 pub fn printed(stage: &Stage) -> Option<String> {
-    let args =
-        stage.command.words.iter().skip(1).map(|word| word.text.as_str()).skip_while(|arg| matches!(*arg, "-e" | "-n"));
+    let args = stage.command.args().skip_while(|arg| matches!(*arg, "-e" | "-n"));
     match stage.job.name() {
         "cat" | "tee" => stage.command.input.clone(),
         "echo" | "printf" => Some(args.collect::<Vec<_>>().join(" ").replace("\\n", "\n")),

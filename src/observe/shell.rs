@@ -57,6 +57,13 @@ pub struct Command {
     pub closes: usize,
 }
 
+impl Command {
+    /// The words after the program, as the shell passes them.
+    pub fn args(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().skip(1).map(|word| word.text.as_str())
+    }
+}
+
 pub fn parse(source: &str) -> Vec<Command> {
     let mut parser = Parser { rest: source, commands: Vec::new(), documents: Vec::new(), depth: 0, opened: 0 };
     parser.list(None);

@@ -58,14 +58,11 @@ pub fn secrets_in(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
     // A command may be written as a list.
     let as_command =
         ["\", \"", "\",\"", "\"]"].iter().fold(text.clone(), |text, sign| text.replace(sign, &" ".repeat(sign.len())));
-    let in_any_form = |rule| {
-        [text, &as_command]
-            .into_iter()
-            .take(1 + usize::from(as_command != *text))
-            .flat_map(|text| matches(rule, text, &lower))
-            .collect::<Vec<_>>()
-    };
-    let mut found: Vec<_> = rules::secrets().flat_map(in_any_form).collect();
+    let forms = if as_command == *text { &[text][..] } else { &[text, &as_command] };
+    let mut found = Vec::new();
+    for rule in rules::secrets() {
+        found.extend(forms.iter().flat_map(|form| matches(rule, form, &lower)));
+    }
     found.extend(labelled_secrets(text, syntax));
     found.extend(tokens::prefixed(text).chain(tokens::key_blocks(text)));
     let speaks_of_secrets =

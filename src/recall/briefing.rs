@@ -40,7 +40,9 @@ impl Briefing {
             let notes = store.notes(project, imported, 4 * MAX_NOTES)?;
             let lines = notes.iter().filter_map(|note| note_line(note, guard, |title| quoted(title, 200)));
             lines.take(MAX_NOTES as usize).for_each(|line| _ = briefing.add(&format!("note: {line}")));
-            facts.checks_line(imported).map(|line| briefing.add(&line));
+            if let Some(line) = facts.checks_line(imported) {
+                briefing.add(&line);
+            }
             for rule in ranked.iter().filter(|rule| rule.origin.is_some() == imported) {
                 let repeats = briefing.rules.iter().any(|known| {
                     known.fix.as_ref().zip(rule.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b))

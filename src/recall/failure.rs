@@ -198,7 +198,7 @@ fn best_match(context: &Context, episode: Episode, sides: &[Side]) -> Option<Can
         verdict = verdict
             .and_then(|found| if found.0 == 1.0 && fits { Ok(found) } else { Err("it is from another project") });
     }
-    if episode.origin.is_some() && episode.fix.as_ref().is_some_and(|fix| fix.bypass && fix.destroys()) {
+    if episode.origin.is_some() && episode.fix.as_ref().is_some_and(|fix| fix.is_destructive_bypass()) {
         verdict = verdict.and(Err("it is imported, and destroys something"));
     }
     let file = sides[matched.0].diagnostic.file.as_deref();

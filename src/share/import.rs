@@ -31,7 +31,7 @@ impl Imported {
             Item::Episode(episode) => {
                 let is_harmful = episode.kind == Kind::Note && guard.objects_to_any_part_of(&episode.title);
                 self.harmful +=
-                    u32::from(is_harmful || episode.fix.as_ref().is_some_and(|fix| fix.bypass && fix.destroys()));
+                    u32::from(is_harmful || episode.fix.as_ref().is_some_and(|fix| fix.is_destructive_bypass()));
                 let origin = episode.origin.clone().or(origin);
                 self.add_episode(
                     store,
