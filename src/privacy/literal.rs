@@ -73,7 +73,15 @@ pub fn is_placeholder(value: &str) -> bool {
         || ["${", "$(", "#{", "{{", "<%", "...\\", "!Ref ", "!Sub ", "`", REDACTED]
             .iter()
             .any(|start| value.starts_with(start))
-        || CREDENTIALS.plain.has(&value.split('|').next().unwrap_or(value).to_lowercase())
+        || is_plain(value)
+}
+
+/// A plain word, or a list of types or checks that starts with one: `string|null`, `required|min:8`.
+fn is_plain(value: &str) -> bool {
+    let mut items = value.split('|');
+    let is_check = |item: &str| item.split_once(':').is_some_and(|(_, limit)| limit.parse::<u16>().is_ok());
+    items.next().is_some_and(|first| CREDENTIALS.plain.has(&first.to_lowercase()))
+        && items.all(|item| (is_prose(item) || is_check(item)) && !is_generated(item))
 }
 
 /// A file or an address says where the secret is kept.

@@ -185,6 +185,16 @@ fn no_label_syntax_or_value_leaks() {
 }
 
 #[test]
+fn a_plain_word_before_a_bar_does_not_hide_a_secret() {
+    for (start, rest) in [("no", "hunter2"), ("a", "Kq7!vz"), ("set", "marmot"), ("on", "x:Tr0ub4")] {
+        assert_lacks(&redact(&format!("DB_PASSWORD='{start}|{rest}'")), &[rest]);
+    }
+    for harmless in ["'password' => 'required|string|min:8|max:255|confirmed',", "password: string|null"] {
+        assert_eq!(redact(harmless), harmless);
+    }
+}
+
+#[test]
 fn a_weaker_label_needs_a_likelier_value() {
     let hex = "9f3c1a7be2d04c55a1b8e6f7d2c90a41";
     for form in [
