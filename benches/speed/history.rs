@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use onceburned::clock::{DAY, Time};
-use onceburned::event::{Action, End, Event, FileEdit, Kind, Outcome, Source};
-use onceburned::home::Home;
-use onceburned::hook::Pipeline;
-use onceburned::store::{Patience, Store};
+use onceburned::{Action, End, Event, EventKind, FileEdit, Home, Memory, Outcome, Source, Time};
+
+const DAY: i64 = 24 * 3600 * 1000;
 
 pub struct Words(fastrand::Rng);
 
@@ -105,51 +103,40 @@ impl Words {
     }
 }
 
-/// Through the real pipeline, all in one project, which is the worst case.
+/// Through the library, all in one project, which is the worst case.
 pub fn build(data: &Path, project: &Path, episodes: usize) {
     std::fs::create_dir_all(project.join(".git")).unwrap();
     std::fs::write(project.join(".git/config"), "[remote \"origin\"]\nurl = git@example.com:acme/shop.git\n").unwrap();
-    let pipeline = Pipeline::load(Home { user: data.into(), data: data.into(), config: data.into() }).unwrap();
-    let (store, now, mut words) = (Store::open(data, Patience::Command).unwrap(), Time::now(), Words::fresh());
+    let memory = Memory::open(Home { user: data.into(), data: data.into(), config: data.into() }).unwrap();
+    let (now, mut words) = (Time::now(), Words::fresh());
     let ran = |command: &str, code, output: &str| {
-        Kind::After(
+        EventKind::After(
             Action::Shell(command.into()),
             Outcome { output: output.into(), end: End::Exit(code), millis: None },
         )
     };
-    for session in 0..episodes / 5 {
-        let mut kinds = vec![Kind::Prompt(words.sentence(2))];
+    let mut events_of = |session: usize| {
+        let mut kinds = vec![EventKind::Prompt(words.sentence(2))];
         if session % 10 == 0 {
             kinds = vec![
-                Kind::Prompt(words.sentence(10)),
+                EventKind::Prompt(words.sentence(10)),
                 ran("python -m pytest", 127, "bash: python: command not found"),
                 ran("uv run pytest", 0, "1 passed"),
             ];
         }
         for Failure { command, output, file, old, new } in (session * 5..session * 5 + 5).map(failure) {
             let edit =
-                Kind::After(Action::Edits(vec![FileEdit { path: file, old: Some(old), new }]), Outcome::default());
+                EventKind::After(Action::Edits(vec![FileEdit { path: file, old: Some(old), new }]), Outcome::default());
             kinds.extend([ran(&command, 1, &output), edit, ran(&command, 0, "")]);
         }
-        let began = now.minus(365 * DAY - (session * 5) as i64 * 364 * DAY / episodes as i64);
-        let learn = |(step, kind): (usize, Kind)| {
-            let source = Source {
-                client: "claude",
-                session: session.to_string(),
-                at: began.minus(-(step as i64)),
-                cwd: project.into(),
-                ..Source::default()
-            };
-            let mut work =
-                pipeline.observe(Event { source: source.clone(), kind }, pipeline.project_of(&source), false).unwrap();
-            pipeline.apply(&store, &mut work, false).map(drop)
-        };
-        store.write(|| kinds.into_iter().chain([Kind::Stop]).enumerate().try_for_each(learn)).unwrap();
-        if session % 100 == 0 {
-            while !store.write(|| store.prune(began)).unwrap() {}
-        }
+        let began = now.0 - 365 * DAY + (session * 5) as i64 * 364 * DAY / episodes as i64;
+        kinds.into_iter().chain([EventKind::Stop]).zip(began..).map(move |(kind, at)| Event {
+            source: Source { client: "claude", at: Time(at), ..Source::new(session.to_string(), project) },
+            kind,
+        })
+    };
+    // Old steps are pruned after each part, so the file stays as small as a year of use would leave it.
+    for sessions in (0..episodes / 5).collect::<Vec<_>>().chunks(2000) {
+        memory.replay(sessions.iter().flat_map(|&session| events_of(session))).unwrap();
     }
-    while !store.write(|| store.prune(now)).unwrap() {}
-    store.complete_index().unwrap();
-    assert!(store.count(1, "resolved").unwrap() as usize >= episodes);
 }

@@ -3,7 +3,7 @@
 //! cargo bench [-- EPISODES...]. With ONCEBURNED_BENCH set to a folder, the stores are built there once and kept.
 
 mod history;
-#[cfg(feature = "semantic")]
+#[cfg(all(feature = "semantic", feature = "internals"))]
 mod meaning;
 mod payloads;
 
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use history::{Failure, Words};
-use onceburned::client::Client;
+use onceburned::Client;
 use payloads::Agent;
 
 const RUNS: usize = 300;
@@ -94,12 +94,15 @@ impl Bench {
     }
 
     fn hooks(&self, client: Client, through_shell: bool, episodes: usize) {
+        // As `init` writes it.
+        let ending = if client == Client::Gemini { " 2>/dev/null || true" } else { "" };
+        let line = format!("'{}' hook {}{ending}", self.binary.display(), client.name());
         let command = |_| {
             if !through_shell {
                 return self.onceburned(&["hook", client.name()]);
             }
             let mut shell = self.command(if client == Client::Claude { "/bin/sh" } else { "/bin/bash" });
-            shell.args(["-c", &client.command_line(&self.binary)]);
+            shell.args(["-c", &line]);
             shell
         };
         let mut words = Words::fresh();
@@ -248,6 +251,7 @@ fn main() {
             let mut download = Command::new(&binary);
             download.args(["semantic", "download", "--dir"]).arg(kept.join("model")).env("HOME", &kept);
             assert!(download.env("ONCEBURNED_HOME", &built).status().unwrap().success());
+            #[cfg(feature = "internals")]
             println!("HNSW finds {:.3} of the exact top 10", meaning::hnsw_recall(&built, &kept.join("model")));
         }
         println!("store of {episodes} episodes: {:.1} MB", size(&built) as f64 / 1e6);

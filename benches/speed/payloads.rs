@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use onceburned::client::Client;
+use onceburned::Client;
 use serde_json::{Value, json};
 
 use crate::Bench;

@@ -5,15 +5,13 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::{App, BOLD, confirm};
-use crate::episode::Id;
-use crate::home::replace_file;
-use crate::recall::briefing::{note_line, ranked, rule_line};
-use crate::recall::facts::Facts;
-use crate::recall::render::inert;
+use crate::model::ProjectId;
 use crate::report::evidence;
-use crate::share::{Item, Publication, Record, own_file};
+use crate::report::markdown::write_markdown;
+use crate::report::share::{ExportLine, Publication, own_file, write_export};
 use crate::store::Store;
-use crate::text::counted;
+use crate::support::home::replace_file;
+use crate::support::text::counted;
 
 /// Write this project's memory to standard output, or share it through git
 #[derive(Args)]
@@ -48,18 +46,18 @@ impl Export {
         if self.share {
             return self.share(app, &store, project);
         }
-        let mut output = BufWriter::new(io::stdout().lock());
+        let (mut output, packs) = (BufWriter::new(io::stdout().lock()), app.packs());
         for project in if self.all { store.project_ids()? } else { vec![project] } {
             match self.format {
-                Format::Jsonl => lines(&store, project, &mut output)?,
-                Format::Markdown => markdown(app, &store, project, &mut output)?,
+                Format::Jsonl => write_export(&store, project, &mut output)?,
+                Format::Markdown => write_markdown(&store, project, &app.guard(&packs), app.now, &mut output)?,
             }
         }
         output.flush()?;
         store.ensure_all_was_read()
     }
 
-    fn share(&self, app: &App, store: &Store, project: Id) -> Result<()> {
+    fn share(&self, app: &App, store: &Store, project: ProjectId) -> Result<()> {
         let root = &app.project.root;
         ensure!(
             !app.home().user.starts_with(root) || root.join(".git").exists(),
@@ -81,7 +79,7 @@ impl Export {
                 say!("#{id} is left out: it was learned in files or folders that are not part of this repository.");
             }
         }
-        let shared: Vec<Record> = episodes.into_iter().map(Record::shared).collect();
+        let shared: Vec<ExportLine> = episodes.into_iter().map(ExportLine::shared).collect();
         let records = counted(shared.len(), "record");
         if !self.dry_run && (!shared.is_empty() || file.exists()) {
             if !self.yes && !app.json && confirm(&format!("Write {records} to the repository?"))? == Some(false) {
@@ -102,51 +100,4 @@ impl Export {
         }
         Ok(())
     }
-}
-
-fn lines(store: &Store, project: Id, output: &mut impl Write) -> Result<()> {
-    let row = store.project(project)?;
-    let mut write = |item| Ok(writeln!(output, "{}", serde_json::to_string(&Record::new(item, row.clone()))?)?);
-    store.each_episode(Some(project), |episode| write(Item::Episode(episode.into())))?;
-    store.facts(project, 1)?.into_iter().try_for_each(|fact| write(Item::Fact(fact)))
-}
-
-fn markdown(app: &App, store: &Store, project: Id, output: &mut impl Write) -> Result<()> {
-    let (row, packs) = (store.project(project)?, app.packs());
-    let (guard, notes) = (app.guard(&packs), store.latest(project, "note", 200)?);
-    let mut lines: Vec<String> =
-        notes.iter().rev().filter_map(|note| note_line(note, &guard, |text| inert(text, 1000))).collect();
-    lines.extend(Facts::of(store.facts(project, 1)?, &guard, app.now).lines(row.root.unwrap_or_default().as_ref()));
-    lines.extend(ranked(store, project, 100, app.now)?.iter().filter_map(|rule| rule_line(rule, &guard)));
-    if !lines.is_empty() {
-        writeln!(output, "## Lessons from {}\n", escaped(&inert(&row.name, 100)))?;
-        lines.iter().try_for_each(|line| writeln!(output, "- {}", escaped(line)))?;
-        writeln!(output)?;
-    }
-    Ok(())
-}
-
-/// Outside code spans, nothing may become a link, an image, HTML or an `@` import.
-fn escaped(line: &str) -> String {
-    let parts: Vec<&str> = line.split('`').collect();
-    let is_code = |at: usize| {
-        at % 2 == 1
-            && parts.len() % 2 == 1
-            && !parts[at].is_empty()
-            && parts.iter().skip(1).rev().skip(1).all(|part| !part.is_empty())
-    };
-    let escape = |c: char| if "\\*_[]<>#|~&!@".contains(c) { format!("\\{c}") } else { c.to_string() };
-    let mut text = String::new();
-    for (at, part) in parts.iter().enumerate() {
-        let borders_code = at > 0 && (is_code(at) || is_code(at - 1));
-        text += if at == 0 {
-            ""
-        } else if borders_code {
-            "`"
-        } else {
-            "\\`"
-        };
-        text += &if is_code(at) { (*part).to_owned() } else { part.chars().map(escape).collect() };
-    }
-    text
 }

@@ -3,12 +3,12 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::App;
-use crate::audit::verify;
-use crate::episode::add_new;
-use crate::event::Decision;
+use crate::guard::audit::verify;
 use crate::guard::{Ruling, built_in_rulings, project_packs};
-use crate::hook::session_trust;
+use crate::model::StepId;
 use crate::recall::render::inert;
+use crate::rules::Decision;
+use crate::support::add_new;
 
 #[derive(Subcommand)]
 pub enum Guard {
@@ -53,7 +53,7 @@ impl Guard {
 
 fn rules(app: &App) -> Result<()> {
     let guard = app.guard(&[]);
-    let own = built_in_rulings().into_iter().chain(guard.rules().map(Ruling::from));
+    let own = built_in_rulings().into_iter().chain(guard.all_rules().map(Ruling::from));
     let mut rules: Vec<(Ruling, bool)> = own.map(|rule| (rule, true)).collect();
     for pack in project_packs(app.home(), &app.project) {
         rules.extend(pack.file.rules.guard.iter().map(|rule| (rule.into(), pack.is_accepted())));
@@ -74,7 +74,7 @@ fn rules(app: &App) -> Result<()> {
         if rules.iter().any(|(_, is_accepted)| !is_accepted) {
             say!("\n`onceburned import` accepts this repository's rules. Until then, agents do not hear their words.");
         }
-        if !app.pipeline.settings.guard.enabled {
+        if !app.memory.pipeline.settings.guard.enabled {
             say!("\n`onceburned config set guard.enabled true` turns every gate on.");
         }
     }
@@ -95,12 +95,12 @@ fn trust(app: &App) -> Result<()> {
     let (store, _) = app.read()?;
     let entries = store.audit()?;
     let mut threads = Vec::new();
-    let active = store.activity(None, None, 0, 500)?.into_iter().map(|activity| activity.thread);
+    let active = store.activity(None, None, StepId::FIRST, 500)?.into_iter().map(|activity| activity.thread);
     add_new(&mut threads, &entries.iter().map(|entry| entry.thread).chain(active).collect::<Vec<_>>(), 20);
     let mut scores = Vec::new();
     for thread in threads {
         let own: Vec<_> = entries.iter().filter(|entry| entry.thread == thread).collect();
-        let trust = session_trust(&store, own.first().map_or(thread, |entry| entry.session), thread)?;
+        let trust = store.trust(own.first().map_or(thread, |entry| entry.session), thread)?;
         scores
             .push(json!({"thread": thread, "trust": trust, "calls": store.count_calls(thread)?, "stopped": own.len()}));
     }

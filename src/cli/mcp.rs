@@ -1,6 +1,6 @@
 //! Read-only tools over the Model Context Protocol.
 
-use std::sync::Arc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use rmcp::handler::server::wrapper::Parameters;
@@ -9,16 +9,15 @@ use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router}
 use serde::Deserialize;
 
 use super::App;
-use super::explain::explain;
-use crate::clock::Time;
-use crate::episode::Id;
-use crate::event::{Action, End, Event, Kind, Outcome, Source};
+use crate::model::{Action, End, Event, EventKind, Outcome, ProjectId, Source, StepId};
 use crate::recall::briefing::Briefing;
 use crate::recall::render::{CAVEAT, TAG};
-use crate::report::{Handoff, activity_row, episode_block};
+use crate::report::{Handoff, activity_row};
 use crate::store::Store;
+use crate::support::clock::Time;
+use crate::support::text::tail;
 
-struct Server(Arc<App>);
+struct Server(Mutex<App>);
 
 #[derive(Deserialize, schemars::JsonSchema)]
 struct Search {
@@ -47,24 +46,21 @@ impl Server {
         annotations(read_only_hint = true)
     )]
     fn search(&self, Parameters(Search { query }): Parameters<Search>) -> Result<String, String> {
-        self.answer(|store, project| self.found(store, project, &query))
+        self.found(&query).map_err(described)
     }
 
     #[tool(description = "Find what fixed this error before in this project", annotations(read_only_hint = true))]
     fn fix_for_error(&self, Parameters(Failure { error, command }): Parameters<Failure>) -> Result<String, String> {
-        self.answer(|store, project| {
-            let source = Source { client: "mcp", at: Time::now(), cwd: self.0.cwd.clone(), ..Source::default() };
-            let outcome = Outcome { output: error.clone(), end: End::Exit(1), millis: None };
-            let event =
-                Event { source, kind: Kind::After(Action::Shell(command.unwrap_or("unknown".into())), outcome) };
-            match store.rehearse(|| explain(&self.0, store, event))?.advice {
-                Some(advice) => Ok(advice),
-                None => Ok(format!(
-                    "No fix is known for this very error. The nearest records:\n{}",
-                    self.found(store, project, crate::text::tail(&error, 2000))?
-                )),
-            }
-        })
+        let source = Source { client: "mcp", ..Source::new("", &self.app().cwd) };
+        let outcome = Outcome { output: error.clone(), end: End::Exit(1), millis: None };
+        let event =
+            Event { source, kind: EventKind::After(Action::Shell(command.unwrap_or("unknown".into())), outcome) };
+        let advice = self.app().memory.explain(event).map_err(described)?.advice;
+        let nearest = || self.found(tail(&error, 2000)).map_err(described);
+        advice.map_or_else(
+            || Ok(format!("No fix is known for this very error. The nearest records:\n{}", nearest()?)),
+            Ok,
+        )
     }
 
     #[tool(
@@ -72,31 +68,44 @@ impl Server {
         annotations(read_only_hint = true)
     )]
     fn project_context(&self) -> Result<String, String> {
-        self.answer(|store, project| {
-            let briefing = Briefing::of(store, project, &self.0.guard(&self.0.packs()), Time::now())?.text;
+        self.answer(|app, store, project| {
+            let briefing = Briefing::of(store, project, &app.guard(&app.packs()), Time::now())?.text;
             Ok(format!("{briefing}\n\n{}", Handoff::of(store, project)?.text(Time::now())).trim().into())
         })
     }
 
     #[tool(description = "What agents did lately in this project, in order", annotations(read_only_hint = true))]
     fn timeline(&self, Parameters(Timeline { limit }): Parameters<Timeline>) -> Result<String, String> {
-        self.answer(|store, project| {
-            Ok(framed(store.activity(Some(project), None, 0, limit.unwrap_or(20).min(100))?.iter().map(activity_row)))
+        self.answer(|_, store, project| {
+            Ok(framed(
+                store
+                    .activity(Some(project), None, StepId::FIRST, limit.unwrap_or(20).min(100))?
+                    .iter()
+                    .map(activity_row),
+            ))
         })
     }
 }
 
 impl Server {
-    /// The store is opened for each call, so that an idle server holds nothing.
-    fn answer(&self, work: impl FnOnce(&Store, Id) -> Result<String>) -> Result<String, String> {
-        self.0.read().and_then(|(store, project)| work(&store, project)).map_err(|error| format!("{error:#}"))
+    fn app(&self) -> MutexGuard<'_, App> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn found(&self, store: &Store, project: Id, query: &str) -> Result<String> {
-        Ok(framed(
-            self.0.search(store, &[project], query, 5)?.iter().map(|episode| episode_block(episode, Time::now())),
-        ))
+    /// The store is opened for each call, so that an idle server holds nothing.
+    fn answer(&self, work: impl FnOnce(&App, &Store, ProjectId) -> Result<String>) -> Result<String, String> {
+        let app = self.app();
+        app.read().and_then(|(store, project)| work(&app, &store, project)).map_err(described)
     }
+
+    fn found(&self, query: &str) -> Result<String> {
+        let app = self.app();
+        Ok(framed(app.memory.search(query, Some(&app.cwd), 5)?.iter().map(ToString::to_string)))
+    }
+}
+
+fn described(error: anyhow::Error) -> String {
+    format!("{error:#}")
 }
 
 fn framed(blocks: impl Iterator<Item = String>) -> String {

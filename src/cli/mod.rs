@@ -26,22 +26,25 @@ mod show;
 mod stats;
 mod timeline;
 
-use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
+use std::panic;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use serde::Serialize;
 
 use crate::client::Client;
-use crate::clock::Time;
-use crate::episode::{Episode, Id};
-use crate::home::{Home, keep_files_private};
-use crate::hook::{MAX_PAYLOAD, Pipeline, live};
-use crate::project::Project;
+use crate::engine::Memory;
+use crate::hook::{self, MAX_PAYLOAD};
+use crate::model::ProjectId;
 use crate::rules::Pack;
-use crate::store::{Patience, Store, describe, is_ruined};
+use crate::store::{Store, describe, is_ruined};
+use crate::support::clock::Time;
+use crate::support::home::{Home, open_input};
+use crate::support::project::Project;
+use crate::support::text::one_line;
 
 const HELP: &str = "\
 {about}
@@ -150,6 +153,7 @@ enum Semantic {
     Clusters,
 }
 
+/// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     // A hook may not exit with clap's 2, which clients take for a refusal, and has no time to build clap's parser.
     let arguments: Vec<_> = std::env::args_os().skip(1).take(2).collect();
@@ -157,8 +161,7 @@ pub fn main() -> ExitCode {
         && command == "hook"
         && !matches!(client.to_str(), Some("-h" | "--help"))
     {
-        keep_files_private();
-        Client::from_str(&client.to_string_lossy(), true).into_iter().for_each(live::run);
+        Client::from_str(&client.to_string_lossy(), true).into_iter().for_each(hook::run);
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {
@@ -168,8 +171,11 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    keep_files_private();
-    match run(cli) {
+    let ran = panic::catch_unwind(|| run(cli)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        bail!("this is a bug: {}", message.unwrap_or_default())
+    });
+    match ran {
         Err(error) if !is_closed_pipe(&error) => {
             let next = if is_ruined(&error) { "; `onceburned doctor --repair` saves what can be read" } else { "" };
             warn(describe(&error) + next);
@@ -213,7 +219,7 @@ fn run(Cli { command, json }: Cli) -> Result<()> {
             Ok(io::stdout().write_all(&script)?)
         }
         Command::Hook { client } => {
-            live::run(client);
+            hook::run(client);
             Ok(())
         }
     }
@@ -229,13 +235,13 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 fn warn(message: impl AsRef<str>) {
     // With stderr gone too, there is nowhere to say it.
-    drop(writeln!(io::stderr(), "onceburned: {}", crate::text::one_line(message.as_ref())));
+    drop(writeln!(io::stderr(), "onceburned: {}", one_line(message.as_ref())));
 }
 
 const BOLD: anstyle::Style = anstyle::Style::new().bold();
 
 struct App {
-    pipeline: Pipeline,
+    memory: Memory,
     cwd: PathBuf,
     project: Project,
     now: Time,
@@ -244,55 +250,33 @@ struct App {
 
 impl App {
     fn new(json: bool) -> Result<Self> {
-        Self::with(Pipeline::load(Home::find()?)?, json)
+        Self::with(Memory::open(Home::find()?)?, json)
     }
 
     /// For the commands that must work while the settings are broken.
     fn lenient(json: bool) -> Result<Self> {
-        let home = Home::find()?;
-        Self::with(Pipeline::load(home.clone()).unwrap_or(Pipeline::with(Default::default(), home)), json)
+        Self::with(Memory::lenient(Home::find()?), json)
     }
 
-    fn with(pipeline: Pipeline, json: bool) -> Result<Self> {
+    fn with(memory: Memory, json: bool) -> Result<Self> {
         let cwd = std::env::current_dir().context("cannot tell the current folder")?;
-        Ok(Self { project: Project::of(&cwd, None, &pipeline.home.user), cwd, pipeline, now: Time::now(), json })
+        Ok(Self { project: memory.project_at(&cwd)?, cwd, memory, now: Time::now(), json })
     }
 
     fn home(&self) -> &Home {
-        &self.pipeline.home
+        self.memory.home()
     }
 
-    /// Creates no store. Returns this project's id with it.
-    fn read(&self) -> Result<(Store, Id)> {
-        let store = Store::open_or_empty(&self.home().data, Patience::Command)?;
-        store.follow_remotes(&self.project)?;
-        let project = store.find_project(&self.project)?;
-        Ok((store, project))
-    }
-
-    fn write(&self) -> Result<Store> {
-        let store = Store::open(&self.home().data, Patience::Command)?;
-        self.pipeline.drain_spool(&store)?;
-        store.follow_remotes(&self.project)?;
-        Ok(store)
+    fn read(&self) -> Result<(Store, ProjectId)> {
+        self.memory.read(&self.project)
     }
 
     fn guard<'a>(&'a self, packs: &'a [Pack]) -> crate::guard::Guard<'a> {
-        self.pipeline.guard(&self.project, &self.project.root, packs)
+        self.memory.pipeline.guard(&self.project, &self.project.root, packs)
     }
 
     fn packs(&self) -> Vec<Pack> {
-        self.pipeline.packs(&self.project)
-    }
-
-    fn search(&self, store: &Store, projects: &[Id], query: &str, limit: usize) -> Result<Vec<Episode>> {
-        let neighbours = || self.pipeline.neighbours(store, || Ok(projects.to_vec()), query, 1);
-        let near = match neighbours() {
-            // The damaged vectors have been dropped.
-            Err(error) if is_ruined(&error) => self.pipeline.complete_indexes(store).and_then(|()| neighbours())?,
-            near => near?,
-        };
-        crate::recall::search::search(store, projects, query, limit, &near, Time::now())
+        self.memory.pipeline.packs(&self.project)
     }
 
     /// Prints `value` if JSON was asked for, and says whether it was.
@@ -313,16 +297,6 @@ fn confirm(question: &str) -> Result<Option<bool>> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
-}
-
-/// `-` is standard input.
-fn open_input(path: &Path) -> Result<Box<dyn BufRead>> {
-    if path == "-" {
-        return Ok(Box::new(io::stdin().lock()));
-    }
-    Ok(Box::new(io::BufReader::new(
-        std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
-    )))
 }
 
 fn read_input(path: &Path) -> Result<String> {

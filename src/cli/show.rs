@@ -3,14 +3,14 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{App, BOLD, text_argument};
-use crate::episode::{Episode, Id, Kind};
 use crate::guard::Guard;
-use crate::recall::briefing::is_fit_for_a_rule;
+use crate::model::{Episode, EpisodeId, EpisodeKind, ProjectId};
 use crate::recall::facts::Facts;
 use crate::recall::render::{self, inert};
+use crate::report::listing::Listing;
 use crate::report::{episode_block, episode_json, episode_row, evidence};
 use crate::store::{Lookup, Store};
-use crate::text::{counted, same_file};
+use crate::support::text::{counted, same_file};
 
 const LISTED: u32 = 30;
 
@@ -19,7 +19,7 @@ const LISTED: u32 = 30;
 pub struct Show {
     /// A record's number, as in `#12`
     #[arg(value_parser = parse_id, conflicts_with_all = ["all", "file"])]
-    id: Option<Id>,
+    id: Option<EpisodeId>,
     /// Every project
     #[arg(long)]
     all: bool,
@@ -46,19 +46,15 @@ pub struct Search {
     limit: u16,
 }
 
-pub fn parse_id(text: &str) -> Result<Id> {
-    text.trim_start_matches('#').parse().ok().context("an id is a number, as `onceburned show` lists it")
-}
-
-pub fn episode(store: &Store, id: Id) -> Result<Episode> {
-    store.episode(id)?.with_context(|| format!("there is no record #{id}; `onceburned show --all` lists them"))
+pub fn parse_id(text: &str) -> Result<EpisodeId> {
+    text.trim_start_matches('#').parse().ok().map(EpisodeId).context("an id is a number, as `onceburned show` lists it")
 }
 
 impl Show {
     pub fn run(self, app: &App) -> Result<()> {
         let (store, project) = app.read()?;
         if let Some(id) = self.id {
-            return whole(app, &store, &episode(&store, id)?);
+            return whole(app, &store, &store.named_episode(id)?);
         }
         if let Some(file) = &self.file {
             let file = app.project.relative(&app.cwd, file);
@@ -81,7 +77,7 @@ impl Show {
             episodes.extend(listing.episodes.iter().map(episode_json).map(named));
             if !app.json && (listing.total > 0 || !listing.facts.is_empty()) {
                 say!("{}{BOLD}{}{BOLD:#}", if is_empty { "" } else { "\n" }, inert(&listing.name, 100));
-                listing.print(app, &guard)?;
+                print_listing(&listing, app, &guard)?;
                 is_empty = false;
             }
         }
@@ -95,59 +91,33 @@ impl Show {
     }
 }
 
-struct Listing {
-    name: String,
-    root: String,
-    rules: Vec<Episode>,
-    facts: Vec<crate::store::Fact>,
-    episodes: Vec<Episode>,
-    total: u32,
-}
-
-impl Listing {
-    fn of(store: &Store, project: Id, guard: &Guard, limit: u32) -> Result<Self> {
-        let (mut episodes, mut total) = (Vec::new(), 0);
-        for outcome in ["note", "resolved", "unsolved", "task"] {
-            episodes.extend(store.latest(project, outcome, limit)?);
-            total += store.count(project, outcome)?;
-        }
-        episodes
-            .sort_by_key(|episode| (episode.kind != Kind::Note, std::cmp::Reverse((episode.last_seen, episode.id))));
-        episodes.truncate(limit as usize);
-        let (row, mut rules, facts) =
-            (store.project(project)?, store.ranked(project, "resolved", limit.min(15))?, store.facts(project, 1)?);
-        rules.retain(|rule| is_fit_for_a_rule(rule, guard));
-        Ok(Self { name: row.name, root: row.root.unwrap_or_default(), rules, facts, episodes, total })
+fn print_listing(listing: &Listing, app: &App, guard: &Guard) -> Result<()> {
+    if !listing.rules.is_empty() {
+        say!("\nRules");
     }
-
-    fn print(&self, app: &App, guard: &Guard) -> Result<()> {
-        if !self.rules.is_empty() {
-            say!("\nRules");
+    for rule in &listing.rules {
+        say!(
+            "{:>6}  {} ({}{})",
+            format!("#{}", rule.id),
+            inert(rule.headline(), 100),
+            rule.confidence_label().unwrap_or_default(),
+            render::origin(rule)
+        );
+        for line in rule.fix.iter().flat_map(|fix| render::fix_lines(fix, None)).take(4) {
+            say!("          {line}");
         }
-        for rule in &self.rules {
-            say!(
-                "{:>6}  {} ({}{})",
-                format!("#{}", rule.id),
-                inert(rule.headline(), 100),
-                rule.confidence_label().unwrap_or_default(),
-                render::origin(rule)
-            );
-            for line in rule.fix.iter().flat_map(|fix| render::fix_lines(fix, None)).take(4) {
-                say!("          {line}");
-            }
-        }
-        let facts = Facts::of(self.facts.clone(), guard, app.now).lines(self.root.as_ref());
-        if !facts.is_empty() {
-            say!("\nFacts\n  {}", facts.join("\n  "));
-        }
-        if self.total > 0 {
-            say!("\nEpisodes ({} of {}: id, outcome, age, importance)", self.episodes.len(), self.total);
-        }
-        for episode in &self.episodes {
-            say!("{}", episode_row(episode, app.now));
-        }
-        Ok(())
     }
+    let facts = Facts::of(listing.facts.clone(), guard, app.now).lines(listing.root.as_ref());
+    if !facts.is_empty() {
+        say!("\nFacts\n  {}", facts.join("\n  "));
+    }
+    if listing.total > 0 {
+        say!("\nEpisodes ({} of {}: id, outcome, age, importance)", listing.episodes.len(), listing.total);
+    }
+    for episode in &listing.episodes {
+        say!("{}", episode_row(episode, app.now));
+    }
+    Ok(())
 }
 
 fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
@@ -157,11 +127,11 @@ fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
     say!(
         "{BOLD}#{} {}{BOLD:#} in {}",
         episode.id,
-        episode.outcome(),
+        episode.standing().name(),
         inert(&store.project(episode.project)?.name, 100)
     );
     let mut lines = evidence(episode);
-    if episode.kind == Kind::Failure {
+    if episode.kind == EpisodeKind::Failure {
         let feedback = episode.feedback;
         lines.push(format!(
             "cost: {}, {} s to fix",
@@ -200,13 +170,12 @@ fn blocks(app: &App, episodes: &[Episode], if_none: &str) -> Result<()> {
 
 impl Search {
     pub fn run(self, app: &App) -> Result<()> {
-        let (store, project) = app.read()?;
         // Outside any known project, there is no narrower place to look.
-        let everywhere =
-            self.all || project == 0 && app.project.remote.is_none() && !app.project.root.join(".git").exists();
-        let projects = if everywhere { store.project_ids()? } else { vec![project] };
-        let found =
-            app.search(&store, &projects, &text_argument(&[vec![self.query], self.more].concat())?, self.limit.into())?;
+        let is_repository = app.project.remote.is_some() || app.project.root.join(".git").exists();
+        let everywhere = self.all || !is_repository && app.read()?.1 == ProjectId::UNKNOWN;
+        let query = text_argument(&[vec![self.query], self.more].concat())?;
+        let found = app.memory.search(&query, (!everywhere).then_some(&app.cwd), self.limit.into())?;
+        let found: Vec<Episode> = found.into_iter().map(|record| record.0).collect();
         blocks(
             app,
             &found,

@@ -3,20 +3,17 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{App, BOLD, read_input};
 use crate::client::{Client, parse_json};
-use crate::clock::{Time, WEEK};
-use crate::episode::{Episode, Id};
-use crate::project::Project;
+use crate::model::{Episode, Standing};
 use crate::recall::render::inert;
+use crate::report::stats::{Learning, WEEKS};
 use crate::report::{episode_block, episode_json};
-use crate::store::Store;
-use crate::text::counted;
-
-const WEEKS: usize = 8;
+use crate::support::clock::{Time, WEEK};
+use crate::support::project::Project;
+use crate::support::text::counted;
 
 /// Show what the memory has done for you. docs/commands.md defines each figure
 #[derive(Args)]
@@ -26,51 +23,6 @@ pub struct Stats {
     all: bool,
 }
 
-#[derive(Default, Serialize)]
-struct Learning {
-    episodes: u32,
-    resolved: u32,
-    unsolved: u32,
-    tasks: u32,
-    notes: u32,
-    rules: u32,
-    success_rate: Option<f32>,
-    /// Oldest first; the last is the past seven days.
-    episodes_a_week: [u32; WEEKS],
-}
-
-impl Learning {
-    fn of(store: &Store, projects: &[Id], now: Time) -> Result<Self> {
-        let mut all = Self::default();
-        for &project in projects {
-            for (outcome, count) in
-                [("resolved", &mut all.resolved), ("unsolved", &mut all.unsolved), ("task", &mut all.tasks)]
-            {
-                *count += store.count(project, outcome)?;
-                for first_seen in store.first_seen_since(project, outcome, now.minus(WEEKS as i64 * WEEK))? {
-                    all.episodes_a_week[WEEKS - 1 - (now.since(first_seen).max(0) / WEEK) as usize] += 1;
-                }
-            }
-            all.notes += store.count(project, "note")?;
-            all.rules += store.count_rules(project)?;
-        }
-        let failures = all.resolved + all.unsolved;
-        Ok(Self {
-            episodes: failures + all.tasks,
-            success_rate: (failures > 0).then(|| all.resolved as f32 / failures as f32),
-            ..all
-        })
-    }
-
-    fn chart(&self) -> String {
-        let most = self.episodes_a_week.iter().max().copied().unwrap_or(0).max(1);
-        self.episodes_a_week
-            .iter()
-            .map(|count| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(count * 7).div_ceil(most) as usize])
-            .collect()
-    }
-}
-
 impl Stats {
     pub fn run(self, app: &App) -> Result<()> {
         let (store, project) = app.read()?;
@@ -78,8 +30,11 @@ impl Stats {
         let (total, week) = (store.impact(scope, Time(0))?, store.impact(scope, app.now.minus(WEEK))?);
         let learning = Learning::of(&store, &projects, app.now)?;
         let most_reused = store.episodes(store.most_reused(scope)?)?.pop();
-        let mut unsolved: Vec<Episode> =
-            projects.iter().map(|&project| store.ranked(project, "unsolved", 5)).collect::<Result<Vec<_>>>()?.concat();
+        let mut unsolved: Vec<Episode> = projects
+            .iter()
+            .map(|&project| store.ranked(project, Standing::Unsolved, 5))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         unsolved.sort_by_key(|episode| std::cmp::Reverse(episode.occurrences));
         unsolved.truncate(5);
         let recurring: Vec<Value> = unsolved.iter().map(episode_json).collect();
@@ -148,7 +103,7 @@ pub fn statusline(app: &App) -> Result<()> {
     let (store, _) = app.read()?;
     let project = store.find_project(&Project::of(&folder, None, &app.home().user))?;
     let (fixes, rules, reused) = (
-        store.count(project, "resolved")?,
+        store.count(project, Standing::Resolved)?,
         store.count_rules(project)?,
         store.impact(Some(project), app.now.minus(WEEK))?.fixes_reused,
     );

@@ -5,6 +5,7 @@ use clap::Args;
 
 use super::App;
 use crate::client::Client;
+use crate::model::StepId;
 use crate::report::{Handoff, activity_row};
 
 /// Show what the agents did in this project, in order (UTC)
@@ -26,7 +27,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn run(self, app: &App) -> Result<()> {
-        let (mut last, mut limit) = (0, self.limit);
+        let (mut last, mut limit) = (StepId::FIRST, self.limit);
         loop {
             // Opened anew each time, so that no reader is left holding the log while it sleeps.
             let (store, project) = app.read()?;

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::json::{content, end_of_file, items, number_after, text};
 use super::transcript::Reader;
 use super::{edit_action, prompt, shell_action};
-use crate::event::{Action, End, Event, Kind, Outcome, Source};
-use crate::home::path_variable;
+use crate::model::{Action, End, Event, EventKind, Outcome, Source};
+use crate::support::home::path_variable;
 
 const TOOLS: [&str; 4] = ["Bash", "Edit", "MultiEdit", "Write"];
 
@@ -22,14 +22,14 @@ pub fn source(payload: &Value) -> Result<Source> {
     })
 }
 
-pub fn kind(payload: &Value) -> Result<Option<Kind>> {
+pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let action = || action(text(&payload["tool_name"]), &payload["tool_input"]);
     let millis = payload["duration_ms"].as_u64();
     Ok(match payload["hook_event_name"].as_str().context("the payload has no hook_event_name")? {
         "SessionStart" if payload["source"] == "resume" => None,
-        "SessionStart" | "SubagentStart" => Some(Kind::Start { compacted: payload["source"] == "compact" }),
+        "SessionStart" | "SubagentStart" => Some(EventKind::Start { compacted: payload["source"] == "compact" }),
         "UserPromptSubmit" => prompt(text(&payload["prompt"])),
-        "PreToolUse" => action()?.map(Kind::Before),
+        "PreToolUse" => action()?.map(EventKind::Before),
         "PostToolUse" => {
             let (action, response) = (action()?, &payload["tool_response"]);
             if matches!(action, Some(Action::Shell(_))) && !response["stdout"].is_string() {
@@ -45,9 +45,9 @@ pub fn kind(payload: &Value) -> Result<Option<Kind>> {
         "PostToolUseFailure" => {
             let outcome = failure(text(&payload["error"]), payload["is_interrupt"] == true);
             let command = action()?.filter(|action| matches!(action, Action::Shell(_)));
-            command.zip(outcome).map(|(action, outcome)| Kind::After(action, Outcome { millis, ..outcome }))
+            command.zip(outcome).map(|(action, outcome)| EventKind::After(action, Outcome { millis, ..outcome }))
         }
-        "Stop" | "SessionEnd" => Some(Kind::Stop),
+        "Stop" | "SessionEnd" => Some(EventKind::Stop),
         _ => None,
     })
 }
@@ -61,11 +61,11 @@ fn action(tool: &str, input: &Value) -> Result<Option<Action>> {
 }
 
 /// A `Write` over an existing file comes with what the file held.
-fn after(mut action: Action, outcome: Outcome, response: &Value) -> Kind {
+fn after(mut action: Action, outcome: Outcome, response: &Value) -> EventKind {
     if let (Action::Edits(edits), Some(original)) = (&mut action, response["originalFile"].as_str()) {
         edits.iter_mut().filter(|edit| edit.old.is_none()).for_each(|edit| edit.old = Some(original.into()));
     }
-    Kind::After(action, outcome)
+    EventKind::After(action, outcome)
 }
 
 fn success(response: &Value, input: &Value) -> Outcome {

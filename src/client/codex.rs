@@ -6,25 +6,26 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::json::{content, end_of_file, items, number_after, parse, text};
+use super::json::{content, end_of_file, items, number_after, parse_json, text};
 use super::transcript::Reader;
 use super::{prompt, shell_action};
-use crate::event::{Action, End, Event, FileEdit, Kind, Outcome, Source};
-use crate::key::sha256;
+use crate::model::{Action, End, Event, EventKind, FileEdit, Outcome, Source};
 use crate::observe::patch::edits_in_patch;
-use crate::observe::shell::shell_word;
+use crate::shell::shell_word;
+use crate::support::key::sha256;
+use crate::support::text::head;
 
-pub fn kind(payload: &Value) -> Result<Option<Kind>> {
+pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let action = || match text(&payload["tool_name"]) {
         "Bash" => shell_action(&payload["tool_input"]).map(Some),
         "apply_patch" => Ok(Some(Action::Edits(edits_in_patch(text(&payload["tool_input"]["command"]))))),
         _ => Ok(None),
     };
     Ok(match text(&payload["hook_event_name"]) {
-        "PreToolUse" => action()?.map(Kind::Before),
+        "PreToolUse" => action()?.map(EventKind::Before),
         "PostToolUse" => action()?.map(|action| {
             let recorded = matches!(action, Action::Shell(_)).then(|| recorded_outcome(payload)).flatten();
-            Kind::After(
+            EventKind::After(
                 action,
                 recorded.unwrap_or_else(|| Outcome {
                     output: text(&payload["tool_response"]).into(),
@@ -113,7 +114,7 @@ pub struct Transcript {
 
 impl Reader for Transcript {
     fn wants(&self, line: &str) -> bool {
-        let start = crate::text::head(line, 200);
+        let start = head(line, 200);
         !["\"token_count\"", "\"reasoning\"", "\"agent_message\""].iter().any(|kind| start.contains(kind))
     }
 
@@ -179,7 +180,7 @@ impl Transcript {
             cwd: self.source.cwd.join(call.workdir).components().collect(),
             ..self.source.clone()
         };
-        events.push(Event { source, kind: Kind::After(call.action, outcome) });
+        events.push(Event { source, kind: EventKind::After(call.action, outcome) });
     }
 
     fn finish_item(
@@ -201,7 +202,7 @@ impl Transcript {
     }
 
     fn begin(&mut self, id: &str, item: &Value) {
-        let arguments = parse(item["arguments"].as_str().unwrap_or("null")).unwrap_or_default();
+        let arguments = parse_json(item["arguments"].as_str().unwrap_or("null")).unwrap_or_default();
         let arguments = if item["action"].is_object() { &item["action"] } else { &arguments };
         let mut workdir = text(&arguments["workdir"]).to_owned();
         let action = match text(&item["name"]) {

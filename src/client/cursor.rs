@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::json::{folder, text};
 use super::{edit_action, prompt, shell_action};
-use crate::event::{End, Kind, Outcome, Reply, Source};
-use crate::key::Key;
+use crate::model::{End, EventKind, Outcome, Reply, Source};
+use crate::support::key::Key;
 
 pub fn source(payload: &Value) -> Result<Source> {
     // User hooks start in `~/.cursor`, so the payload's folders are all there is to go by.
@@ -27,14 +27,15 @@ pub fn source(payload: &Value) -> Result<Source> {
         call: payload["tool_use_id"].as_str().map(Into::into).or(edit.map(String::from)),
         cwd: folder(root)?.join(cwd.map_or("", text)).components().collect(),
         origin: root.as_str().map(Into::into),
+        hides_notices: true,
         ..Source::default()
     })
 }
 
-pub fn kind(payload: &Value) -> Result<Option<Kind>> {
+pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let (input, is_shell) = (&payload["tool_input"], matches!(text(&payload["tool_name"]), "Shell" | "Bash"));
     let ran = |output: String, end| {
-        Ok::<_, anyhow::Error>(Some(Kind::After(
+        Ok::<_, anyhow::Error>(Some(EventKind::After(
             shell_action(input)?,
             Outcome { output, end, millis: payload["duration"].as_u64() },
         )))
@@ -42,10 +43,10 @@ pub fn kind(payload: &Value) -> Result<Option<Kind>> {
     Ok(
         match payload["hook_event_name"].as_str().context("the payload has no hook_event_name")?.to_lowercase().as_str()
         {
-            "sessionstart" => Some(Kind::Start { compacted: false }),
+            "sessionstart" => Some(EventKind::Start { compacted: false }),
             "beforesubmitprompt" => prompt(text(&payload["prompt"])),
-            "pretooluse" if is_shell => Some(Kind::Before(shell_action(input)?)),
-            "pretooluse" if payload["tool_name"] == "Write" => Some(Kind::Before(edit_action(input)?)),
+            "pretooluse" if is_shell => Some(EventKind::Before(shell_action(input)?)),
+            "pretooluse" if payload["tool_name"] == "Write" => Some(EventKind::Before(edit_action(input)?)),
             "posttooluse" if is_shell => {
                 let result: Value = serde_json::from_str(text(&payload["tool_output"])).unwrap_or_default();
                 match result["exitCode"].as_i64() {
@@ -62,8 +63,8 @@ pub fn kind(payload: &Value) -> Result<Option<Kind>> {
                 "timeout" => ran(String::new(), End::TimedOut)?,
                 _ => ran(text(&payload["error_message"]).into(), End::Exit(1))?,
             },
-            "afterfileedit" => Some(Kind::After(edit_action(payload)?, Outcome::default())),
-            "stop" | "sessionend" => Some(Kind::Stop),
+            "afterfileedit" => Some(EventKind::After(edit_action(payload)?, Outcome::default())),
+            "stop" | "sessionend" => Some(EventKind::Stop),
             _ => None,
         },
     )

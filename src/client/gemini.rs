@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::json::{content, items, number_after, text};
 use super::transcript::Reader;
 use super::{edit_action, prompt, shell_action};
-use crate::event::{Action, End, Event, Kind, Outcome, Source};
-use crate::home::path_variable;
-use crate::key::sha256;
+use crate::model::{Action, End, Event, EventKind, Outcome, Source};
+use crate::support::home::path_variable;
+use crate::support::key::sha256;
 
 pub fn source(payload: &Value) -> Result<Source> {
     let source = super::source(payload)?;
@@ -23,17 +23,17 @@ pub fn source(payload: &Value) -> Result<Source> {
     })
 }
 
-pub fn kind(payload: &Value) -> Result<Option<Kind>> {
+pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let action = || action(text(&payload["tool_name"]), &payload["tool_input"]);
     let response = &payload["tool_response"];
     Ok(match payload["hook_event_name"].as_str().context("the payload has no hook_event_name")? {
-        "SessionStart" => (payload["source"] != "resume").then_some(Kind::Start { compacted: false }),
+        "SessionStart" => (payload["source"] != "resume").then_some(EventKind::Start { compacted: false }),
         "BeforeAgent" => prompt(without_hook_context(text(&payload["prompt"]))),
-        "BeforeTool" => action()?.map(Kind::Before),
+        "BeforeTool" => action()?.map(EventKind::Before),
         "AfterTool" => action()?.and_then(|action| {
             after(action, &content(&response["llmContent"]), &response["returnDisplay"], !response["error"].is_null())
         }),
-        "AfterAgent" | "SessionEnd" => Some(Kind::Stop),
+        "AfterAgent" | "SessionEnd" => Some(EventKind::Stop),
         _ => None,
     })
 }
@@ -60,11 +60,11 @@ fn without_hook_context(prompt: &str) -> &str {
     prompt.split("<hook_context>").next().unwrap_or(prompt).trim()
 }
 
-fn after(mut action: Action, shown: &str, display: &Value, is_error: bool) -> Option<Kind> {
+fn after(mut action: Action, shown: &str, display: &Value, is_error: bool) -> Option<EventKind> {
     if let Action::Edits(edits) = &mut action {
         let original = display["originalContent"].as_str().filter(|original| !original.is_empty());
         edits.iter_mut().filter(|edit| edit.old.is_none()).for_each(|edit| edit.old = original.map(Into::into));
-        return (!is_error).then(|| Kind::After(action, Outcome::default()));
+        return (!is_error).then(|| EventKind::After(action, Outcome::default()));
     }
     let shown = shown.split("<hook_context>").next().unwrap_or(shown).trim();
     let shown = shown.trim_start_matches("<untrusted_context>").trim_end_matches("</untrusted_context>").trim();
@@ -85,7 +85,7 @@ fn after(mut action: Action, shown: &str, display: &Value, is_error: bool) -> Op
     };
     let body = lines.join("\n");
     let output = body.split_once("Output: ").or(body.split_once("Stdout: ")).map_or(body.as_str(), |parts| parts.1);
-    Some(Kind::After(
+    Some(EventKind::After(
         action,
         Outcome {
             output: if output == "(empty)" { "" } else { output }.replacen("\nStderr: ", "\n", 1),

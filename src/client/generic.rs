@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::json::{folder, text};
 use super::shell_action;
-use crate::event::{Action, End, FileEdit, Kind, Outcome, Reply, Source};
+use crate::model::{Action, End, EventKind, FileEdit, Outcome, Reply, Source};
 
 const VERSION: u64 = 1;
 
@@ -22,7 +22,7 @@ pub fn source(event: &Value) -> Result<Source> {
     })
 }
 
-pub fn kind(event: &Value) -> Result<Kind> {
+pub fn kind(event: &Value) -> Result<EventKind> {
     let edit = || {
         let path = event["path"].as_str().context("an edit needs a \"path\"")?.into();
         Ok::<_, anyhow::Error>(Action::Edits(vec![FileEdit {
@@ -32,28 +32,28 @@ pub fn kind(event: &Value) -> Result<Kind> {
         }]))
     };
     Ok(match text(&event["type"]) {
-        "start" => Kind::Start { compacted: event["compacted"] == true },
-        "prompt" => Kind::Prompt(text(&event["text"]).into()),
-        "before" if event["path"].is_string() => Kind::Before(edit()?),
-        "before" => Kind::Before(shell_action(event)?),
+        "start" => EventKind::Start { compacted: event["compacted"] == true },
+        "prompt" => EventKind::Prompt(text(&event["text"]).into()),
+        "before" if event["path"].is_string() => EventKind::Before(edit()?),
+        "before" => EventKind::Before(shell_action(event)?),
         "command" => {
             let end = if event["timed_out"] == true {
                 End::TimedOut
             } else {
                 event["exit_code"].as_i64().map_or(End::Unknown, |code| End::Exit(code as i32))
             };
-            Kind::After(
+            EventKind::After(
                 shell_action(event)?,
                 Outcome { output: text(&event["output"]).into(), end, millis: event["duration_ms"].as_u64() },
             )
         }
-        "edit" => Kind::After(edit()?, Outcome::default()),
-        "stop" => Kind::Stop,
+        "edit" => EventKind::After(edit()?, Outcome::default()),
+        "stop" => EventKind::Stop,
         _ => bail!("an event's \"type\" is start, prompt, before, command, edit or stop"),
     })
 }
 
 pub fn reply(reply: &Reply) -> Value {
-    let (decision, reason) = reply.refusal.clone().unzip();
-    json!({"v": VERSION, "advice": reason.or(reply.advice.clone()), "decision": decision, "notice": reply.notice})
+    let decision = reply.refusal.as_ref().map(|(decision, _)| decision);
+    json!({"v": VERSION, "advice": reply.text(), "decision": decision, "notice": reply.notice})
 }

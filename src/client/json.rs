@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
-use crate::text::{lossy, without_bom};
+use crate::support::text::{lossy, without_bom};
 
-pub fn parse(text: &str) -> serde_json::Result<Value> {
+pub fn parse_json(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(without_bom(text)).or_else(|error| {
         // JavaScript cuts long output in the middle of an emoji, and escapes the half that is left.
         let Ok(escapes) = Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)") else { return Err(error) };

@@ -1,32 +1,35 @@
 //! The agents' own formats: payloads, replies, settings and transcripts. No other module knows a client's JSON.
 
 mod claude;
-mod codex;
+pub mod codex;
 mod cursor;
 mod gemini;
 mod generic;
-pub mod install;
-mod json;
-mod splice;
+pub mod json;
 pub mod transcript;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-pub use json::parse as parse_json;
+pub use json::parse_json;
 use serde_json::{Value, json};
 
-use crate::clock::Time;
-use crate::event::{Action, Event, FileEdit, Reply, Source};
-use crate::home::{Home, path_variable};
+use crate::model::{Action, Event, EventKind, FileEdit, Reply, Source};
+use crate::support::clock::Time;
+use crate::support::home::{Home, path_variable};
 use json::text;
 
+/// An agent's program, with the payloads that its hooks get and the replies that it takes.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Client {
+    /// Claude Code
     Claude,
+    /// Codex
     Codex,
+    /// Gemini CLI
     Gemini,
+    /// Cursor
     Cursor,
     /// Any script or framework: see docs/clients.md
     Generic,
@@ -36,8 +39,9 @@ pub enum Client {
 pub const CANARY: &str = "onceburned-canary";
 
 impl Client {
-    pub const INSTALLABLE: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Cursor];
+    pub(crate) const INSTALLABLE: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Cursor];
 
+    /// As the command line writes it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Claude => "claude",
@@ -48,7 +52,7 @@ impl Client {
         }
     }
 
-    pub fn title(self) -> &'static str {
+    pub(crate) fn title(self) -> &'static str {
         match self {
             Self::Claude => "Claude Code",
             Self::Codex => "Codex",
@@ -59,11 +63,11 @@ impl Client {
     }
 
     /// Cursor also runs the hooks in Claude Code's settings, with its own payloads.
-    pub fn sender(self, payload: &Value) -> Self {
+    pub(crate) fn sender(self, payload: &Value) -> Self {
         if payload["cursor_version"].is_string() { Self::Cursor } else { self }
     }
 
-    /// `None` for an event that is understood and of no use.
+    /// The event in a hook's payload. `None` for one that is understood and of no use.
     pub fn event(self, payload: &Value, at: Time) -> Result<Option<Event>> {
         let (source, kind) = match self {
             Self::Claude => (claude::source(payload)?, claude::kind(payload)?),
@@ -75,7 +79,7 @@ impl Client {
         Ok(kind.map(|kind| Event { source: Source { client: self.name(), at, ..source }, kind }))
     }
 
-    /// `None` where the client wants no output.
+    /// What a hook prints in answer to `payload`. `None` where the client wants no output.
     pub fn reply(self, payload: &Value, reply: &Reply) -> Option<Value> {
         let event = text(&payload["hook_event_name"]);
         let mut output = match (self, &reply.refusal, &reply.advice) {
@@ -97,7 +101,7 @@ impl Client {
     }
 
     /// A payload that reports `command` as having passed.
-    pub fn canary(self, command: &str, cwd: &Path) -> Value {
+    pub(crate) fn canary(self, command: &str, cwd: &Path) -> Value {
         let (event, tool, response) = match self {
             Self::Gemini => ("AfterTool", "run_shell_command", json!({"llmContent": "Output: (empty)"})),
             Self::Cursor => ("postToolUse", "Shell", Value::Null),
@@ -111,12 +115,12 @@ impl Client {
     }
 
     /// The folder in what a client pipes to its status line.
-    pub fn status_folder(payload: &Value) -> Option<PathBuf> {
+    pub(crate) fn status_folder(payload: &Value) -> Option<PathBuf> {
         payload["cwd"].as_str().or(payload["workspace"]["current_dir"].as_str()).map(Into::into)
     }
 
     /// The client's own folder, wherever its variable has moved it.
-    pub fn folder(self, home: &Home) -> PathBuf {
+    pub(crate) fn folder(self, home: &Home) -> PathBuf {
         match self {
             Self::Codex => path_variable("CODEX_HOME").unwrap_or_else(|| home.user.join(".codex")),
             Self::Gemini => path_variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.user.clone()).join(".gemini"),
@@ -127,7 +131,7 @@ impl Client {
         }
     }
 
-    pub fn transcript_folders(self, home: &Home) -> Vec<PathBuf> {
+    pub(crate) fn transcript_folders(self, home: &Home) -> Vec<PathBuf> {
         let names: &[&str] = match self {
             Self::Claude => &["projects"],
             Self::Codex => &["sessions", "archived_sessions"],
@@ -182,6 +186,6 @@ fn is_typed_by_user(prompt: &str) -> bool {
     !prompt.is_empty() && !is_machine_text && !tag.is_some_and(|tag| tag.contains(['-', '_']) && !tag.contains(' '))
 }
 
-fn prompt(text: &str) -> Option<crate::event::Kind> {
-    is_typed_by_user(text).then(|| crate::event::Kind::Prompt(text.into()))
+fn prompt(text: &str) -> Option<EventKind> {
+    is_typed_by_user(text).then(|| EventKind::Prompt(text.into()))
 }

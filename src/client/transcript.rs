@@ -10,10 +10,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{claude, codex, gemini, json};
-use crate::clock::Time;
-use crate::event::{Event, Kind, Source};
-use crate::key::Key;
-use crate::text::lossy;
+use crate::model::{Event, EventKind, Source};
+use crate::support::clock::Time;
+use crate::support::key::Key;
+use crate::support::text::{head, lossy, without_bom};
 
 const MAX_LINE: u64 = 64 << 20;
 
@@ -96,7 +96,7 @@ impl Transcript {
             let began = start.split("\"timestamp\"").skip(1).find_map(|after| after.split('"').nth(1)?.parse().ok());
             let key = Key::of([
                 &*std::path::absolute(&path)?.to_string_lossy(),
-                crate::text::head(start.lines().next().unwrap_or_default(), 1000),
+                head(start.lines().next().unwrap_or_default(), 1000),
             ]);
             Ok((found.len(), began.unwrap_or(Time::now()), key))
         };
@@ -116,9 +116,7 @@ impl Transcript {
         input = Box::new(io::Cursor::new(bytes).chain(input));
         let first = start.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let mut reader: Box<dyn Reader> = match () {
-            _ if crate::text::head(&start, 400).contains("\"projectHash\"") => {
-                Box::new(gemini::Transcript::new(&self.path, &start))
-            }
+            _ if head(&start, 400).contains("\"projectHash\"") => Box::new(gemini::Transcript::new(&self.path, &start)),
             _ if first.contains("\"session_meta\"")
                 || first.contains("\"instructions\"") && !first.contains("\"type\"") =>
             {
@@ -160,26 +158,26 @@ impl Transcript {
                     .is_none_or(|last| (&last.session, &last.agent) != (&event.source.session, &event.source.agent));
                 let source = Source { call: None, ..event.source.clone() };
                 if is_new_thread && from.bytes == 0 {
-                    receive(Ok(Event { source: source.clone(), kind: Kind::Start { compacted: false } }));
+                    receive(Ok(Event { source: source.clone(), kind: EventKind::Start { compacted: false } }));
                 }
                 last = Some(source);
                 receive(Ok(event));
             }
             safe = if reader.is_idle() && line.ends_with(b"\n") { at } else { safe };
         }
-        last.into_iter().for_each(|source| receive(Ok(Event { source, kind: Kind::Stop })));
+        last.into_iter().for_each(|source| receive(Ok(Event { source, kind: EventKind::Stop })));
         Ok(safe)
     }
 }
 
 fn read_line(reader: &mut dyn Reader, line: &str, events: &mut Vec<Event>) -> Result<()> {
-    let line = crate::text::without_bom(line).trim();
+    let line = without_bom(line).trim();
     if line.is_empty()
         || line.starts_with('{') && !reader.wants(line) && serde_json::from_str::<IgnoredAny>(line).is_ok()
     {
         return Ok(());
     }
-    match json::parse(line) {
+    match json::parse_json(line) {
         Ok(row) if row.is_object() => reader.read(row, events),
         Ok(_) => bail!("not a JSON object"),
         Err(error) if error.is_eof() => bail!("the JSON is cut short"),

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::event::Decision;
-use crate::home::{Home, replace_file};
-use crate::key::sha256;
-use crate::project::Project;
-use crate::rules::{Pack, PackFile, read_packs};
-use crate::text::{file_name, one_line};
+use crate::rules::{Decision, Pack, PackFile, read_packs};
+use crate::support::home::{Home, replace_file};
+use crate::support::key::sha256;
+use crate::support::project::Project;
+use crate::support::text::{clip, file_name, one_line};
 
 /// The name that each rule of a pack has until then.
 pub const UNREVIEWED: &str = "repository-rule";
@@ -52,7 +51,7 @@ impl ProjectPack {
 
     /// What the user should hear once, each with a name for the state that it is about.
     pub fn news(&self) -> Option<(String, String)> {
-        let name = one_line(&crate::text::clip(file_name(&self.file.path.to_string_lossy()), 60));
+        let name = one_line(&clip(file_name(&self.file.path.to_string_lossy()), 60));
         let broken = (!self.file.broken.is_empty()).then(|| {
             format!("some of .onceburned/rules/{name} is broken, and does not apply. Run `onceburned doctor`.")
         });

@@ -3,17 +3,16 @@
 use std::path::Path;
 
 use super::Guard;
-use crate::event::{Action, Decision};
-use crate::observe::PROJECT_ROOT;
-use crate::observe::job::{Job, Stage, is_flag, is_known_program, stages};
-use crate::rules::{BYPASSES, Effect, Gate};
-use crate::terms::parts;
-use crate::text::head;
+use crate::model::{Action, Fix, PROJECT_ROOT};
+use crate::rules::{BYPASSES, Decision, Effect, Gate, Intent, Rules};
+use crate::shell::{Job, Stage, is_flag, is_known_program, stages};
+use crate::support::terms::parts;
+use crate::support::text::head;
 
 /// Needs no settings and no project, so that it says the same of a record wherever that is kept.
-pub fn is_destructive(line: &str) -> bool {
+pub fn is_destructive(line: &str, rules: &Rules) -> bool {
     let (root, user_home) = (Path::new("/home/user/project"), Path::new("/home/user"));
-    let guard = Guard { settings: &Default::default(), packs: &[], root, cwd: root, user_home };
+    let guard = Guard { settings: &Default::default(), rules, packs: &[], root, cwd: root, user_home };
     guard.is_harmful(line, |gate| matches!(gate, Gate::Catastrophe | Gate::Destructive), destroys_data)
 }
 
@@ -41,20 +40,24 @@ impl Guard<'_> {
         let is_command_that_destroys = |job: &Job| {
             let start = Job { words: job.words.iter().take(3).cloned().collect(), ..job.clone() };
             job.words.len() > 1
-                && (job.matches_any(&BYPASSES.destructive) || is_known_program(job.name()) && destroys_data(&start))
+                && (job.matches_any(&BYPASSES.destructive)
+                    || is_known_program(job.name(), self.rules) && destroys_data(&start))
         };
         text.split('`').skip(1).step_by(2).any(|span| span.contains(' ') && self.objects_to(span))
             || clauses.any(|clause| self.is_harmful(clause, |_| true, is_command_that_destroys))
     }
 
-    fn is_harmful(&self, line: &str, is_on: impl Fn(Gate) -> bool, destroys: fn(&Job) -> bool) -> bool {
+    fn is_harmful(&self, line: &str, is_on: impl Fn(Gate) -> bool, does_harm: impl Fn(&Job) -> bool) -> bool {
         let line = line.replace(PROJECT_ROOT, ".");
-        let stages = stages(&line);
+        let stages = stages(&line, self.rules);
         let empties_a_file = |stage: &Stage| {
             matches!(stage.job.name(), ":" | "")
                 && stage.command.writes.iter().any(|(file, appends)| !appends && file.contains('.'))
         };
-        stages.iter().chain(&super::run_elsewhere(&stages)).any(|stage| destroys(&stage.job) || empties_a_file(stage))
+        stages
+            .iter()
+            .chain(&super::run_elsewhere(&stages, self.rules))
+            .any(|stage| does_harm(&stage.job) || empties_a_file(stage))
             || self
                 .strictest(&Action::Shell(line), &stages, is_on)
                 .is_some_and(|ruling| ruling.decision > Decision::Warn)
@@ -64,11 +67,11 @@ impl Guard<'_> {
 /// A program that no rule knows still says what it does: `redis-cli flushall`, `make db-reset`, `deploy --purge`.
 fn destroys_data(job: &Job) -> bool {
     if job.matches_any(&BYPASSES.destructive)
-        || job.args().any(|arg| arg.ends_with("DELETE")) && job.intent == "net:request"
+        || job.args().any(|arg| arg.ends_with("DELETE")) && job.intent == Intent::Request
     {
         return true;
     }
-    if job.only_looks() || job.intent.starts_with("dep:") || job.matches_any(&BYPASSES.sparing) {
+    if job.only_looks() || job.intent == Intent::Dependency || job.matches_any(&BYPASSES.sparing) {
         return false;
     }
     // The operands of a check are the names of tests.
@@ -85,4 +88,12 @@ fn destroys_data(job: &Job) -> bool {
     (0..words.len()).any(|at| BYPASSES.verbs.contains(&words[at]) && !is_about_cache(at))
         || has(&BYPASSES.cleanings) && has(&BYPASSES.data)
         || job.args().any(holds_statement)
+}
+
+pub fn destroys(fix: &Fix, rules: &Rules) -> bool {
+    fix.commands().any(|command| is_destructive(command, rules))
+}
+
+pub fn is_destructive_bypass(fix: &Fix, rules: &Rules) -> bool {
+    fix.bypass && destroys(fix, rules)
 }

@@ -1,5 +1,6 @@
 //! Stops what must not happen even once. It judges parsed commands, never prose, and needs no store.
 
+pub mod audit;
 mod checkout;
 mod harm;
 mod places;
@@ -9,18 +10,16 @@ mod wipes;
 use std::path::Path;
 
 pub use checkout::{ProjectPack, in_time, project_packs};
-pub use harm::is_destructive;
+pub use harm::{destroys, is_destructive_bypass};
 use serde::Serialize;
 
-use crate::event::{Action, Decision, FileEdit};
-use crate::fix::holds_any;
-use crate::observe::job::{MAX_COMMAND, Stage, is_cut, is_flag, stages};
-use crate::observe::patch::{INLINE_SCRIPT, edits_in_stages, printed, written_files};
-use crate::observe::shell::Link;
+use crate::model::{Action, FileEdit, INLINE_SCRIPT};
+use crate::observe::patch::{edits_in_stages, printed, written_files};
 use crate::privacy::{holds_certain_secret, is_secret_file};
-use crate::rules::{self, Gate, GuardRule, Pack, SHELL, Tool};
-use crate::settings;
-use crate::text::{file_name, glob, head, is_among};
+use crate::rules::{self, Decision, Gate, GuardRule, Pack, Rules, SHELL, Tool};
+use crate::shell::{Link, MAX_COMMAND, Stage, is_cut, is_flag, stages};
+use crate::support::settings;
+use crate::support::text::{file_name, glob, head, holds_any, is_among};
 
 pub const HIGH_TRUST: u32 = 80;
 const TOO_LONG: &str = "too-long-to-judge";
@@ -38,6 +37,7 @@ pub struct Ruling {
 
 pub struct Guard<'a> {
     pub settings: &'a settings::Guard,
+    pub rules: &'a Rules,
     /// The project's own packs. The strictest ruling wins, so they can only tighten.
     pub packs: &'a [Pack],
     pub root: &'a Path,
@@ -83,8 +83,8 @@ impl From<&GuardRule> for Ruling {
 }
 
 impl Guard<'_> {
-    pub fn rules(&self) -> impl Iterator<Item = &GuardRule> {
-        rules::guards().map(|rule| rule as &GuardRule).chain(self.packs.iter().flat_map(|pack| &pack.guard))
+    pub fn all_rules(&self) -> impl Iterator<Item = &GuardRule> {
+        self.rules.guards().chain(self.packs.iter().flat_map(|pack| &pack.guard))
     }
 
     /// Writing a rule of one's own is consent enough to apply it.
@@ -99,9 +99,13 @@ impl Guard<'_> {
 
     fn strictest(&self, action: &Action, stages: &[Stage], is_on: impl Fn(Gate) -> bool) -> Option<Ruling> {
         let line = if let Action::Shell(line) = action { line.as_str() } else { "" };
-        let mut reread = windows::reread(head(line, MAX_COMMAND), stages).unwrap_or_default();
-        reread.extend(piped_to_a_shell(stages).into_iter().chain(with_loop_variables(head(line, MAX_COMMAND))));
-        let elsewhere = run_elsewhere(stages);
+        let mut reread = windows::reread(head(line, MAX_COMMAND), stages, self.rules).unwrap_or_default();
+        reread.extend(
+            piped_to_a_shell(stages, self.rules)
+                .into_iter()
+                .chain(with_loop_variables(head(line, MAX_COMMAND), self.rules)),
+        );
+        let elsewhere = run_elsewhere(stages, self.rules);
         let in_shell = edits_in_stages(stages);
         let (tool, edits) = match action {
             Action::Shell(_) => (Tool::Shell, &in_shell),
@@ -111,19 +115,20 @@ impl Guard<'_> {
         let by_commands = stages.iter().flat_map(|stage| {
             changed_files(stage)
                 .into_iter()
-                .filter_map(|file| self.resolve(stage.job.dir.as_deref(), &file).or(Some(file)))
+                .filter_map(|file| self.name_for(stage.job.dir.as_deref(), &file).or(Some(file)))
         });
         let files: Vec<String> = edits
             .iter()
-            .map(|edit| self.resolve(None, &edit.path).unwrap_or(edit.path.clone()))
+            .map(|edit| self.name_for(None, &edit.path).unwrap_or(edit.path.clone()))
             .chain(by_commands)
             .collect();
 
         let holds_secret = || match action {
-            Action::Shell(line) => holds_certain_secret(line),
-            Action::Edits(_) => edits
-                .iter()
-                .any(|edit| holds_certain_secret(&edit.new) && !edit.old.as_deref().is_some_and(holds_certain_secret)),
+            Action::Shell(line) => holds_certain_secret(line, self.rules),
+            Action::Edits(_) => edits.iter().any(|edit| {
+                holds_certain_secret(&edit.new, self.rules)
+                    && !edit.old.as_deref().is_some_and(|old| holds_certain_secret(old, self.rules))
+            }),
         };
         let is_protected = |file: &String| is_secret_file(file) || is_among(&self.settings.protect, file);
         let lines = || {
@@ -142,7 +147,7 @@ impl Guard<'_> {
                     _ => is_fork_bomb(stages),
                 }
         });
-        let by_rule = self.rules().filter(|rule| {
+        let by_rule = self.all_rules().filter(|rule| {
             is_on(rule.gate)
                 && rule.tool.is_none_or(|own| own == tool)
                 && [
@@ -173,7 +178,7 @@ impl Guard<'_> {
         stages.iter().enumerate().any(|(at, stage)| {
             let job = &stage.job;
             if !rule.wipes.is_empty() {
-                return self.reaches(job.dir.as_deref(), &wipes::wiped(&stages[..=at]), &rule.wipes);
+                return self.reaches(job.dir.as_deref(), &wipes::wiped(&stages[..=at], self.rules), &rule.wipes);
             }
             if rule.commands.is_empty() {
                 let code = stage
@@ -185,7 +190,7 @@ impl Guard<'_> {
                     && says(&code.collect::<Vec<_>>().join(" "))
                     && !job.matches_any(&rule.unless);
             }
-            let paths = || operands(stage).filter_map(|operand| self.resolve(job.dir.as_deref(), &operand));
+            let paths = || operands(stage).filter_map(|operand| self.name_for(job.dir.as_deref(), &operand));
             job.matches_any(&rule.commands)
                 && !job.matches_any(&rule.unless)
                 && (rule.operands.is_empty()
@@ -222,7 +227,7 @@ impl Guard<'_> {
 }
 
 /// The line read again with `for f in ~/*` as `f=~/*`, if it loops over a pattern.
-fn with_loop_variables(line: &str) -> Vec<Stage> {
+fn with_loop_variables(line: &str, rules: &Rules) -> Vec<Stage> {
     let assignment = |(at, _): (usize, &str)| {
         let header = head(&line[at..], 200).split([';', '\n']).next()?;
         let ["for", name, "in", pattern] = header.split_whitespace().collect::<Vec<_>>()[..] else { return None };
@@ -232,27 +237,26 @@ fn with_loop_variables(line: &str) -> Vec<Stage> {
     if loops.is_empty() {
         Vec::new()
     } else {
-        stages(&loops.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)))
+        stages(&loops.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)), rules)
     }
 }
 
 /// The commands of `echo … | sh`.
-fn piped_to_a_shell(all: &[Stage]) -> Vec<Stage> {
-    let is_shell =
-        |stage: &Stage| stage.piped && stage.job.words.len() == 1 && matches!(stage.job.name(), "sh" | "bash" | "zsh");
+fn piped_to_a_shell(all: &[Stage], rules: &Rules) -> Vec<Stage> {
+    let is_shell = |stage: &Stage| stage.piped && stage.job.words.len() == 1 && SHELL.shells.has(stage.job.name());
     all.windows(2)
         .filter(|pair| is_shell(&pair[1]))
         .filter_map(|pair| printed(&pair[0]))
         .take(16)
-        .flat_map(|script| stages(&script))
+        .flat_map(|script| stages(&script, rules))
         .collect()
 }
 
 /// The commands that go, as one argument, to another machine or a container.
-fn run_elsewhere(all: &[Stage]) -> Vec<Stage> {
+fn run_elsewhere(all: &[Stage], rules: &Rules) -> Vec<Stage> {
     let carriers = all.iter().filter(|stage| stage.job.matches_any(&SHELL.carriers));
     let scripts = carriers.filter_map(|stage| stage.command.words.last()).filter(|word| word.text.contains(' '));
-    scripts.take(16).flat_map(|script| stages(&script.text)).collect()
+    scripts.take(16).flat_map(|script| stages(&script.text, rules)).collect()
 }
 
 /// A quoted `~` or `'$HOME'` is a file of that name.
@@ -273,9 +277,9 @@ fn operands(stage: &Stage) -> impl Iterator<Item = String> {
 fn changed_files(stage: &Stage) -> Vec<String> {
     let mut files: Vec<String> = written_files(stage).into_iter().map(|(file, _)| file).collect();
     match stage.job.name() {
-        "cp" | "install" | "ln" | "rsync" => files.extend(operands(stage).skip(1).last()),
+        name if SHELL.files.copiers.has(name) => files.extend(operands(stage).skip(1).last()),
         "dd" => files.extend(operands(stage).filter_map(|operand| operand.strip_prefix("of=").map(Into::into))),
-        "rm" | "mv" | "truncate" | "shred" | "unlink" => files.extend(operands(stage)),
+        name if SHELL.files.changers.has(name) => files.extend(operands(stage)),
         _ => {}
     }
     files

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Guard;
-use crate::observe::shell::brace_choices;
-use crate::project::{expanded, tidy};
-use crate::text::{file_name, glob};
+use crate::shell::brace_choices;
+use crate::support::paths::expanded;
+use crate::support::paths::resolve;
+use crate::support::text::{file_name, glob};
 
 impl Guard<'_> {
     /// `None` if a variable hides it.
@@ -17,15 +18,15 @@ impl Guard<'_> {
                 Some(rest) => format!("~{rest}"),
                 None => path,
             };
-            let path = expanded(&path, self.user_home);
-            (!path.to_string_lossy().contains(['$', '`']) && path != Path::new("")).then_some(path)
+            (!expanded(&path, self.user_home).to_string_lossy().contains(['$', '`']) && !path.is_empty())
+                .then_some(path)
         };
         let path = expand(path)?;
-        let base = if path.has_root() { "/".into() } else { self.cwd.join(dir.map_or(Some(PathBuf::new()), expand)?) };
-        Some(tidy(&base.join(path)))
+        let dir = dir.filter(|_| !expanded(&path, self.user_home).has_root()).map_or(Some(String::new()), expand)?;
+        Some(resolve(&resolve(self.cwd, &dir, self.user_home), &path, self.user_home))
     }
 
-    pub(super) fn resolve(&self, dir: Option<&str>, path: &str) -> Option<String> {
+    pub(super) fn name_for(&self, dir: Option<&str>, path: &str) -> Option<String> {
         Some(self.name_of(&self.locate(dir, whole_folder(path))?))
     }
 
@@ -51,8 +52,7 @@ impl Guard<'_> {
         }
         let (on_drives, places): (Vec<&String>, Vec<&String>) =
             places.iter().partition(|place| place.starts_with("c:"));
-        let mut folders: Vec<PathBuf> =
-            places.iter().map(|place| tidy(&self.root.join(expanded(place, self.user_home)))).collect();
+        let mut folders: Vec<PathBuf> = places.iter().map(|place| resolve(self.root, place, self.user_home)).collect();
         let own = places.iter().zip(&folders).filter(|(place, _)| !place.starts_with('/'));
         folders.extend(own.filter_map(|(_, folder)| folder.canonicalize().ok()).collect::<Vec<_>>());
         targets.iter().flat_map(|target| brace_choices(target)).any(|target| {

@@ -1,7 +1,8 @@
 //! PowerShell and cmd, read with the parser for Unix shells: near enough to find what they delete.
 
 use super::places::is_everything;
-use crate::observe::job::{Stage, stages};
+use crate::rules::{Rules, SHELL};
+use crate::shell::{Stage, stages};
 
 fn name(stage: &Stage) -> String {
     stage.job.name().trim_start_matches('@').to_lowercase()
@@ -22,11 +23,8 @@ fn is_switch(arg: &str) -> bool {
     arg.starts_with('/') && arg.len() > 1 && arg[1..].split('/').all(|switch| switch.len() <= 1 || switch.contains(':'))
 }
 
-const DELETERS: &[&str] = &["remove-item", "ri", "rd", "rmdir", "del", "erase", "robocopy"];
-const LISTERS: &[&str] = &["get-childitem", "gci", "get-item", "dir", "ls"];
-
 fn is_deleter(word: &str) -> bool {
-    DELETERS.contains(&word.to_lowercase().as_str())
+    SHELL.files.windows_removers.has(&word.to_lowercase())
 }
 
 fn is_command(word: &str) -> bool {
@@ -35,19 +33,19 @@ fn is_command(word: &str) -> bool {
 
 pub fn deletes(stage: &Stage, feeder: Option<&Stage>) -> bool {
     match name(stage).as_str() {
-        "rm" if feeder.is_some_and(|feeder| LISTERS[..3].contains(&name(feeder).as_str())) => true,
+        "rm" if feeder.is_some_and(|feeder| SHELL.files.powershell_listers.has(&name(feeder))) => true,
         "rm" => {
             let is_of_windows = |word: &str| word.contains("$env:") || word.trim_matches('"').get(1..3) == Some(":\\");
             has_parameter(stage, "-recurse", 4)
                 || has_parameter(stage, "-force", 3)
                 || stage.job.words.iter().any(|word| is_of_windows(word))
         }
-        name => DELETERS.contains(&name),
+        name => is_deleter(name),
     }
 }
 
 /// The line read again, if it is one of these shells': a backslash is then no escape, and `cmd /c` runs the rest.
-pub fn reread(line: &str, first_reading: &[Stage]) -> Option<Vec<Stage>> {
+pub fn reread(line: &str, first_reading: &[Stage], rules: &Rules) -> Option<Vec<Stage>> {
     // After `cd C:\;` the first reading has not seen the next command begin.
     let names_deleter = |stage: &Stage| stage.job.words.iter().any(|word| is_deleter(word));
     first_reading.iter().any(|stage| deletes(stage, None) || names_deleter(stage) || script(stage).is_some()).then(
@@ -61,11 +59,12 @@ pub fn reread(line: &str, first_reading: &[Stage]) -> Option<Vec<Stage>> {
                 ("try {", "{"),
                 (" }", "; }"),
             ];
-            let mut all = stages(&respelled.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)));
+            let mut all =
+                stages(&respelled.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)), rules);
             for _ in 0..2 {
                 let inner = |stage: Stage| match script(&stage) {
                     Some(script) => {
-                        stages(&stage.job.dir.iter().fold(script, |script, dir| format!("cd '{dir}'; {script}")))
+                        stages(&stage.job.dir.iter().fold(script, |script, dir| format!("cd '{dir}'; {script}")), rules)
                     }
                     None => vec![stage],
                 };
@@ -107,7 +106,9 @@ pub fn wiped(stage: &Stage, feeder: Option<&Stage>) -> Vec<String> {
             .into_iter()
             .collect();
     }
-    let lister = feeder.filter(|feeder| LISTERS.contains(&name(feeder).as_str()));
+    let lister = feeder.filter(|feeder| {
+        [&SHELL.files.powershell_listers, &SHELL.files.other_listers].iter().any(|listers| listers.has(&name(feeder)))
+    });
     let is_recursive = |stage: &Stage| has_parameter(stage, "-recurse", 2) || stage.job.has_flag("-rf");
     if !(is_recursive(stage) || lister.is_some_and(is_recursive) || has_switch("/s"))
         || has_parameter(stage, "-whatif", 3)

@@ -2,12 +2,12 @@
 
 use super::operands;
 use super::places::is_everything;
-use crate::observe::job::{Stage, is_flag, stages, with_variables};
-use crate::observe::shell::shell_word;
-use crate::text::file_name;
+use crate::rules::{Rules, SHELL};
+use crate::shell::{Stage, is_flag, shell_word, stages, with_variables};
+use crate::support::text::file_name;
 
 /// Those of the last of `stages`, as written.
-pub fn wiped(stages: &[Stage]) -> Vec<String> {
+pub fn wiped(stages: &[Stage], rules: &Rules) -> Vec<String> {
     let Some((stage, earlier)) = stages.split_last() else { return Vec::new() };
     let job = &stage.job;
     // `grep -v` leaves all but some.
@@ -17,9 +17,8 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
     let feeder = earlier.iter().rev().find(|stage| !passes_on(stage)).filter(|_| stage.piped);
     let targets = match job.name().to_lowercase().as_str() {
         _ if super::windows::deletes(stage, feeder) => super::windows::wiped(stage, feeder),
-        "rm" | "grm" | "rimraf" | "trash" | "trash-put" | "srm" | "shred" => {
-            let is_recursive = job.name() == "rimraf"
-                || job.name().starts_with("trash")
+        name if SHELL.files.removers.has(name) => {
+            let is_recursive = SHELL.files.recursive_removers.has(name)
                 || ["-r", "-R", "--rec*"].iter().any(|flag| job.has_flag(flag));
             let is_fed =
                 job.prefix.iter().any(|word| word == "xargs") && operands(stage).all(|operand| operand == "{}");
@@ -30,9 +29,9 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
                 feeder.filter(|_| is_fed).or(substituted).filter(|lister| is_recursive || lister.job.name() == "find");
             let own = operands(stage)
                 .filter(|operand| is_recursive || operand.contains('/') && is_everything(file_name(operand)));
-            own.chain(lister.into_iter().flat_map(listing)).collect()
+            own.chain(lister.into_iter().flat_map(|lister| listing(lister, rules))).collect()
         }
-        "find" | "gfind" => found(stage, false),
+        "find" | "gfind" => found(stage, false, rules),
         "mv" if job.args().last() == Some("/dev/null") => operands(stage).collect(),
         "rsync" => mirrored(stage).into_iter().collect(),
         _ => Vec::new(),
@@ -42,23 +41,12 @@ pub fn wiped(stages: &[Stage]) -> Vec<String> {
 
 /// The folder that `rsync` makes into a copy of another.
 fn mirrored(stage: &Stage) -> Option<String> {
-    const VALUED: &[&str] = &[
-        "--exclude",
-        "--include",
-        "--exclude-from",
-        "--filter",
-        "-f",
-        "-e",
-        "--backup-dir",
-        "--link-dest",
-        "--log-file",
-    ];
     let has = |flags: &[&str]| flags.iter().any(|flag| stage.job.has_flag(flag));
     let values: Vec<&str> = stage
         .command
         .words
         .windows(2)
-        .filter(|pair| VALUED.contains(&pair[0].text.as_str()))
+        .filter(|pair| SHELL.files.rsync_valued.has(&pair[0].text))
         .map(|pair| pair[1].text.as_str())
         .collect();
     if values.contains(&"*") || stage.job.args().any(|arg| arg.replace(['"', '\''], "") == "--exclude=*") {
@@ -71,9 +59,9 @@ fn mirrored(stage: &Stage) -> Option<String> {
 }
 
 /// The folders whose every entry a command names in its output.
-fn listing(stage: &Stage) -> Vec<String> {
+fn listing(stage: &Stage, rules: &Rules) -> Vec<String> {
     match stage.job.name() {
-        "find" => found(stage, true),
+        "find" => found(stage, true, rules),
         "ls" if operands(stage).next().is_none() => vec![".".into()],
         "ls" | "echo" | "printf" => operands(stage).collect(),
         _ => Vec::new(),
@@ -81,12 +69,11 @@ fn listing(stage: &Stage) -> Vec<String> {
 }
 
 /// Where `find` starts, if it deletes without a test that picks some files. With `is_output_deleted`, printing deletes.
-fn found(stage: &Stage, is_output_deleted: bool) -> Vec<String> {
+fn found(stage: &Stage, is_output_deleted: bool, rules: &Rules) -> Vec<String> {
     let args = stage.command.args();
-    let args: Vec<&str> =
-        args.skip_while(|arg| matches!(*arg, "-H" | "-L" | "-P" | "-E" | "-x" | "--" | "-O2" | "-O3")).collect();
+    let args: Vec<&str> = args.skip_while(|arg| SHELL.files.find_options.has(arg)).collect();
     let starts = args.iter().take_while(|arg| !is_flag(arg) && !matches!(**arg, "(" | "!")).count();
-    let mut expression = Expression { words: &args[starts..], is_output_deleted, wipes: false, acts: false };
+    let mut expression = Expression { rules, words: &args[starts..], is_output_deleted, wipes: false, acts: false };
     let picks = expression.alternatives(false, 0);
     let wipes = expression.wipes || is_output_deleted && !expression.acts && !picks;
     let folders = operands(stage).take(starts).chain((starts == 0).then(|| ".".into()));
@@ -94,6 +81,7 @@ fn found(stage: &Stage, is_output_deleted: bool) -> Vec<String> {
 }
 
 struct Expression<'a> {
+    rules: &'a Rules,
     words: &'a [&'a str],
     is_output_deleted: bool,
     wipes: bool,
@@ -101,9 +89,9 @@ struct Expression<'a> {
 }
 
 /// Whether the command of an `-exec` removes what was found, and not something inside it.
-fn removes_its_argument(command: &[&str]) -> bool {
+fn removes_its_argument(command: &[&str], rules: &Rules) -> bool {
     let line = command.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-    stages(&line).iter().any(|stage| {
+    stages(&line, rules).iter().any(|stage| {
         matches!(stage.job.name(), "rm" | "shred" | "unlink")
             && operands(stage).any(|path| matches!(path.as_str(), "{}" | "$0" | "$1" | "$@"))
     })
@@ -130,17 +118,16 @@ impl<'a> Expression<'a> {
                 "-print" | "-print0" => (deletes, self.acts) = (self.is_output_deleted, true),
                 "-exec" | "-execdir" => {
                     let command = std::iter::from_fn(|| self.next()).take_while(|word| !matches!(*word, ";" | "+"));
-                    deletes = removes_its_argument(&command.collect::<Vec<_>>());
+                    deletes = removes_its_argument(&command.collect::<Vec<_>>(), self.rules);
                     tests = !deletes;
                 }
                 "-user" => tests = self.next().is_some_and(|user| !user.starts_with('$')),
                 "-type" => tests = self.next().is_some_and(|kinds| !kinds.contains(['f', 'd'])),
-                "-name" | "-iname" | "-path" | "-ipath" | "-regex" | "-iregex" => {
+                word if SHELL.files.find_patterns.has(word) => {
                     tests = self.next().is_some_and(|pattern| !is_everything(pattern));
                 }
-                "-maxdepth" | "-mindepth" | "-regextype" | "-printf" => drop(self.next()),
-                "-depth" | "-xdev" | "-mount" | "-follow" | "-a" | "-and" | "-true" | "-prune" | "-ls"
-                | "-writable" | "-readable" | "-nowarn" => {}
+                word if SHELL.files.find_valued.has(word) => drop(self.next()),
+                word if SHELL.files.find_neutral.has(word) => {}
                 word => tests = word.starts_with('-') && !word[1..].starts_with(char::is_numeric),
             }
             self.wipes |= deletes && !picks && !is_picked;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use serde::de::IgnoredAny;
 
-use crate::text::lossy;
+use crate::support::text::lossy;
 
 pub const MAX_PAYLOAD: usize = 32 << 20;
 /// A client on a busy machine may be this slow to write.

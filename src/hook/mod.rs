@@ -1,172 +1,52 @@
-//! The pipeline that live hooks, `learn` and `explain` share: an event becomes [`Work`], and work meets the store.
+//! A hook as a process. Whatever happens, it prints a valid reply or nothing, writes nothing to stderr, and ends.
 
-mod backlog;
-mod before;
-mod erase;
-mod handlers;
-mod indexes;
 mod input;
-pub mod live;
 
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::panic;
 
-use anyhow::Result;
-pub use before::{Check, session_trust};
-pub use erase::Selection;
-pub use handlers::Answer;
+use anyhow::{Context, Result, anyhow};
+use input::Input;
 pub use input::MAX_PAYLOAD;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::audit::Entry;
-use crate::event::{Action, Event, Kind, Source};
-use crate::home::Home;
-use crate::learn::{self, Context};
-use crate::observe::job::MAX_COMMAND;
-use crate::observe::{Scrubber, Step};
-use crate::privacy::Ignored;
-use crate::project::Project;
-use crate::settings::Settings;
-use crate::store::{Owner, Store};
-use crate::text::head;
-use crate::thread::Actor;
+use crate::client::{Client, parse_json};
+use crate::engine::Memory;
+use crate::model::{Event, Reply};
+use crate::support::clock::Time;
+use crate::support::home::{Home, hooks_disabled};
 
-pub struct Pipeline {
-    pub home: Home,
-    pub settings: Settings,
-    #[cfg(feature = "semantic")]
-    pub semantic: crate::semantic::Semantic,
-}
-
-/// An event that has been observed, and now needs the store.
-#[derive(Serialize, Deserialize)]
-pub struct Work {
-    pub actor: Actor,
-    cwd: PathBuf,
-    pub task: Task,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Task {
-    Start {
-        compacted: bool,
-    },
-    /// With the whole prompt, which is searched for and never written.
-    Prompt(Step, #[serde(skip)] String),
-    After(Step),
-    Stop,
-    /// A decision of the guard.
-    Audit(Entry),
-}
-
-impl Pipeline {
-    pub fn load(home: Home) -> Result<Self> {
-        crate::rules::install_packs(&home.packs())?;
-        Ok(Self::with(Settings::load(&home)?, home))
-    }
-
-    pub fn with(settings: Settings, home: Home) -> Self {
-        Self {
-            #[cfg(feature = "semantic")]
-            semantic: crate::semantic::Semantic::new(&home, &settings),
-            home,
-            settings,
-        }
-    }
-
-    pub fn project_of(&self, source: &Source) -> Project {
-        Project::of(&source.cwd, source.origin.as_deref(), &self.home.user)
-    }
-
-    pub fn scrubber<'a>(&'a self, project: &'a Project, cwd: &'a Path) -> Scrubber<'a> {
-        Scrubber::new(project, cwd, &self.home.user, self.settings.privacy.excerpts)
-    }
-
-    fn ignored(&self) -> Option<Ignored<'_>> {
-        Ignored::of(&self.settings.privacy.ignore, &self.home.user)
-    }
-
-    /// Whether the event happened in, or reaches into, an ignored folder.
-    fn is_private(&self, source: &Source, action: Option<&Action>) -> bool {
-        self.ignored().is_some_and(|ignored| {
-            ignored.holds(&source.cwd, "") || action.is_some_and(|action| ignored.is_reached_by(&source.cwd, action))
-        })
-    }
-
-    /// `None` for an event that is not recorded. It touches no store, so no lock is held while output is read.
-    pub fn observe(&self, event: Event, project: Project, live: bool) -> Option<Work> {
-        let Event { source, kind } = event;
-        let action = if let Kind::After(action, _) = &kind { Some(action) } else { None };
-        if matches!(action, Some(Action::Shell(line)) if line.len() > MAX_COMMAND) || self.is_private(&source, action) {
-            return None;
-        }
-        let scrubber = self.scrubber(&project, &source.cwd);
-        let mut task = match kind {
-            Kind::Start { compacted } => Task::Start { compacted },
-            Kind::Prompt(prompt) => Task::Prompt(Step::prompt(&prompt, &scrubber), head(&prompt, 4000).to_owned()),
-            Kind::After(action, outcome) => Task::After(Step::of(&action, &outcome, &scrubber)),
-            Kind::Stop => Task::Stop,
-            Kind::Before(_) => return None,
+pub fn run(client: Client) {
+    let Ok(home) = Home::find() else { return };
+    let (mut memory, mut input) = (Memory::unread(home), Input::default());
+    while let Some(text) = input.next(client == Client::Generic).transpose() {
+        let (payload, event) = match text.and_then(|text| parse_json(&text).context("the payload is not valid JSON")) {
+            Ok(payload) => {
+                let event = if hooks_disabled() { Ok(None) } else { event_in(&payload, client) };
+                (payload, event)
+            }
+            Err(error) => (Value::Null, Err(error)),
         };
-        let is_admitted = self.ignored().is_none_or(|ignored| match &mut task {
-            Task::Prompt(_, prompt) => !ignored.is_named_in(&source.cwd, prompt),
-            Task::After(step) => ignored.admit(step, &project.root, &source.cwd),
-            _ => true,
-        });
-        if !is_admitted {
-            return None;
+        let reply = match event {
+            Ok(event) => event.map(|event| memory.handle(event)).unwrap_or_default(),
+            Err(error) => {
+                let message = memory.reject(client.name(), &error);
+                // Only the author of a custom agent can do anything about it.
+                Reply {
+                    notice: (client == Client::Generic).then(|| format!("onceburned: {message}")),
+                    ..Reply::default()
+                }
+            }
+        };
+        if let Some(output) = client.sender(&payload).reply(&payload, &reply)
+            && io::stdout().write_all(format!("{output}\n").as_bytes()).is_err()
+        {
+            break;
         }
-        let content = match &task {
-            Task::Prompt(step, _) | Task::After(step) if source.call.is_none() => {
-                step.changes.iter().fold(format!("{} {:?}", step.text, step.status), |content, change| {
-                    format!("{content} {} {}", change.file, change.added)
-                })
-            }
-            _ => String::new(),
-        };
-        Some(Work { actor: Actor::new(&source, project, live, &content), cwd: source.cwd, task })
-    }
-
-    /// Without `advises` it only learns.
-    pub fn apply(&self, store: &Store, work: &mut Work, advises: bool) -> Result<Answer> {
-        let Work { actor, cwd, task } = work;
-        let scrubber = self.scrubber(&actor.project, cwd);
-        // Before the lock is taken, since loading the model is slow. Without it, words alone decide.
-        let near = match task {
-            Task::Prompt(_, prompt) if advises => {
-                self.neighbours(store, || Ok(vec![store.find_project(&actor.project)?]), prompt, 4).unwrap_or_default()
-            }
-            _ => Vec::new(),
-        };
-        with_context(store, actor, |context| match task {
-            Task::Start { compacted } if advises => handlers::start(
-                context,
-                *compacted,
-                &self.guard(&actor.project, &actor.project.root, &self.packs(&actor.project)),
-            ),
-            Task::Start { .. } => Ok(Answer::default()),
-            Task::Prompt(step, prompt) => {
-                let guard = self.guard(&actor.project, &actor.project.root, &[]);
-                handlers::prompt(context, step, advises.then_some(prompt), &near, &scrubber, &guard)
-            }
-            Task::Audit(entry) => {
-                store.append_audit(Entry { project: context.project, ..entry.clone() }).map(|()| Answer::default())
-            }
-            Task::After(step) => handlers::after(context, step, advises, &scrubber),
-            Task::Stop => learn::task::close_turn(context).map(|()| Answer::default()),
-        })
     }
 }
 
-/// Runs `work` in one transaction, and saves the thread if it changed.
-fn with_context<T>(store: &Store, actor: &Actor, work: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
-    store.write(|| {
-        let before = store.thread(actor.thread)?;
-        let Owner { project, checkout } = store.add_project(&actor.project)?;
-        let mut context = Context { store, actor, project, checkout, thread: before.clone() };
-        let result = work(&mut context)?;
-        if context.thread != before {
-            store.save_thread(actor, context.project, &context.thread)?;
-        }
-        Ok(result)
-    })
+fn event_in(payload: &Value, client: Client) -> Result<Option<Event>> {
+    panic::catch_unwind(|| client.sender(payload).event(payload, Time::now()))
+        .unwrap_or_else(|_| Err(anyhow!("a bug in onceburned made it skip an event")))
 }

@@ -1,28 +1,24 @@
 //! What did not work: commands that met the same failure, and edits that were undone or replaced.
 
 use super::relevance::is_aimed_at;
-use crate::episode::{Attempt, EditMark, MAX_ATTEMPTS};
-use crate::fix::CommandChange;
-use crate::key::Key;
-use crate::observe::change::Change;
-use crate::observe::job::{Job, is_flag};
-use crate::observe::patch::INLINE_SCRIPT;
-use crate::rules::Cause;
-use crate::text::{clip, same_file};
-use crate::thread::{Open, Recorded};
+use crate::model::{Attempt, Change, CommandChange, EditSignature, INLINE_SCRIPT, MAX_ATTEMPTS, OpenFailure, Recorded};
+use crate::rules::{Cause, Intent};
+use crate::shell::{Job, is_flag};
+use crate::support::key::Key;
+use crate::support::text::{clip, same_file};
 
-pub fn mark_of(change: &Change) -> EditMark {
+pub fn signature_of(change: &Change) -> EditSignature {
     let lines = if change.added == 0 { !change.removed } else { change.added };
-    EditMark { file: change.file.clone(), intent: change.intent.clone(), symbol: change.symbol.clone(), lines }
+    EditSignature { file: change.file.clone(), intent: change.intent.clone(), symbol: change.symbol.clone(), lines }
 }
 
 pub fn restores(job: &Job, file: &str) -> bool {
-    job.intent == "git:restore" && job.operands().iter().skip(1).any(|path| *path == "." || same_file(path, file))
+    job.intent == Intent::GitRestore && job.operands().iter().skip(1).any(|path| *path == "." || same_file(path, file))
 }
 
 /// While the failure lasts, every edit that it outlived counts. Once it is `solved`, an edit that stayed may be part
 /// of the fix, and does not.
-pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -> Vec<Attempt> {
+pub fn attempts(open: &OpenFailure, history: &[Recorded], solved: bool, session: Key) -> Vec<Attempt> {
     let mut attempts = Vec::new();
     for (at, past) in history.iter().enumerate().filter(|(_, past)| past.id <= open.last_step) {
         let later = &history[at + 1..];
@@ -48,9 +44,11 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
             if is_undone && could_matter
                 || past.id > open.first_step && (!solved || is_replaced()) && is_aimed_at(open, change)
             {
+                let quoted = describe(change, undo);
                 attempts.push(Attempt {
-                    text: describe(change, undo),
-                    edit: Some(mark_of(change)),
+                    is_unquoted: quoted.is_none(),
+                    text: quoted.unwrap_or_else(|| format!("an edit to {}", change.file)),
+                    edit: Some(signature_of(change)),
                     sessions: vec![session],
                 });
             }
@@ -66,6 +64,7 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
         let commands = open.jobs.iter().skip(1).filter(differs);
         attempts.extend(commands.map(|job| Attempt {
             text: clip(&job.text(), 120),
+            is_unquoted: false,
             edit: None,
             sessions: vec![session],
         }));
@@ -76,7 +75,7 @@ pub fn attempts(open: &Open, history: &[Recorded], solved: bool, session: Key) -
 }
 
 /// The lines of an edit from before the failure were not kept, but its undo has them.
-fn describe(change: &Change, undo: Option<&Change>) -> String {
+fn describe(change: &Change, undo: Option<&Change>) -> Option<String> {
     let line = |change: &Change, added: bool| {
         change
             .lines()
@@ -84,10 +83,10 @@ fn describe(change: &Change, undo: Option<&Change>) -> String {
             .map(|line| clip(&line.text, 80))
     };
     let file = &change.file;
-    match (&change.symbol, line(change, true).or_else(|| line(undo?, false)), line(change, false)) {
+    Some(match (&change.symbol, line(change, true).or_else(|| line(undo?, false)), line(change, false)) {
         (Some(symbol), ..) => format!("changing the signature of {symbol} in {file}"),
         (None, Some(added), _) => format!("{added} in {file}"),
         (None, None, Some(removed)) => format!("removing {removed} from {file}"),
-        (None, None, None) => format!("an edit to {file}"),
-    }
+        (None, None, None) => return None,
+    })
 }

@@ -8,11 +8,10 @@ use anyhow::Result;
 
 use super::Context;
 use super::proof::is_selector;
-use crate::fix::{is_bypass, is_cosmetic};
-use crate::observe::job::{Job, is_flag};
-use crate::observe::{PROJECT_ROOT, Status, Step, is_inside};
-use crate::rules::{Cause, Effect, FILES};
-use crate::text::{extension, glob};
+use crate::model::{PROJECT_ROOT, Status, Step, is_bypass, is_cosmetic, is_inside};
+use crate::rules::{Cause, Effect, FILES, SHELL, language_of};
+use crate::shell::{Job, is_flag};
+use crate::support::text::{extension, glob};
 
 pub const FILE_TYPE: &str = "file type";
 pub const FOLDER: &str = "folder";
@@ -31,7 +30,7 @@ pub fn note(context: &Context, step: &Step) -> Result<()> {
         context.store.drop_fact(context.project, kind, &command)?;
     }
     for file in &step.project_files() {
-        if let Some(extension) = extension(file).filter(|_| crate::episode::language_of(file).is_some()) {
+        if let Some(extension) = extension(file).filter(|_| language_of(file).is_some()) {
             note(FILE_TYPE, extension)?;
             let folders: Vec<&str> = file.split('/').collect();
             if folders.len() > 1 {
@@ -46,10 +45,7 @@ pub fn note(context: &Context, step: &Step) -> Result<()> {
 fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     let kind = job.intent.strip_suffix(":run").filter(|_| job.effect == Effect::Check && !is_bypass(job))?;
     let targets: Vec<&str> = job.own_operands().into_iter().skip(job.verbs().len()).collect();
-    let is_whole = |target: &&str| {
-        matches!(target.trim_end_matches('/'), "." | "./..." | "tests" | "test" | "src" | "run")
-            || target.ends_with(".sln")
-    };
+    let is_whole = |target: &&str| SHELL.whole_targets.iter().any(|whole| glob(whole, target.trim_end_matches('/')));
     let selects = job.args().filter_map(|arg| arg.split('=').next()).any(is_selector);
     let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
     let dir = dir.strip_prefix(PROJECT_ROOT).map_or(dir, |inside| inside.trim_start_matches('/'));

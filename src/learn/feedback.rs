@@ -2,20 +2,19 @@
 
 use anyhow::Result;
 
-use super::{Context, mark_of};
-use crate::fix::{Fix, FixKind};
-use crate::observe::{Status, Step};
+use super::Context;
+use super::attempts::signature_of;
+use crate::model::{Advised, Fix, FixKind, OpenFailure, Precaution, Status, Step};
 use crate::rules::Effect;
 use crate::store::{AdviceResult, Lookup};
-use crate::thread::{Advised, Open, Precaution};
 
 /// Credits the advice that `fix` followed.
-pub fn fixed(context: &Context, open: &Open, fix: &Fix) -> Result<()> {
+pub fn fixed(context: &Context, open: &OpenFailure, fix: &Fix) -> Result<()> {
     open.advised.iter().try_for_each(|&advised| settle(context, advised, fix, AdviceResult::Helped).map(drop))
 }
 
 /// Blames the advice that `attempt` followed, and doubts any other lesson that it has just put to the test.
-pub fn failed_again(context: &Context, open: &mut Open, attempt: &Fix) -> Result<()> {
+pub fn failed_again(context: &Context, open: &mut OpenFailure, attempt: &Fix) -> Result<()> {
     let lessons = if attempt.kind() == FixKind::Retry {
         Vec::new()
     } else {
@@ -81,7 +80,7 @@ fn is_settled(context: &Context, precaution: &Precaution, step: &Step) -> Result
         if step
             .changes
             .iter()
-            .any(|change| change.file == mark.file && change.removed == *added && !mark_of(change).eq(mark))
+            .any(|change| change.file == mark.file && change.removed == *added && !signature_of(change).eq(mark))
         {
             return context.store.settle_advice(advice, AdviceResult::Avoided).map(|()| true);
         }

@@ -2,20 +2,20 @@
 
 use anyhow::Result;
 
-use super::{Context, attempts, feedback};
-use crate::episode::{Cost, Episode, Id, Kind};
-use crate::fix::{Fix, FixKind};
-use crate::key::Key;
-use crate::observe::job::Job;
+use super::attempts::attempts;
+use super::{Context, feedback};
+use crate::model::{Actor, Cost, Episode, EpisodeId, EpisodeKind, Fix, FixKind, MAX_SESSIONS, OpenFailure, Recorded};
 use crate::rules::Cause;
+use crate::shell::Job;
 use crate::store::{Lookup, Store};
-use crate::thread::{Actor, Open, Recorded};
+use crate::support::add_new;
+use crate::support::key::Key;
 
 /// The lessons that one run proves. Diagnostics of one failure that share a fix are one lesson.
 #[derive(Default)]
-pub struct Batch(Vec<(Episode, Vec<Open>)>);
+pub struct Batch(Vec<(Episode, Vec<OpenFailure>)>);
 
-fn episode_of(open: &Open, job: Job, uid: Key, actor: &Actor) -> Episode {
+fn episode_of(open: &OpenFailure, job: Job, uid: Key, actor: &Actor) -> Episode {
     let cost = Cost {
         failed_runs: open.failed_runs,
         millis_to_fix: actor.at.since(open.opened).max(0) as u64,
@@ -27,12 +27,12 @@ fn episode_of(open: &Open, job: Job, uid: Key, actor: &Actor) -> Episode {
         diagnostics,
         sessions: vec![actor.session],
         cost,
-        ..Episode::new(open.project, Kind::Failure, uid, actor.at)
+        ..Episode::new(open.project, EpisodeKind::Failure, uid, actor.at)
     }
 }
 
 impl Batch {
-    pub fn add(&mut self, open: Open, failed: Job, fix: Fix, history: &[Recorded], actor: &Actor) {
+    pub fn add(&mut self, open: OpenFailure, failed: Job, fix: Fix, history: &[Recorded], actor: &Actor) {
         let files = fix.edits.iter().map(|edit| edit.file.clone());
         let uid = Key::of([open.diagnostic.key().to_string()].into_iter().chain(fix.texts()).chain(files));
         let tried = attempts(&open, history, true, actor.session);
@@ -47,7 +47,7 @@ impl Batch {
     }
 
     /// Returns the failures that a run only got past: they stay open, in case they come back.
-    pub fn save(self, context: &mut Context) -> Result<Vec<Open>> {
+    pub fn save(self, context: &mut Context) -> Result<Vec<OpenFailure>> {
         let mut unsettled = Vec::new();
         for (mut episode, opens) in self.0 {
             let fix = episode.fix.clone().unwrap_or_default();
@@ -62,7 +62,7 @@ impl Batch {
             // This agent knows what it has just done.
             context.thread.say_once(lesson.uid);
             let first = opens.into_iter().next().filter(|_| fix.partial);
-            unsettled.extend(first.map(|open| Open {
+            unsettled.extend(first.map(|open| OpenFailure {
                 learned: Some(lesson.id),
                 unsolved: None,
                 advised: Vec::new(),
@@ -73,7 +73,7 @@ impl Batch {
     }
 }
 
-fn withdraw(context: &Context, unsolved: Id) -> Result<()> {
+fn withdraw(context: &Context, unsolved: EpisodeId) -> Result<()> {
     let session = context.actor.session;
     context.store.update(unsolved, |episode| {
         episode.occurrences -= 1;
@@ -86,10 +86,9 @@ fn withdraw(context: &Context, unsolved: Id) -> Result<()> {
 pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
     if let Some(known) = twin(store, &episode)? {
         let is_newer = episode.last_seen >= known.last_seen;
-        let occurrences = known.occurrences.saturating_add(1);
         // A note that the user writes is theirs, even if a teammate's says the same.
-        let origin = known.origin.clone().filter(|_| episode.kind != Kind::Note);
-        let identity = (known.id, known.uid, known.feedback, origin);
+        let origin = known.origin.clone().filter(|_| episode.kind != EpisodeKind::Note);
+        let identity = (known.id, known.uid, origin);
         // The newest example is the likeliest to fit the code as it is now, unless it is less proven, longer, or
         // only nearly the same: a chain of near matches would drift.
         let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| {
@@ -97,10 +96,10 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
         });
         let (mut kept, other) = if is_newer && !is_weaker { (episode, known) } else { (known, episode) };
         let sessions = std::mem::take(&mut kept.sessions);
-        kept.absorb(&other);
-        crate::episode::add_new(&mut kept.sessions, &sessions, crate::episode::MAX_SESSIONS);
-        (kept.id, kept.uid, kept.feedback, kept.origin) = identity;
-        (kept.occurrences, kept.feedback.worked_since) = (occurrences, kept.feedback.worked_since && !is_newer);
+        kept.merge(&other);
+        add_new(&mut kept.sessions, &sessions, MAX_SESSIONS);
+        (kept.id, kept.uid, kept.origin) = identity;
+        kept.feedback.worked_since &= !is_newer;
         episode = kept;
     }
     store.save(&mut episode)?;
@@ -133,7 +132,7 @@ pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
 }
 
 /// A path that was guessed wrong while looking around is not worth a record.
-pub fn note_unsolved(context: &Context, open: &Open) -> Result<Option<Id>> {
+pub fn note_unsolved(context: &Context, open: &OpenFailure) -> Result<Option<EpisodeId>> {
     let Some(job) = open.jobs.last().filter(|job| !job.only_looks()) else { return Ok(None) };
     let uid =
         open.diagnostic.key().within(if open.diagnostic.cause == Cause::Timeout { job.name() } else { "unsolved" });
@@ -145,7 +144,7 @@ pub fn note_unsolved(context: &Context, open: &Open) -> Result<Option<Id>> {
     Ok(Some(merge(context.store, episode)?.id))
 }
 
-pub fn note_attempts(context: &Context, open: &Open, history: &[Recorded]) -> Result<()> {
+pub fn note_attempts(context: &Context, open: &OpenFailure, history: &[Recorded]) -> Result<()> {
     let Some(unsolved) = open.unsolved else { return Ok(()) };
     let tried = attempts(open, history, false, context.actor.session);
     let again = Episode { tried, ..episode_of(open, Job::default(), Key::default(), context.actor) };

@@ -10,17 +10,19 @@ mod remedy;
 pub mod task;
 
 use anyhow::Result;
-pub use attempts::{attempts, mark_of};
+pub use attempts::{attempts, signature_of};
 pub use lesson::{merge, twin};
 
-use crate::clock::{DAY, HOUR, Time};
-use crate::episode::{Id, add_new};
-use crate::observe::diagnostic::{self, Diagnostic};
-use crate::observe::{Scrubber, Status, Step, StepKind};
-use crate::rules::Cause;
-use crate::store::{Mark, Owner, Store};
-use crate::terms::overlap;
-use crate::thread::{Actor, Open, Recorded, Thread};
+use crate::model::{
+    Actor, CheckoutId, Diagnostic, OpenFailure, ProjectId, Recorded, Status, Step, StepId, StepKind, Thread,
+};
+use crate::observe::causes;
+use crate::privacy::Scrubber;
+use crate::rules::{Cause, Rules};
+use crate::store::{Meta, Owner, Store};
+use crate::support::add_new;
+use crate::support::clock::{DAY, HOUR, Time};
+use crate::support::terms::overlap;
 
 const MAX_OPEN: usize = 16;
 /// A failure is given up on after this many commands, or this long.
@@ -30,9 +32,10 @@ const MAX_MILLIS: i64 = 24 * HOUR;
 /// Everything that learning and recall need to know about the moment.
 pub struct Context<'a> {
     pub store: &'a Store,
+    pub rules: &'a Rules,
     pub actor: &'a Actor,
-    pub project: Id,
-    pub checkout: Id,
+    pub project: ProjectId,
+    pub checkout: CheckoutId,
     pub thread: Thread,
 }
 
@@ -42,15 +45,15 @@ impl Context<'_> {
     }
 
     /// The steps since `open` began, and a few before, where the edit that caused it may be.
-    pub fn history(&self, open: &Open) -> Result<Vec<Recorded>> {
-        let mut steps = self.store.steps(self.actor.thread, 0..open.first_step, 8)?;
-        steps.extend(self.store.steps(self.actor.thread, open.first_step..Id::MAX, 240)?);
+    pub fn history(&self, open: &OpenFailure) -> Result<Vec<Recorded>> {
+        let mut steps = self.store.steps(self.actor.thread, StepId::FIRST..open.first_step, 8)?;
+        steps.extend(self.store.steps(self.actor.thread, open.first_step..StepId::LAST, 240)?);
         Ok(steps)
     }
 }
 
 /// Keeps of each change only the lines that may bear on a failure, redacted. Nothing is written before this has run.
-pub fn trim_changes(step: &mut Step, open: Option<&[Open]>, scrubber: &Scrubber) {
+pub fn trim_changes(step: &mut Step, open: Option<&[OpenFailure]>, scrubber: &Scrubber) {
     for change in &mut step.changes {
         relevance::trim(change, open);
         change.scrub(scrubber);
@@ -58,7 +61,7 @@ pub fn trim_changes(step: &mut Step, open: Option<&[Open]>, scrubber: &Scrubber)
 }
 
 /// Returns the step's id.
-pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Result<Id> {
+pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Result<StepId> {
     let Context { store, actor, .. } = *context;
     context.thread.open.retain(|open| open.age < MAX_AGE && actor.at.since(open.opened) < MAX_MILLIS);
     for change in step.changes.iter_mut().filter(|change| !change.version.is_empty()) {
@@ -81,10 +84,10 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
 /// Sets aside the lines that passing runs of this project print too.
 fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
     let Context { store, actor, project, .. } = *context;
-    let is_usual = |key| Ok::<_, anyhow::Error>(store.mark(Mark::Usual(project, key))?.is_some());
+    let is_usual = |key| Ok::<_, anyhow::Error>(store.meta(Meta::Usual(project, key))?.is_some());
     for &key in step.mentioned.iter().filter(|_| step.status == Status::Passed).take(24) {
         if !is_usual(key)? {
-            store.set_mark(Mark::Usual(project, key), 1, Some(Time(actor.at.0 + 90 * DAY)))?;
+            store.set_meta(Meta::Usual(project, key), 1, Some(Time(actor.at.0 + 90 * DAY)))?;
         }
     }
     let (mut usual, mut unusual) = (Vec::new(), Vec::new());
@@ -98,13 +101,13 @@ fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
     if step.is_doubtful && !usual.is_empty() && unusual.iter().all(|candidate| !candidate.proves_failure()) {
         (step.status, step.culprit) = (Status::Unclear, None);
     } else {
-        step.diagnostics = diagnostic::causes(if unusual.is_empty() { usual } else { unusual });
+        step.diagnostics = causes(if unusual.is_empty() { usual } else { unusual });
     }
     Ok(())
 }
 
 /// Asks of each open failure whether this run repeats it or proves it fixed, and opens the failures that are new.
-fn review(context: &mut Context, step: &Step, id: Id) -> Result<()> {
+fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
     let mut fresh: Vec<&Diagnostic> = step.diagnostics.iter().collect();
     let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
     for mut open in std::mem::take(&mut context.thread.open) {
@@ -118,13 +121,13 @@ fn review(context: &mut Context, step: &Step, id: Id) -> Result<()> {
                 open.age = if proof.is_pass() { MAX_AGE } else { open.age };
             } else {
                 let history = context.history(&open)?;
-                match remedy::derive(&open, &proof, &history) {
-                    remedy::Finding::Fixed(fix) => {
+                match remedy::derive(&open, &proof, &history, context.rules) {
+                    remedy::Conclusion::Fixed(fix) => {
                         lessons.add(open, proof.failed, fix, &history, context.actor);
                         continue;
                     }
-                    remedy::Finding::Unexplained => continue,
-                    remedy::Finding::Unrelated => {}
+                    remedy::Conclusion::Unexplained => continue,
+                    remedy::Conclusion::Unrelated => {}
                 }
             }
         }
@@ -132,12 +135,12 @@ fn review(context: &mut Context, step: &Step, id: Id) -> Result<()> {
     }
     still_open.extend(lessons.save(context)?);
     for (rank, diagnostic) in fresh.into_iter().enumerate() {
-        let mut open = Open {
+        let mut open = OpenFailure {
             project: context.project,
             diagnostic: diagnostic.clone(),
             first_step: id,
             opened: context.actor.at,
-            ..Open::default()
+            ..OpenFailure::default()
         };
         open.failed(step, id);
         if rank == 0 {
@@ -151,7 +154,7 @@ fn review(context: &mut Context, step: &Step, id: Id) -> Result<()> {
     Ok(())
 }
 
-fn repeat(context: &Context, open: &mut Open, step: &Step, id: Id) -> Result<()> {
+fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {
     let history = context.history(open)?;
     if let Some(lesson) = open.learned.take() {
         context.store.update(lesson, |episode| episode.occurrences -= 1)?;
@@ -168,8 +171,8 @@ fn repeat(context: &Context, open: &mut Open, step: &Step, id: Id) -> Result<()>
     lesson::note_attempts(context, open, &history)
 }
 
-impl Open {
-    fn failed(&mut self, step: &Step, id: Id) {
+impl OpenFailure {
+    fn failed(&mut self, step: &Step, id: StepId) {
         let job = step.failed_job().cloned().unwrap_or_default();
         self.jobs.retain(|known| *known != job);
         add_new(&mut self.jobs, &[job], 3);

@@ -2,25 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use crate::observe::diagnostic::Diagnostic;
-use crate::observe::job::{Job, is_flag};
-use crate::observe::{Status, Step, is_inside};
-use crate::rules::{Cause, Effect, SHELL};
-use crate::terms::{coverage, overlap, term_set};
-use crate::text::{extension, file_name};
-use crate::thread::Open;
+use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside};
+use crate::rules::{Cause, Effect, Intent, SHELL};
+use crate::shell::{Job, is_flag};
+use crate::support::terms::{coverage, overlap, term_set};
+use crate::support::text::{extension, file_name};
 
-/// How a later job stands to the one that failed, closest first.
+/// How a later job stands to the one that failed. The number is how far it is from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Relation {
     /// It does at least the same work.
-    Covers,
+    Covers = 0,
     /// The same program, asked in a corrected way.
-    Corrects,
+    Corrects = 1,
     /// Another way to run the same kind of check.
-    Sibling,
+    Sibling = 2,
     /// Another program, put to the same use.
-    Replaces,
+    Replaces = 3,
 }
 
 pub struct Proof<'a> {
@@ -43,14 +41,14 @@ impl Proof<'_> {
 }
 
 /// `step` is known not to show the failure.
-pub fn find<'a>(open: &Open, step: &'a Step) -> Option<Proof<'a>> {
+pub fn find<'a>(open: &OpenFailure, step: &'a Step) -> Option<Proof<'a>> {
     let cause = open.diagnostic.cause;
     let sees_as_much = step.filter.is_empty() || step.filter == open.filter || cause == Cause::Invocation;
     let ran = match step.status {
         Status::Passed => step.jobs.len(),
         Status::Unclear if sees_as_much && (!step.filter.is_empty() || step.text == open.line) => step.jobs.len(),
         Status::Failed
-            if gets_past(&open.diagnostic, step.diagnostics.first()?) && (sees_as_much || cause <= Cause::Name) =>
+            if gets_past(&open.diagnostic, step.diagnostics.first()?) && (sees_as_much || cause.is_early()) =>
         {
             step.culprit? + 1
         }
@@ -77,7 +75,7 @@ fn gets_past(old: &Diagnostic, new: &Diagnostic) -> bool {
     }
 }
 
-fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relation> {
+fn relate(open: &OpenFailure, failed: &Job, later: &Job, step: &Step) -> Option<Relation> {
     let diagnostic = &open.diagnostic;
     let place = |job: &Job, dir: &str| file_name(job.dir.as_deref().unwrap_or(dir)).to_owned();
     let leaves_project = |dir: &String| !is_inside(dir) || step.dir.is_empty() && dir.starts_with("..");
@@ -91,9 +89,9 @@ fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relatio
     let does_no_work = later.only_looks() && !failed.only_looks();
     // A viewer fails only for how it was called; anything else in its output is what it was showing.
     let is_misread = failed.only_looks()
-        && failed.intent != "net:request"
+        && failed.intent != Intent::Request
         && failed.verbs().is_empty()
-        && diagnostic.cause > Cause::Syntax;
+        && !diagnostic.cause.is_unreadable();
     if failed.words.is_empty()
         || later.words.is_empty()
         || (asks_for_help || does_no_work) && !is_missing
@@ -121,7 +119,7 @@ fn relate(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<Relatio
         }
     }
     let checks_the_same = failed.effect == Effect::Check && later.effect == Effect::Check && {
-        let compiles_too = diagnostic.cause <= Cause::Name && failed.intent == "build:run" && !later.is_task();
+        let compiles_too = diagnostic.cause.is_early() && failed.intent == Intent::Build && !later.is_task();
         match failed.name() == later.name() {
             true => compiles_too && failed.verbs() != later.verbs(),
             false => failed.intent == later.intent && failed.is_task() != later.is_task(),
@@ -221,7 +219,7 @@ fn is_mixup(wrong: &str, right: &str) -> bool {
 
 /// Whether `later` is the same request, put right. The next thing that the agent happened to try is not.
 fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
-    if later.intent == "lint:fix" && failed.intent == "lint:run" {
+    if later.intent == Intent::LintFix && failed.intent == Intent::Lint {
         return diagnostic.test.is_none();
     }
     if failed.only_looks() != later.only_looks() {
@@ -285,7 +283,7 @@ fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
 }
 
 /// Whether another program, or another task, did what `failed` could not.
-fn replaces(failed: &Job, later: &Job, open: &Open, step: &Step) -> bool {
+fn replaces(failed: &Job, later: &Job, open: &OpenFailure, step: &Step) -> bool {
     let diagnostic = &open.diagnostic;
     // A filter is replaced by whatever takes its place at the end of the same pipeline.
     if open
@@ -297,17 +295,16 @@ fn replaces(failed: &Job, later: &Job, open: &Open, step: &Step) -> bool {
     }
     let wrong_task = failed.is_task()
         && failed.verbs().first().is_some_and(|task| diagnostic.blames(task))
-        && diagnostic.cause <= Cause::Name;
+        && diagnostic.cause.is_early();
     let wrong_program = failed.prefix.iter().chain(&failed.words[..1]).any(|word| diagnostic.blames(word))
-        && diagnostic.cause <= Cause::Name;
-    let is_missing_path =
-        diagnostic.text.to_lowercase().contains("no such file") && !diagnostic.says_is_missing(&failed.words[0]);
+        && diagnostic.cause.is_early();
+    let is_missing_path = diagnostic.says_file_is_missing() && !diagnostic.says_is_missing(&failed.words[0]);
     if failed.only_looks() != later.only_looks() || is_missing_path || failed.name() == later.name() && !wrong_task {
         return false;
     }
     let shared = coverage(&term_set(&failed.own_operands().join(" ")), &term_set(&later.words.join(" ")));
     let same_purpose =
-        failed.intent == later.intent && (failed.effect == Effect::Check || failed.intent.starts_with("dep:"));
+        failed.intent == later.intent && (failed.effect == Effect::Check || failed.intent == Intent::Dependency);
     let does_as_much =
         later.effect == failed.effect || failed.effect == Effect::Unknown && later.effect == Effect::Check;
     let same_arguments = failed.words.len() > 1 && later.words.ends_with(&failed.words[1..]);

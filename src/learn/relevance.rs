@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::fix::{FileDiff, Fix, MAX_EDITS, MAX_LINES, holds_any, is_comment};
-use crate::observe::change::{Change, Hunk, Line, line_hash};
-use crate::observe::diagnostic::Diagnostic;
-use crate::observe::job::Job;
-use crate::observe::patch::INLINE_SCRIPT;
-use crate::rules::{BYPASSES, Cause, Effect, FILES};
-use crate::terms::{term_set, words};
-use crate::text::{file_name, is_among, same_file};
-use crate::thread::{Open, Recorded};
+use crate::model::{
+    Change, Diagnostic, FileDiff, Fix, Hunk, INLINE_SCRIPT, Line, MAX_EDITS, MAX_LINES, OpenFailure, Recorded,
+    is_comment, line_hash,
+};
+use crate::rules::{BYPASSES, CODE, Cause, Effect, FILES};
+use crate::shell::Job;
+use crate::support::terms::{term_set, words};
+use crate::support::text::{file_name, holds_any, is_among, same_file};
 
 /// Lines kept with a step while a failure is open.
 const PER_STEP: usize = 48;
@@ -27,7 +26,7 @@ struct Clues<'a> {
 }
 
 impl<'a> Clues<'a> {
-    fn of(open: &'a Open) -> Self {
+    fn of(open: &'a OpenFailure) -> Self {
         let print = open.diagnostic.fingerprint();
         let names = print
             .names
@@ -98,9 +97,9 @@ impl<'a> Clues<'a> {
 }
 
 /// Whether an edit was aimed at this failure, and not at something else in the same turn.
-pub fn is_aimed_at(open: &Open, change: &Change) -> bool {
+pub fn is_aimed_at(open: &OpenFailure, change: &Change) -> bool {
     let clues = Clues::of(open);
-    let is_only_lead = open.diagnostic.cause > Cause::Name
+    let is_only_lead = !open.diagnostic.cause.is_early()
         && !is_among(&FILES.prose, &change.file)
         && open.jobs.iter().any(|job| job.effect != Effect::Record);
     change.lines().count() <= MAX_LINES && (is_only_lead || clues.file(&change.file) > 0)
@@ -108,8 +107,8 @@ pub fn is_aimed_at(open: &Open, change: &Change) -> bool {
 }
 
 /// With `open` unknown, the first lines are kept. With no failure open, none are.
-pub fn trim(change: &mut Change, open: Option<&[Open]>) {
-    if open.is_some_and(<[Open]>::is_empty) {
+pub fn trim(change: &mut Change, open: Option<&[OpenFailure]>) {
+    if open.is_some_and(<[OpenFailure]>::is_empty) {
         change.hunks.clear();
     } else if change.lines().count() > PER_STEP {
         let clues: Vec<Clues> = open.unwrap_or_default().iter().rev().take(4).map(Clues::of).collect();
@@ -124,7 +123,7 @@ pub fn trim(change: &mut Change, open: Option<&[Open]>) {
 }
 
 #[derive(Default)]
-pub struct Selection {
+pub struct RelevantEdits {
     pub diffs: Vec<FileDiff>,
     /// Otherwise the edits are the fix only for want of anything else.
     pub bear_on_failure: bool,
@@ -139,7 +138,7 @@ struct Piece<'a> {
     is_recent: bool,
 }
 
-pub fn select(open: &Open, history: &[Recorded]) -> Selection {
+pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
     let clues = Clues::of(open);
     let mut pieces = net_changes(open, history);
     pieces.retain(|piece| clues.file(piece.file) > 0 || !is_among(&FILES.prose, piece.file));
@@ -188,7 +187,7 @@ pub fn select(open: &Open, history: &[Recorded]) -> Selection {
     });
     scored.sort_by_key(|(score, at, _)| (std::cmp::Reverse(*score), *at));
 
-    let mut selection = Selection { bear_on_failure: best > 0, ..Selection::default() };
+    let mut selection = RelevantEdits { bear_on_failure: best > 0, ..RelevantEdits::default() };
     let mut room = MAX_LINES;
     for (rank, (_, _, piece)) in scored.iter().enumerate() {
         let mut lines = shown_lines(piece, &clues, if rank == 0 && scored.len() > 1 { room - 3 } else { room });
@@ -212,7 +211,7 @@ pub fn select(open: &Open, history: &[Recorded]) -> Selection {
 }
 
 /// The edits since the failure began, less the lines that later ones took back.
-fn net_changes<'a>(open: &Open, history: &'a [Recorded]) -> Vec<Piece<'a>> {
+fn net_changes<'a>(open: &OpenFailure, history: &'a [Recorded]) -> Vec<Piece<'a>> {
     let mut pieces: Vec<Piece> = Vec::new();
     for past in history.iter().filter(|past| past.id > open.first_step) {
         pieces.retain(|piece| !past.step.passed_jobs().iter().any(|job| super::attempts::restores(job, piece.file)));
@@ -258,8 +257,7 @@ fn take_back(earlier: &mut Hunk, later: &mut Hunk) -> bool {
 }
 
 fn is_worth_showing(line: &Line) -> bool {
-    let is_print =
-        ["print(", "console.log(", "println!(", "fmt.Print", "dbg!("].iter().any(|call| line.text.starts_with(call));
+    let is_print = CODE.prints.iter().any(|call| line.text.starts_with(call));
     line.text.contains(char::is_alphanumeric)
         && (!is_comment(&line.text) && !is_print || holds_any(&line.text, &BYPASSES.added))
 }

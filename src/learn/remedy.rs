@@ -4,15 +4,16 @@ use std::path::Path;
 
 use super::proof::{Proof, Relation, narrows};
 use super::relevance;
-use crate::fix::{CommandChange, Fix, FixKind, MAX_SETUP, is_bypass};
-use crate::observe::job::{Job, is_flag};
-use crate::observe::patch::INLINE_SCRIPT;
-use crate::observe::{PROJECT_ROOT, Status, Step, StepKind, is_inside};
-use crate::project::tidy;
-use crate::rules::{Cause, Effect};
-use crate::thread::{Open, Recorded};
+use crate::guard::destroys;
+use crate::model::{
+    CommandChange, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, PROJECT_ROOT, Recorded, Status, Step, StepKind,
+    is_bypass, is_inside,
+};
+use crate::rules::{Cause, Effect, Intent, Rules};
+use crate::shell::{Job, is_flag};
+use crate::support::paths::tidy;
 
-pub enum Finding {
+pub enum Conclusion {
     Fixed(Fix),
     /// The failure is gone, and nothing that was seen explains why.
     Unexplained,
@@ -20,7 +21,7 @@ pub enum Finding {
     Unrelated,
 }
 
-pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
+pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &Rules) -> Conclusion {
     let (failed, later, cause) = (&proof.failed, proof.job(), open.diagnostic.cause);
     let since: Vec<&Step> = history.iter().filter(|past| past.id > open.last_step).map(|past| &past.step).collect();
     let has_edits =
@@ -30,7 +31,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         || is_stashed(&setup, later)
         || is_on_another_branch(&setup, later)
     {
-        return Finding::Unrelated;
+        return Conclusion::Unrelated;
     }
 
     // What the failing line did too is not what differed.
@@ -40,7 +41,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     // Another interpreter explains more than any change to a throw-away script.
     let runs_elsewhere = failed.runs_inline_script()
         && (&failed.prefix, &failed.words[0]) != (&later.prefix, &later.words[0])
-        && cause <= Cause::Name;
+        && cause.is_early();
     let has_edits = has_edits && !runs_elsewhere;
     let edits_bear = has_edits && edits.bear_on_failure;
     let mut command = command_change(open, failed, later, proof.step);
@@ -49,7 +50,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     };
     match proof.relation {
         // A tool that mends what it checks is a step to take, not another way to check.
-        _ if failed.intent == "lint:run" && later.effect == Effect::Change => {
+        _ if failed.intent == Intent::Lint && later.effect == Effect::Change => {
             command = None;
             setup.extend(Some(later).filter(|_| !edits_bear));
         }
@@ -58,7 +59,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
                 changes_how(change) && (!edits_bear || matches!(cause, Cause::Invocation | Cause::Timeout))
             });
         }
-        Relation::Covers if narrows(failed, later) && setup.is_empty() => return Finding::Unrelated,
+        Relation::Covers if narrows(failed, later) && setup.is_empty() => return Conclusion::Unrelated,
         // Running more tests, or others, does not make a wrong value right.
         Relation::Covers if cause == Cause::Assertion || open.diagnostic.test.is_some() || !setup.is_empty() => {
             command = command.filter(|change| {
@@ -67,23 +68,25 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         }
         Relation::Covers => {}
         Relation::Sibling if edits_bear => command = None,
-        Relation::Sibling => return Finding::Unrelated,
+        Relation::Sibling => return Conclusion::Unrelated,
         Relation::Corrects | Relation::Replaces if edits_bear && cause != Cause::Invocation || command.is_none() => {
-            return Finding::Unrelated;
+            return Conclusion::Unrelated;
         }
         Relation::Corrects | Relation::Replaces => {}
     }
 
     let is_needed = |job: &&Job| {
-        let prepares = matches!(job.intent.as_str(), "dep:install" | "build:generate" | "db:migrate" | "env:set");
+        let prepares = [Intent::Install, Intent::Generate, Intent::Migrate, Intent::SetVariable]
+            .iter()
+            .any(|intent| job.intent == *intent);
         let is_named = job.operands().iter().any(|operand| open.diagnostic.blames(operand));
         let could_matter = match job.effect {
             _ if failed.only_looks() && (failed.verbs().is_empty() || job.name() != failed.name()) => false,
             _ if job.name() == "git" && job.verbs().first() == Some(&"stash") => later.name() == "git",
-            Effect::Check => !has_edits || cause <= Cause::Name,
+            Effect::Check => !has_edits || cause.is_early(),
             Effect::Change => {
-                !matches!(job.intent.as_str(), "format:run" | "lint:fix")
-                    || cause > Cause::Name
+                job.intent != Intent::Format && job.intent != Intent::LintFix
+                    || !cause.is_early()
                     || open.diagnostic.text.contains("import")
             }
             _ => {
@@ -92,7 +95,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
                     && (job.is_task() || job.words[0].contains(['/', '.']) || !job.verbs().is_empty())
             }
         };
-        let is_named = is_named && job.effect == Effect::Change && !job.intent.starts_with("format");
+        let is_named = is_named && job.effect == Effect::Change && job.intent != Intent::Format;
         prepares || is_named || could_matter && !edits_bear && command.is_none()
     };
     let mut setup: Vec<&Job> = setup.into_iter().filter(is_needed).collect();
@@ -101,8 +104,8 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
     let configures = since
         .iter()
         .flat_map(|step| &step.changes)
-        .any(|change| matches!(change.intent.as_str(), "config:file" | "dep:file"));
-    let could_be_edits = (cause != Cause::Invocation || configures) && (setup.is_empty() || cause > Cause::Name);
+        .any(|change| change.intent == Intent::ConfigFile || change.intent == Intent::Manifest);
+    let could_be_edits = (cause != Cause::Invocation || configures) && (setup.is_empty() || !cause.is_early());
     let keeps_edits = edits_bear || has_edits && command.is_none() && could_be_edits;
     let mut fix = Fix {
         bypass: setup.iter().any(|job| is_bypass(job)) || command.is_some() && is_bypass(later) && !is_bypass(failed),
@@ -113,7 +116,7 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         proof: later.text(),
         partial: !proof.is_pass(),
     };
-    fix.bypass |= fix.destroys() || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
+    fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
 
     // A prompt or another command in between may have mended it unseen; and code does not come to compile by itself.
     let (_, between) = since.split_last().unzip();
@@ -128,20 +131,20 @@ pub fn derive(open: &Open, proof: &Proof, history: &[Recorded]) -> Finding {
         || did_something
         || !is_same_run
         || is_in_code
-        || failed.only_looks() && failed.intent != "net:request"
+        || failed.only_looks() && failed.intent != Intent::Request
         || failed.runs_inline_script();
     match fix.kind() {
-        FixKind::Edit | FixKind::Retry if cause == Cause::Vague && proof.is_pass() => Finding::Unexplained,
-        FixKind::Edit if failed.runs_inline_script() && fix.texts().next().is_none() => Finding::Unexplained,
-        FixKind::Retry if !proof.is_pass() => Finding::Unrelated,
-        FixKind::Retry if is_mystery => Finding::Unexplained,
-        FixKind::Edit if !proof.is_pass() && !edits_bear => Finding::Unrelated,
-        _ => Finding::Fixed(fix),
+        FixKind::Edit | FixKind::Retry if cause == Cause::Vague && proof.is_pass() => Conclusion::Unexplained,
+        FixKind::Edit if failed.runs_inline_script() && fix.texts().next().is_none() => Conclusion::Unexplained,
+        FixKind::Retry if !proof.is_pass() => Conclusion::Unrelated,
+        FixKind::Retry if is_mystery => Conclusion::Unexplained,
+        FixKind::Edit if !proof.is_pass() && !edits_bear => Conclusion::Unrelated,
+        _ => Conclusion::Fixed(fix),
     }
 }
 
 /// All that was done since the failure last showed, before `step` showed it again.
-pub fn attempt(open: &Open, step: &Step, history: &[Recorded]) -> Fix {
+pub fn attempt(open: &OpenFailure, step: &Step, history: &[Recorded]) -> Fix {
     let recent: Vec<Recorded> = history.iter().filter(|past| past.id > open.last_step).cloned().collect();
     let since: Vec<&Step> = recent.iter().map(|past| &past.step).collect();
     let later = step.failed_job().cloned().unwrap_or_default();
@@ -153,8 +156,8 @@ pub fn attempt(open: &Open, step: &Step, history: &[Recorded]) -> Fix {
     }
 }
 
-fn command_change(open: &Open, failed: &Job, later: &Job, step: &Step) -> Option<CommandChange> {
-    let folder_matters = open.diagnostic.cause <= Cause::Name || open.diagnostic.is_about_command();
+fn command_change(open: &OpenFailure, failed: &Job, later: &Job, step: &Step) -> Option<CommandChange> {
+    let folder_matters = open.diagnostic.cause.is_early() || open.diagnostic.is_about_command();
     let mut later = later.clone();
     if failed.dir.is_none() && later.dir.is_none() && open.dir != step.dir {
         later.dir = Some(if is_inside(&step.dir) {
@@ -188,11 +191,11 @@ fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
         };
         for job in step.jobs.iter().take(ran) {
             // Building one part of a project is often what another was waiting for.
-            let builds_other = job.intent == "build:run"
+            let builds_other = job.intent == Intent::Build
                 && (job.key(), &job.dir) != (proving.key(), &proving.dir)
                 && step.status != Status::Failed;
             let may_change = builds_other
-                || job.effect == Effect::Change && job.intent != "file:edit"
+                || job.effect == Effect::Change && job.intent != Intent::FileEdit
                 || job.effect == Effect::Unknown && !job.runs_inline_script() && job.name() != proving.name();
             if may_change && !jobs.contains(&job) {
                 jobs.push(job);
@@ -217,13 +220,13 @@ fn is_stashed(setup: &[&Job], proving: &Job) -> bool {
 /// A check that passes on other code has not been mended.
 fn is_on_another_branch(setup: &[&Job], proving: &Job) -> bool {
     let switches = |job: &&&Job| {
-        job.intent == "git:other" && matches!(job.verbs()[..], ["checkout" | "switch"]) && !job.args().any(is_flag)
+        job.intent == Intent::GitOther && matches!(job.verbs()[..], ["checkout" | "switch"]) && !job.args().any(is_flag)
     };
     proving.effect == Effect::Check && setup.iter().filter(switches).count() % 2 == 1
 }
 
 /// Every inline script looks like the same job. A new one counts only if it still uses what the failure names.
-fn is_other_script(open: &Open, step: &Step) -> bool {
+fn is_other_script(open: &OpenFailure, step: &Step) -> bool {
     let Some(script) = step.changes.iter().rfind(|change| change.file == INLINE_SCRIPT && change.replaces_all) else {
         return false;
     };

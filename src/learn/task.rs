@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 
-use super::{Context, merge};
-use crate::episode::{Episode, Id, Kind, MAX_FILES, add_new};
-use crate::key::Key;
-use crate::observe::Status;
-use crate::rules::Effect;
-use crate::terms::term_set;
+use super::Context;
+use super::lesson::merge;
+use crate::model::{Episode, EpisodeKind, MAX_FILES, Status, StepId};
+use crate::rules::{Effect, language_of};
+use crate::support::add_new;
+use crate::support::key::Key;
+use crate::support::terms::term_set;
 
 pub const MIN_TITLE_TERMS: usize = 3;
 /// What people say to steer an agent, whatever the work is.
@@ -26,14 +27,14 @@ pub fn subject(title: &str) -> BTreeSet<String> {
 
 pub fn close_turn(context: &mut Context) -> Result<()> {
     let Context { store, actor, project, .. } = *context;
-    let steps = store.steps(actor.thread, context.thread.settled + 1..Id::MAX, 300)?;
+    let steps = store.steps(actor.thread, context.thread.settled.next()..StepId::LAST, 300)?;
     let Some(last) = steps.last() else { return Ok(()) };
     context.thread.settled = last.id;
     let (mut files, mut check) = (Vec::new(), None);
     for step in steps.iter().map(|past| &past.step) {
         let changed = step.project_files();
         add_new(&mut files, &changed, MAX_FILES);
-        check = check.filter(|_| changed.iter().all(|file| crate::episode::language_of(file).is_none()));
+        check = check.filter(|_| changed.iter().all(|file| language_of(file).is_none()));
         if let Some(job) = step.jobs.iter().rfind(|job| job.effect == Effect::Check).filter(|_| !files.is_empty()) {
             check = (step.status == Status::Passed).then_some(job);
         }
@@ -48,7 +49,7 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
             files,
             job: check.cloned(),
             sessions: vec![actor.session],
-            ..Episode::new(project, Kind::Task, uid, actor.at)
+            ..Episode::new(project, EpisodeKind::Task, uid, actor.at)
         };
         merge(store, task)?;
         context.thread.say_once(uid);

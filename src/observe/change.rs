@@ -1,81 +1,38 @@
-//! An edit reduced to the lines that differ.
+//! Finds the lines in which an edit differs from what was there.
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
-use super::Scrubber;
-use super::patch::INLINE_SCRIPT;
-use crate::event::FileEdit;
-use crate::key::quick_hash;
-use crate::privacy::{Syntax, is_secret_file, labelled_secrets, secrets_in, within, without};
-use crate::rules;
-use crate::terms::words;
-use crate::text::{head, is_among};
+use crate::model::{Change, FileEdit, INLINE_SCRIPT, Line, SCRIPTED_EDIT, line_hash};
+use crate::privacy::{Scrubber, Syntax, is_secret_file, labelled_secrets, secrets_in, within, without};
+use crate::rules::{CODE, Rules};
+use crate::support::key::quick_hash;
+use crate::support::terms::words;
+use crate::support::text::{head, is_among};
 
-/// The intent of an inline script that writes files, and so stands for edits that cannot be seen.
-const SCRIPTED_EDIT: &str = "script:edit";
 const MAX_BYTES: usize = 128 << 10;
 const MAX_VERSION_LINES: usize = 400;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Change {
-    pub file: String,
-    pub intent: String,
-    /// The function whose signature changed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub symbol: Option<String>,
-    /// Hashes of all that it added and removed, by which a repeat or an undo is known without keeping the text.
-    pub added: u32,
-    pub removed: u32,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub hunks: Vec<Hunk>,
-    /// A hash for each line of a file that was written whole, so that the next rewrite can be compared with it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub version: Vec<u32>,
-    /// So little of the earlier version is left that this is another file.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub replaces_all: bool,
-}
-
-pub type Hunk = Vec<Line>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Line {
-    pub added: bool,
-    pub hash: u32,
-    /// Empty where it may not be kept, or was never seen.
-    pub text: String,
-}
-
-/// Blind to spacing, which formatters change.
-pub fn line_hash(line: &str) -> u32 {
-    quick_hash(line.bytes().filter(|b| !b.is_ascii_whitespace()))
-}
-
 impl Change {
     /// The lines are not redacted yet: [`Change::scrub`] does that, for the few that are kept.
-    pub fn of(edit: &FileEdit, file: String) -> Self {
+    pub fn of(edit: &FileEdit, file: String, rules: &Rules) -> Self {
         let syntax = Syntax::of(&file);
-        let new = lines_of(&edit.new, syntax, true, false);
-        let by_file = rules::edit_intents().find(|intent| is_among(&intent.files, &file));
+        let new = lines_of(&edit.new, syntax, true, false, rules);
+        let by_file = rules.edit_intents().find(|intent| is_among(&intent.files, &file));
         let mut change =
             Self { intent: by_file.map_or("code:edit", |intent| &intent.name).to_owned(), file, ..Self::default() };
-        if change.file == INLINE_SCRIPT
-            && [".write(", "write_text(", "writeFile"].iter().any(|call| edit.new.contains(call))
-        {
+        if change.file == INLINE_SCRIPT && CODE.writes.iter().any(|call| edit.new.contains(call)) {
             change.intent = SCRIPTED_EDIT.into();
         }
         if edit.old.is_none() && new.len() <= MAX_VERSION_LINES && !is_secret_file(&change.file) {
             change.version = new.iter().map(|line| line.hash).collect();
         }
         let old = edit.old.as_deref().unwrap_or_default();
-        change.compare(&lines_of(old, syntax, false, false), &new);
+        change.compare(&lines_of(old, syntax, false, false, rules), &new);
         if change.hunks.is_empty() {
             // Only the spacing differs, and in a Makefile or in Python that is a fix.
-            change.compare(&lines_of(old, syntax, false, true), &lines_of(&edit.new, syntax, true, true));
+            change.compare(&lines_of(old, syntax, false, true, rules), &lines_of(&edit.new, syntax, true, true, rules));
         }
         let names_secret_file = || edit.new.split(['"', '\'']).any(|part| !part.contains(' ') && is_secret_file(part));
         if change.file == INLINE_SCRIPT && names_secret_file() {
@@ -114,20 +71,6 @@ impl Change {
         }
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = &Line> {
-        self.hunks.iter().flatten()
-    }
-
-    pub fn touches_files(&self) -> bool {
-        self.file != INLINE_SCRIPT || self.intent == SCRIPTED_EDIT
-    }
-
-    pub fn undoes(&self, earlier: &Self) -> bool {
-        self.file == earlier.file
-            && (self.added, self.removed) == (earlier.removed, earlier.added)
-            && self.added != self.removed
-    }
-
     pub fn scrub(&mut self, scrubber: &Scrubber) {
         let is_secret = is_secret_file(&self.file);
         if is_secret {
@@ -143,12 +86,12 @@ impl Change {
 }
 
 /// A line is later kept without its neighbours, so what only they show to be a secret is removed here.
-fn lines_of(text: &str, syntax: Syntax, added: bool, with_indent: bool) -> Vec<Line> {
+fn lines_of(text: &str, syntax: Syntax, added: bool, with_indent: bool, rules: &Rules) -> Vec<Line> {
     let window =
         if text.len() > MAX_BYTES { head(text, MAX_BYTES).rsplit_once('\n').map_or("", |cut| cut.0) } else { text };
     // The rules look at one line at a time, so they can wait unless a command goes on in the next.
     let continues = window.contains("\\\n") || window.contains("\\\r\n");
-    let secrets = if continues { secrets_in(window, syntax) } else { labelled_secrets(window, syntax) };
+    let secrets = if continues { secrets_in(window, syntax, rules) } else { labelled_secrets(window, syntax) };
     let mut in_key = false;
     let line = |raw: &str| {
         let own = raw.trim();
@@ -167,14 +110,12 @@ fn lines_of(text: &str, syntax: Syntax, added: bool, with_indent: bool) -> Vec<L
 
 /// The name and the parameters of a line that defines a function, in any of the usual languages.
 fn signature(line: &str) -> Option<(&str, &str)> {
-    const DEFINERS: &[&str] =
-        &["fn", "def", "func", "function", "fun", "sub", "public", "private", "protected", "internal", "static"];
     // Go puts a method's receiver first.
     let receiver = line.strip_prefix("func (").and_then(|rest| rest.split_once(')'));
     let (before, parameters) = receiver.map_or(line, |parts| parts.1).split_once('(')?;
     let is_definition =
-        receiver.is_some() || !before.contains('=') && words(before).any(|word| DEFINERS.contains(&word));
+        receiver.is_some() || !before.contains('=') && words(before).any(|word| CODE.definers.has(word));
     let name =
         words(before.split(['<', '[']).next().filter(|_| before.ends_with(['>', ']'])).unwrap_or(before)).last()?;
-    (is_definition && !DEFINERS.contains(&name)).then_some((name, parameters))
+    (is_definition && !CODE.definers.has(name)).then_some((name, parameters))
 }

@@ -2,32 +2,11 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::Scrubber;
-use super::fingerprint::{Fingerprint, missing_program};
-use super::job::is_flag;
-use super::scan::{Finding, Scan};
-use crate::key::Key;
-use crate::privacy::{REDACTED, Syntax, is_secret_file, secrets_in};
-use crate::rules::{self, Cause};
-use crate::text::head;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Diagnostic {
-    pub text: String,
-    pub cause: Cause,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test: Option<String>,
-    /// The line of code that the tool quoted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub source: Option<String>,
-    #[serde(skip)]
-    pub weight: i32,
-}
+use super::scan::{CauseLine, Scan};
+use crate::model::{Diagnostic, Fingerprint, missing_program};
+use crate::privacy::{REDACTED, Scrubber, Syntax, is_secret_file, secrets_in};
+use crate::rules::{Cause, OUTPUT, Rules};
+use crate::support::text::{file_name, head, holds_any};
 
 const CANDIDATES: usize = 12;
 const KEPT: usize = 5;
@@ -35,80 +14,12 @@ const KEPT: usize = 5;
 const TIER: i32 = 12;
 
 impl Diagnostic {
-    pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(&self.text)
-    }
-
-    pub fn key(&self) -> Key {
-        self.fingerprint().exact()
-    }
-
-    pub fn line(&self) -> String {
-        self.test
-            .iter()
-            .chain(&self.file)
-            .take(1)
-            .chain([&self.text])
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(": ")
-    }
-
-    /// Nothing points into the code, so the command or its surroundings may be at fault.
-    pub fn is_about_command(&self) -> bool {
-        matches!(self.cause, Cause::Invocation | Cause::Timeout)
-            || self.file.is_none() && self.test.is_none() && !matches!(self.cause, Cause::Assertion | Cause::Vague)
-    }
-
     pub fn proves_failure(&self) -> bool {
         self.weight >= super::scan::SURE
     }
 
-    pub fn says_is_missing(&self, program: &str) -> bool {
-        missing_program(&self.text) == Some(program)
-            || program.contains('/') && self.text.contains(program) && self.text.to_lowercase().contains("no such file")
-    }
-
-    /// Whether the message names this word of a command.
-    pub fn blames(&self, word: &str) -> bool {
-        let is_part = |c: char| c.is_alphanumeric() || c == '_';
-        let mentions = |name: &str| {
-            self.text.match_indices(name).any(|(at, _)| {
-                !self.text[..at].ends_with(is_part) && !self.text[at + name.len()..].starts_with(is_part)
-            })
-        };
-        let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
-        if is_flag(word) {
-            let is_about_flags = self.cause <= Cause::Name && self.file.is_none();
-            let has_letter = !word.starts_with("--")
-                && self
-                    .text
-                    .trim_end_matches('\'')
-                    .rsplit([' ', '\''])
-                    .next()
-                    .is_some_and(|last| last.len() == 1 && name.contains(last));
-            let has_value = word.split_once('=').is_some_and(|(_, value)| value.len() > 3 && mentions(value));
-            return mentions(word)
-                || has_value
-                || is_about_flags && (name.len() > 1 && mentions(name) || has_letter && self.text.contains("option"));
-        }
-        if word.chars().all(char::is_alphabetic) {
-            // A plain word turns up in prose too; it counts only where the message sets it apart.
-            return word.len() > 1
-                && (self.text.split(": ").any(|part| part == word)
-                    || self.text.ends_with(&format!("named {word}"))
-                    || self.fingerprint().names.contains(word));
-        }
-        let in_folder = self
-            .text
-            .rsplit(' ')
-            .next()
-            .is_some_and(|last| last.contains('/') && word.starts_with(&format!("{last}/")));
-        word.len() > 1 && (mentions(word) || in_folder || self.file.as_deref() == Some(word.trim_start_matches("./")))
-    }
-
-    fn from(finding: &Finding, scan: &Scan, scrubber: &Scrubber) -> Self {
-        let mut text = scrubber.line(&without_value_of_label_above(finding, scan), 280);
+    fn from(finding: &CauseLine, scan: &Scan, scrubber: &Scrubber) -> Self {
+        let mut text = scrubber.line(&without_value_of_label_above(finding, scan, scrubber.rules), 280);
         let speaker = finding.text.split(": ").next().filter(|speaker| !speaker.contains(' '));
         let secret_file = finding
             .file
@@ -117,17 +28,20 @@ impl Diagnostic {
             .chain(places_in(scan.lines[finding.line]))
             .find(|file| is_secret_file(file));
         if let Some(file) = secret_file {
-            text = format!("an error in {}, which is not quoted", scrubber.line(crate::text::file_name(file), 60));
+            text = format!("an error in {}, which is not quoted", scrubber.line(file_name(file), 60));
         }
         if let Some(rule) = finding.rule {
             text = format!("{text} ({})", scrubber.line(rule, 60));
         }
         let lower = text.to_lowercase();
-        let by_phrase =
-            rules::causes().find(|rule| rule.phrases.iter().any(|phrase| lower.contains(phrase))).map(|rule| rule.kind);
+        let by_phrase = scrubber
+            .rules
+            .causes()
+            .find(|rule| rule.phrases.iter().any(|phrase| lower.contains(phrase)))
+            .map(|rule| rule.kind);
         let is_lint = finding.rule.is_some()
             || finding.file.is_some() && finding.test.is_none() && Fingerprint::of(&text).rule.is_some();
-        let compares = ["expected", "got ", "want"].iter().any(|word| lower.contains(word));
+        let compares = holds_any(&text, &OUTPUT.comparisons);
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
             // A summary that was cut to the terminal's width, such as `asser...`.
@@ -158,11 +72,11 @@ impl Diagnostic {
 }
 
 /// The line is kept without those before it, which may be all that shows it to hold a secret.
-fn without_value_of_label_above(finding: &Finding, scan: &Scan) -> String {
+fn without_value_of_label_above(finding: &CauseLine, scan: &Scan, rules: &Rules) -> String {
     let lines = scan.lines[finding.line.saturating_sub(2)..=finding.line].iter().map(|line| head(line, 1000));
     let text = lines.collect::<Vec<_>>().join("\n");
     let own_start = text.rfind('\n').unwrap_or(text.len());
-    let secrets = secrets_in(&text, Syntax::Unknown).into_iter().filter(|secret| secret.start > own_start);
+    let secrets = secrets_in(&text, Syntax::Unknown, rules).into_iter().filter(|secret| secret.start > own_start);
     secrets.fold(finding.text.clone(), |clean, secret| clean.replacen(&text[secret], REDACTED, 1))
 }
 
@@ -175,7 +89,7 @@ fn places_in(line: &str) -> Vec<&str> {
 
 /// Best first. Each shape comes once before any comes twice, so that ten of one lint do not hide another.
 pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
-    let mut findings: Vec<(i32, &Finding)> =
+    let mut findings: Vec<(i32, &CauseLine)> =
         scan.findings.iter().map(|finding| (finding.weight + nearness(finding.line, scan), finding)).collect();
     findings.sort_by_key(|(weight, _)| -weight);
     let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
@@ -212,8 +126,11 @@ pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
         .or(before_failure)
         .or(scan.plain.last())
         .or(scan.failed.first())?;
-    let diagnostic =
-        Diagnostic::from(&Finding { line, text: scan.lines[line].to_owned(), ..Finding::default() }, scan, scrubber);
+    let diagnostic = Diagnostic::from(
+        &CauseLine { line, text: scan.lines[line].to_owned(), ..CauseLine::default() },
+        scan,
+        scrubber,
+    );
 
     let is_quoted_code = scan.lines[line].contains('│')
         || scan.lines.get(line + 1).is_some_and(|next| next.trim_start().starts_with('^'));

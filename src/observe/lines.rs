@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::text::{extension, head, tail};
+use crate::rules::OUTPUT;
+use crate::support::text::{extension, head, tail};
 
 /// Of a longer output, only this much of the start and of the end is read.
 const HEAD: usize = 48 << 10;
@@ -43,8 +44,7 @@ fn without_label(line: &str) -> &str {
     let Some((label, rest)) = line.split_once(' ') else { return line };
     let tag = label.strip_prefix('[').and_then(|tag| tag.strip_suffix(']'));
     let is_task = |tag: &str| {
-        tag.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit())
-            && !matches!(tag, "error" | "warn" | "info" | "debug" | "fatal")
+        tag.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit()) && !OUTPUT.log_levels.has(tag)
     };
     let is_time = label.len() >= 20 && label.ends_with('Z') && label.as_bytes()[10] == b'T';
     let is_package_task =
@@ -60,7 +60,7 @@ fn without_label(line: &str) -> &str {
     let is_service = second == "|" && label.rsplit_once(['-', '_']).is_some_and(|(_, replica)| is_number(replica));
     let is_workspace_task = label.contains('/')
         && second.ends_with(':')
-        && matches!(second.split(':').next(), Some("build" | "test" | "lint" | "typecheck" | "type-check" | "check"));
+        && second.split(':').next().is_some_and(|task| OUTPUT.workspace_tasks.has(task));
     match () {
         // The side of a box that is drawn around a message.
         _ if label == "│" && rest.starts_with("Error") => rest.trim_end_matches([' ', '│']),

@@ -1,77 +1,26 @@
 //! Turns what an agent did into a [`Step`]: judged, bounded and redacted.
 
-pub mod change;
-pub mod diagnostic;
-pub mod fingerprint;
-mod folders;
-pub mod job;
+mod change;
+mod diagnostic;
 mod lines;
 pub mod patch;
 pub mod scan;
-mod scrub;
-pub mod shell;
 mod verdict;
 
-use change::Change;
-use diagnostic::Diagnostic;
-use job::{Job, Stage};
+pub use diagnostic::causes;
 use scan::Scan;
-pub use scrub::{PROJECT_ROOT, Scrubber};
-use serde::{Deserialize, Serialize};
-pub use verdict::Status;
 
-use crate::event::{Action, End, FileEdit, Outcome};
-use crate::key::Key;
-use crate::privacy::is_secret_file;
-use crate::rules::{Cause, Effect};
-use crate::text::{clip, head};
+use crate::model::{
+    Action, Change, Diagnostic, End, FileEdit, Fingerprint, INLINE_SCRIPT, Outcome, Status, Step, StepKind,
+    TITLE_LENGTH,
+};
+use crate::privacy::{Scrubber, is_secret_file};
+use crate::rules::{Cause, Effect, Intent, SHELL};
+use crate::shell::{Job, Stage, is_flag, stages};
+use crate::support::text::{clip, head};
 
-pub const TITLE_LENGTH: usize = 120;
 const MAX_JOBS: usize = 24;
 const MAX_CHANGES: usize = 16;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Step {
-    pub kind: StepKind,
-    /// A prompt's title, or a command without its here-documents and messages.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub text: String,
-    pub status: Status,
-    /// The folder that it ran in.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub dir: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub jobs: Vec<Job>,
-    /// Which job failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub culprit: Option<usize>,
-    /// What the output was piped through.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub filter: String,
-    /// The likely causes of a failure, best first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub diagnostics: Vec<Diagnostic>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub changes: Vec<Change>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub millis: Option<u64>,
-    /// Every line that looks like a cause. In a failure, none of them is fixed yet; in a pass, all are harmless.
-    #[serde(skip)]
-    pub mentioned: Vec<Key>,
-    /// Only those lines, and no exit status or summary, say that it failed.
-    #[serde(skip)]
-    pub is_doubtful: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StepKind {
-    Prompt,
-    #[default]
-    Command,
-    Edit,
-}
 
 impl Step {
     pub fn prompt(prompt: &str, scrubber: &Scrubber) -> Self {
@@ -87,7 +36,7 @@ impl Step {
     }
 
     fn command(line: &str, outcome: &Outcome, scrubber: &Scrubber) -> Self {
-        let mut stages = job::stages(line);
+        let mut stages = stages(line, scrubber.rules);
         let changes = changes(&patch::edits_in_stages(&stages), scrubber);
         let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
         // Then the shell's own complaints quote the file.
@@ -98,7 +47,7 @@ impl Step {
         let output =
             if verdict::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
         let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
-        let scan = Scan::of(&output, &programs, verdict::shows_only_data(&stages, outcome.end));
+        let scan = Scan::of(&output, &programs, verdict::shows_only_data(&stages, outcome.end), scrubber.rules);
         let status = verdict::judge(&stages, outcome.end, &scan);
         let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
         if status == Status::Failed {
@@ -108,7 +57,7 @@ impl Step {
             step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
         }
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
-        let counts = |finding: &&scan::Finding| {
+        let counts = |finding: &&scan::CauseLine| {
             status == Status::Failed || !scan.passes.is_empty() || finding.weight < scan::SURE
         };
         if matches!(status, Status::Failed | Status::Passed)
@@ -117,10 +66,8 @@ impl Step {
         {
             let findings =
                 scan.findings.iter().filter(counts).filter(|finding| status == Status::Failed || finding.weight >= 50);
-            step.mentioned = findings
-                .take(200)
-                .map(|finding| fingerprint::Fingerprint::of(head(&finding.text, 400)).exact())
-                .collect();
+            step.mentioned =
+                findings.take(200).map(|finding| Fingerprint::of(head(&finding.text, 400)).exact()).collect();
         }
 
         step.filter = scrubber.line(&verdict::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
@@ -128,7 +75,7 @@ impl Step {
         for stage in stages {
             let holds_text = writes_secret
                 || !stage.command.writes.is_empty() && stage.job.only_looks()
-                || stage.job.intent == "file:edit"
+                || stage.job.intent == Intent::FileEdit
                 // What `forget` is told to erase must not come back with the command that erased it.
                 || stage.job.name() == "onceburned";
             let mut job = scrubber.job(stage.job, holds_text);
@@ -164,38 +111,12 @@ impl Step {
         }
         self.culprit = Some(verdict::culprit(stages, scan, self.diagnostics.first()));
     }
-
-    /// The step in one line.
-    pub fn summary(&self) -> String {
-        let mut files: Vec<&str> = self.changes.iter().map(|change| change.file.as_str()).collect();
-        files.dedup();
-        if self.kind == StepKind::Edit { format!("edit {}", files.join(", ")) } else { self.text.clone() }
-    }
-
-    pub fn project_files(&self) -> Vec<String> {
-        self.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect()
-    }
-
-    pub fn failed_job(&self) -> Option<&Job> {
-        self.jobs.get(self.culprit?)
-    }
-
-    /// The jobs that are known to have passed.
-    pub fn passed_jobs(&self) -> &[Job] {
-        if self.status == Status::Passed { &self.jobs } else { &[] }
-    }
-}
-
-/// Whether a stored path lies in the project.
-pub fn is_inside(file: &str) -> bool {
-    !file.starts_with(['/', '~', '$']) && !file.contains(':') && file != patch::INLINE_SCRIPT
 }
 
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
-    let file =
-        |edit: &FileEdit| if edit.path == patch::INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
+    let file = |edit: &FileEdit| if edit.path == INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
     let change = |edit: &FileEdit| {
-        let (mut change, scrubber) = (Change::of(edit, file(edit)), scrubber.beside(edit));
+        let (mut change, scrubber) = (Change::of(edit, file(edit), scrubber.rules), scrubber.beside(edit));
         for line in change.hunks.iter_mut().flatten() {
             line.text = scrubber.without_known(std::mem::take(&mut line.text));
         }
@@ -207,6 +128,6 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
 /// Then any line of the output may be a secret that no pattern knows.
 fn shows_secret_file(stage: &Stage) -> bool {
     stage.job.only_looks()
-        && (matches!(stage.job.name(), "env" | "printenv")
-            || stage.job.args().any(|arg| !job::is_flag(arg) && is_secret_file(arg)))
+        && (SHELL.environment_viewers.has(stage.job.name())
+            || stage.job.args().any(|arg| !is_flag(arg) && is_secret_file(arg)))
 }

@@ -1,11 +1,8 @@
 //! Edits that arrive as text: patches, and what a shell command writes with a redirection or `sed -i`.
 
-use super::job::{Stage, is_flag};
-use super::shell::Link;
-use crate::event::FileEdit;
-
-/// Stands for the script of `python -c` and the like, so that a corrected script is an edit like any other.
-pub const INLINE_SCRIPT: &str = "(inline script)";
+use crate::model::{FileEdit, INLINE_SCRIPT};
+use crate::rules::Intent;
+use crate::shell::{Link, Stage, is_flag};
 
 const MAX_FILES: usize = 32;
 
@@ -52,7 +49,7 @@ pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
             "git" if args.contains(&"apply") => {
                 found = edits_in_patch(stage.command.input.as_deref().unwrap_or_default())
             }
-            _ if stage.job.intent == "file:edit" => found = substitutions(&args),
+            _ if stage.job.intent == Intent::FileEdit => found = substitutions(&args),
             _ if !stage.job.only_looks() => {
                 let script = stage
                     .command
@@ -146,8 +143,8 @@ fn split_unescaped(text: &str, mark: char) -> Option<(&str, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::job::stages;
     use super::*;
+    use crate::shell::stages;
 
     #[test]
     fn reads_the_edits_of_a_command() {
@@ -159,7 +156,7 @@ mod tests {
             ("git apply <<'P'\n--- a/x\n+++ b/x\n-1\n+2\nP", "x", Some("1\n"), "2\n"),
         ] {
             let expected = FileEdit { path: path.into(), old: old.map(Into::into), new: new.into() };
-            assert_eq!(edits_in_stages(&stages(line)), [expected], "{line}");
+            assert_eq!(edits_in_stages(&stages(line, &Default::default())), [expected], "{line}");
         }
     }
 }

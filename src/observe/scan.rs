@@ -3,8 +3,8 @@
 use regex_lite::Captures;
 
 use super::lines::{self, Located};
-use crate::rules::{self, Failure, Role};
-use crate::text::{extension, head};
+use crate::rules::{Failure, OUTPUT, Role, Rules};
+use crate::support::text::{extension, file_name, head};
 
 /// From this weight, a cause proves a failure even where the exit status was lost.
 pub const SURE: i32 = 70;
@@ -13,7 +13,7 @@ pub const OWN: i32 = 90;
 const LONGEST_SUMMARY: usize = 160;
 
 #[derive(Debug, Default)]
-pub struct Finding<'a> {
+pub struct CauseLine<'a> {
     pub line: usize,
     pub weight: i32,
     pub text: String,
@@ -28,7 +28,7 @@ pub struct Finding<'a> {
 #[derive(Debug, Default)]
 pub struct Scan<'a> {
     pub lines: Vec<&'a str>,
-    pub findings: Vec<Finding<'a>>,
+    pub findings: Vec<CauseLine<'a>>,
     /// Lines that say that something failed, without saying why.
     pub failed: Vec<usize>,
     /// Lines that say that something passed.
@@ -37,21 +37,20 @@ pub struct Scan<'a> {
     pub plain: Vec<usize>,
     pub has_failed_test: bool,
     /// What the next finding inherits.
-    context: Finding<'a>,
+    context: CauseLine<'a>,
 }
 
 impl<'a> Scan<'a> {
     /// `programs` are those of the command line. With `is_data`, only lines that they or the shell may have written
     /// are read.
-    pub fn of(output: &'a str, programs: &[&str], is_data: bool) -> Self {
+    pub fn of(output: &'a str, programs: &[&str], is_data: bool, rules: &'a Rules) -> Self {
         let mut scan = Self { lines: output.lines().collect(), ..Self::default() };
         let is_complaint = |at: usize| {
-            let speaker =
-                scan.lines[at].split_once(':').map_or(" ", |parts| crate::text::file_name(parts.0.trim_end()));
+            let speaker = scan.lines[at].split_once(':').map_or(" ", |parts| file_name(parts.0.trim_end()));
             at == 0
                 && (matches!(speaker, "error" | "fatal")
                     || scan.lines.iter().take(4).any(|line| line.starts_with("Usage:")))
-                || matches!(speaker, "bash" | "zsh" | "sh" | "(eval)")
+                || OUTPUT.shells.has(speaker)
                 || programs.contains(&speaker)
         };
         let worth_reading: Vec<usize> = (0..scan.lines.len()).filter(|&at| !is_data || is_complaint(at)).collect();
@@ -66,7 +65,8 @@ impl<'a> Scan<'a> {
             text.as_bytes().windows(2).all(|pair| pairs[usize::from(pair[0] & 127)] & 1 << (pair[1] & 127) != 0)
                 && lower.contains(text)
         };
-        let rules: Vec<(&'static Failure, Vec<&str>)> = rules::failures()
+        let rules: Vec<(&'a Failure, Vec<&str>)> = rules
+            .failures()
             .map(|rule| {
                 (
                     rule,
@@ -113,7 +113,7 @@ impl<'a> Scan<'a> {
         at: usize,
         message: &'a str,
         place: Option<Located<'a>>,
-        matched: Option<(&'static Failure, Option<Captures<'a>>)>,
+        matched: Option<(&'a Failure, Option<Captures<'a>>)>,
         programs: &[&str],
     ) {
         let (rule, groups) = matched.map_or((None, None), |(rule, groups)| (Some(rule), groups));
@@ -142,7 +142,7 @@ impl<'a> Scan<'a> {
                 // An exception without a message is known by the line that raised it.
                 let raised_at =
                     inherited.and_then(|context| context.source).filter(|_| !text.contains(' ') && weight >= SURE);
-                self.findings.push(Finding {
+                self.findings.push(CauseLine {
                     line: at,
                     weight,
                     text: raised_at.map_or_else(
@@ -195,7 +195,7 @@ impl<'a> Scan<'a> {
                 .then(|| (base + if by_rule.is_some() && base < SURE { 13 } else { 0 }).max(by_rule.unwrap_or(0)));
         }
         let (speaker, said) = line.split_once(": ").unwrap_or_default();
-        let speaks = programs.contains(&crate::text::file_name(speaker)) && !said.starts_with(' ');
+        let speaks = programs.contains(&file_name(speaker)) && !said.starts_with(' ');
         let is_first_after_place = self.context.source.is_some()
             && at - self.context.line <= 3
             && self.findings.last().is_none_or(|last| last.line < self.context.line);
@@ -212,7 +212,7 @@ impl<'a> Scan<'a> {
             && message.contains(['/', '\\'])
             && extension(message).is_some()
         {
-            self.context = Finding { line: at, file: Some(message), test: self.context.test, ..Finding::default() };
+            self.context = CauseLine { line: at, file: Some(message), test: self.context.test, ..CauseLine::default() };
             None
         } else {
             by_rule.or(speaks.then_some(50))
@@ -220,16 +220,11 @@ impl<'a> Scan<'a> {
     }
 
     fn note_place(&mut self, at: usize, named: impl Fn(&str) -> Option<&'a str>, programs: &[&str]) {
-        let is_library = |file: &&str| {
-            ["-packages/", "/lib/python", "node_modules/", "node:", "<frozen", "/rustc/", "/gems/", "Assert"]
-                .iter()
-                .any(|part| file.contains(part))
-        };
+        let is_library = |file: &&str| OUTPUT.library_paths.iter().any(|part| file.contains(part));
         self.context.test = named("test").or(self.context.test);
         if let Some(file) = named("file") {
             // Of a stack's frames, the deepest in the script that was run is the one to mend, or else the deepest of the project's.
-            let rank =
-                |file: &str| u8::from(!is_library(&file)) + u8::from(programs.contains(&crate::text::file_name(file)));
+            let rank = |file: &str| u8::from(!is_library(&file)) + u8::from(programs.contains(&file_name(file)));
             let is_same_stack = at - self.context.line <= 3
                 && named("rule").is_none()
                 && self.findings.last().is_none_or(|last| last.line < self.context.line);
@@ -263,7 +258,7 @@ impl<'a> Scan<'a> {
         let follow = if follow == 0 { usize::from(text.ends_with(':') || text.is_empty()) } else { follow };
         let next = self.lines[at + 1..].iter().take(follow + 2).map(|line| line.trim()).filter(|line| !line.is_empty());
         let next = next.take_while(|line| {
-            !["note: ", "at ", "stack backtrace", "# ", "* ", "/"].iter().any(|start| line.starts_with(start))
+            !OUTPUT.new_messages.iter().any(|start| line.starts_with(start))
                 && (!line.starts_with('[') || line.contains("]: "))
                 && lines::located(line).is_none()
                 && !line.contains('│')

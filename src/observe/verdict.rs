@@ -1,27 +1,12 @@
 //! Whether a command really failed. The exit status alone is wrong both ways: `| tail` hides failures, and `grep`
 //! exits 1 to say "no match".
 
-use serde::{Deserialize, Serialize};
-
-use super::diagnostic::Diagnostic;
-use super::job::{Job, Stage, unquoted};
-use super::scan::{Finding, OWN, SURE, Scan};
-use super::shell::Link;
-use crate::event::End;
-use crate::rules::{Cause, Effect};
-use crate::terms::words;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    #[default]
-    Passed,
-    Failed,
-    /// No failure showed, but a filter hid too much of the output to be sure.
-    Unclear,
-    /// It has not finished, or it was a question answered with "no".
-    Unproven,
-}
+use super::scan::{CauseLine, OWN, SURE, Scan};
+use crate::model::{Diagnostic, End, Status};
+use crate::rules::{Cause, Effect, Intent, OUTPUT, SHELL};
+use crate::shell::{Job, Link, Stage, unquoted};
+use crate::support::terms::words;
+use crate::support::text::holds_any;
 
 fn works(stage: &Stage) -> bool {
     !stage.job.only_looks() && !stage.piped
@@ -79,15 +64,12 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
 
 /// For a run whose exit status says nothing.
 fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
-    let only_lists = stages
-        .iter()
-        .all(|stage| stage.job.effect != Effect::Probe || matches!(stage.job.name(), "ls" | "stat" | "which" | "type"))
-        && stages.iter().any(|stage| stage.job.effect == Effect::Probe);
+    let only_lists =
+        stages.iter().all(|stage| stage.job.effect != Effect::Probe || SHELL.finders.has(stage.job.name()))
+            && stages.iter().any(|stage| stage.job.effect == Effect::Probe);
     let is_absence = |text: &str| {
         let lower = text.to_lowercase();
-        let absent =
-            lower.contains("no such file") || lower.contains("no matches found") || lower.starts_with("which: no");
-        absent
+        holds_any(text, &OUTPUT.absent)
             && !lower.contains("--")
             && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:") && !was_question)
     };
@@ -97,13 +79,10 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
         !stage.piped
             && stage.job.only_looks()
             && !stage.job.operands().is_empty()
-            && !matches!(
-                stage.job.name(),
-                "cd" | "echo" | "printf" | "ls" | "sleep" | "which" | "command" | "set" | "exit"
-            )
+            && !SHELL.self_contained.has(stage.job.name())
     });
     // The shell complains about this command line, in a line that names part of it.
-    let could_be_real = |finding: &Finding| {
+    let could_be_real = |finding: &CauseLine| {
         let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
         finding.weight == OWN && (finding.line == 0 || stages.len() > 2)
             || words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))
@@ -163,11 +142,11 @@ fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
             filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse::<usize>().ok()).unwrap_or(10);
         let saw_all = scan.lines.len() + 2 < count;
         match filter.name() {
-            "tee" | "cat" | "sort" | "uniq" => false,
+            name if SHELL.lossless_filters.has(name) => false,
             "tail" => !saw_all && (scan.passes.is_empty() || count < 3),
             "head" => !saw_all,
-            "grep" | "egrep" | "rg" if filter.has_flag("-v") => scan.passes.is_empty(),
-            "grep" | "egrep" | "rg" => {
+            name if SHELL.pattern_filters.has(name) && filter.has_flag("-v") => scan.passes.is_empty(),
+            name if SHELL.pattern_filters.has(name) => {
                 scan.passes.is_empty()
                     || !filter.args().any(|arg| ["err", "fail"].iter().any(|word| arg.to_lowercase().contains(word)))
             }
@@ -188,7 +167,7 @@ pub fn filters(stages: &[Stage]) -> impl Iterator<Item = &Job> {
 /// The stage that failed: the one that the output names, or else the last that could have.
 pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usize {
     let blames = |word: &str| best.is_some_and(|best| best.blames(word));
-    let is_invocation = best.is_some_and(|best| best.cause <= Cause::Syntax && best.file.is_none());
+    let is_invocation = best.is_some_and(|best| best.cause.is_unreadable() && best.file.is_none());
     let summary: Vec<&str> = scan.failed.iter().rev().take(3).flat_map(|&line| words(scan.lines[line])).collect();
     let suspicion = |at: usize| {
         let (stage, job) = (&stages[at], &stages[at].job);
@@ -196,15 +175,12 @@ pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usiz
         let program = speaks || is_invocation && job.prefix.iter().chain(job.words.first()).any(|word| blames(word));
         let argument = (is_invocation || job.effect == Effect::Record) && job.args().take(24).any(blames);
         let task = job.verbs().first().is_some_and(|verb| words(verb).all(|word| summary.contains(&word)));
-        let fits = match job.intent.as_str() {
-            "test:run" => scan.has_failed_test,
-            "lint:run" => best.is_some_and(|best| best.cause == Cause::Lint),
-            _ => false,
-        };
+        let fits = job.intent == Intent::Test && scan.has_failed_test
+            || job.intent == Intent::Lint && best.is_some_and(|best| best.cause == Cause::Lint);
         let kind = match job.effect {
             _ if job.name() == "cd" => 0,
             Effect::Check
-                if job.intent == "test:run"
+                if job.intent == Intent::Test
                     && !scan.has_failed_test
                     && best.is_some_and(|best| best.cause == Cause::Lint) =>
             {

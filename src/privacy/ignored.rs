@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 
 use super::paths::paths_in;
-use crate::event::Action;
-use crate::observe::Step;
-use crate::observe::job::{Stage, stages, with_variables};
-use crate::observe::shell::brace_choices;
-use crate::project::{expanded, tidy};
-use crate::text::{glob, head};
+use crate::model::{Action, Step};
+use crate::rules::{Rules, SHELL};
+use crate::shell::{Stage, brace_choices, stages, with_variables};
+use crate::support::paths::{expanded, resolve};
+use crate::support::text::{glob, head};
 
 /// Every path is judged as it is written, and this many also by where their links lead, which takes the file system.
 const MAX_LOOKUPS: u32 = 256;
-const MOVES: &[&str] = &["-C", "--directory", "--cwd", "--prefix", "--dir"];
 
 pub struct Ignored<'a> {
     as_written: &'a [String],
@@ -39,8 +37,7 @@ impl<'a> Ignored<'a> {
     }
 
     pub fn holds(&self, base: &Path, path: &str) -> bool {
-        let path =
-            tidy(&base.join(expanded(&percent_decode_str(head(path, 1024)).decode_utf8_lossy(), self.user_home)));
+        let path = resolve(base, &percent_decode_str(head(path, 1024)).decode_utf8_lossy(), self.user_home);
         self.lookups.update(|count| count.saturating_add(1));
         let real =
             || path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)));
@@ -76,15 +73,16 @@ impl<'a> Ignored<'a> {
         spellings.any(is_spelled_out) || paths.any(|path| self.holds(base, &path.replace("\\ ", " ")))
     }
 
-    pub fn is_reached_by(&self, cwd: &Path, action: &Action) -> bool {
-        let all = if let Action::Shell(line) = action { stages(&line.replace("$(pwd)", "$PWD")) } else { Vec::new() };
+    pub fn is_reached_by(&self, cwd: &Path, action: &Action, rules: &Rules) -> bool {
+        let all =
+            if let Action::Shell(line) = action { stages(&line.replace("$(pwd)", "$PWD"), rules) } else { Vec::new() };
         let reaches_in = |stage: &Stage| {
             let dir = stage.job.dir.as_deref().filter(|_| stage.job.name() != "cd").unwrap_or_default();
-            let base = cwd.join(expanded(dir, self.user_home));
+            let base = resolve(cwd, dir, self.user_home);
             let words = stage.command.words.iter().map(|word| &word.text).chain(&stage.job.prefix);
             // `git -C DIR` and its like read their other paths from there.
-            let moved = stage.command.words.windows(2).find(|pair| MOVES.contains(&pair[0].text.as_str()));
-            let moved = moved.map(|pair| base.join(expanded(&pair[1].text, self.user_home)));
+            let moved = stage.command.words.windows(2).find(|pair| SHELL.folder_flags.has(&pair[0].text));
+            let moved = moved.map(|pair| resolve(&base, &pair[1].text, self.user_home));
             let is_in = |word: &String| {
                 let is_prose = word.contains(char::is_whitespace);
                 let spelled = brace_choices(&with_variables(word, &all));

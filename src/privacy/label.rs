@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::rules::CREDENTIALS;
-use crate::terms::{is_unspaced, parts};
-use crate::text::tail;
+use crate::support::terms::{is_unspaced, parts};
+use crate::support::text::tail;
 
 /// No longer word is a name.
 const LONGEST: usize = 120;
@@ -12,9 +12,9 @@ const LONGEST: usize = 120;
 /// How strongly a label says that its value is a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hint {
-    Possible,
-    Likely,
-    Sure,
+    Possible = 1,
+    Likely = 2,
+    Sure = 3,
 }
 
 pub fn is_in_name(c: char) -> bool {
@@ -61,10 +61,11 @@ fn vocabulary() -> impl Iterator<Item = (&'static str, Hint)> {
 pub fn hint_of(name: &str) -> Option<Hint> {
     // The `-D` of Java and of C compilers is no part of the name.
     let name = name.strip_prefix("-D").unwrap_or(name);
+    let last_parts = name.rsplit('.').next().map_or(0, |last| parts(last).len());
     let parts = parts(name);
     let is_constant = name.contains('_') && !name.contains(char::is_lowercase);
     // In `auth.enabled` and `token.go`, the word names only a section or a file.
-    let last_section = parts.len() - name.rsplit('.').next().map_or(0, |last| crate::terms::parts(last).len());
+    let last_section = parts.len() - last_parts;
     let hints = (0..parts.len()).filter_map(|at| {
         let hint = hint_of_part(&parts[at], parts[..at].last().map_or("", String::as_str), is_constant)?;
         let is_about = at < last_section || parts[at + 1..].iter().any(|part| CREDENTIALS.about.has(part));

@@ -3,8 +3,8 @@
 use super::REDACTED;
 use super::label::{Hint, hint_of};
 use crate::rules::CREDENTIALS;
-use crate::terms::parts;
-use crate::text::extension;
+use crate::support::terms::parts;
+use crate::support::text::extension;
 
 /// The part of `value` to remove: all of it, or what follows a scheme such as `Basic`.
 pub fn secret_in<'a>(value: &'a str, label: &str, hint: Hint) -> Option<&'a str> {
@@ -86,8 +86,7 @@ fn is_plain(value: &str) -> bool {
 
 /// A file or an address says where the secret is kept.
 fn is_place(value: &str) -> bool {
-    let is_file = extension(value)
-        .is_some_and(|end| ["pem", "key", "crt", "json", "txt", "yml", "yaml"].contains(&end))
+    let is_file = extension(value).is_some_and(|end| CREDENTIALS.holder_files.has(end))
         && (value.contains('/') || value.matches('.').count() == 1);
     let is_path =
         ["/", "./", "../", "~/", "$HOME/", "http://", "https://"].iter().any(|start| value.starts_with(start));

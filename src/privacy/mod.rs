@@ -6,6 +6,7 @@ mod labelled;
 mod literal;
 pub mod paths;
 pub mod record;
+mod scrubber;
 mod tokens;
 
 use std::borrow::Cow;
@@ -13,20 +14,21 @@ use std::ops::Range;
 
 pub use ignored::Ignored;
 pub use labelled::{Syntax, labelled_secrets};
+pub use scrubber::Scrubber;
 
-use crate::rules::{self, FILES, Secret};
-use crate::text::is_among;
+use crate::rules::{CREDENTIALS, FILES, Rules, Secret};
+use crate::support::text::is_among;
 
 pub const REDACTED: &str = "[REDACTED]";
 /// Raise it when more is redacted. Stores then redact again what they hold.
 pub const VERSION: i64 = 1;
 
-pub fn redact(text: &str) -> Cow<'_, str> {
-    redact_as(text, Syntax::Unknown)
+pub fn redact<'a>(text: &'a str, rules: &Rules) -> Cow<'a, str> {
+    redact_as(text, Syntax::Unknown, rules)
 }
 
-pub fn redact_as(text: &str, syntax: Syntax) -> Cow<'_, str> {
-    without(text, secrets_in(text, syntax))
+pub fn redact_as<'a>(text: &'a str, syntax: Syntax, rules: &Rules) -> Cow<'a, str> {
+    without(text, secrets_in(text, syntax, rules))
 }
 
 pub fn without(text: &str, mut found: Vec<Range<usize>>) -> Cow<'_, str> {
@@ -51,7 +53,7 @@ pub fn within(secrets: &[Range<usize>], piece: Range<usize>) -> Vec<Range<usize>
     own.map(|secret| secret.start.max(piece.start) - piece.start..secret.end.min(piece.end) - piece.start).collect()
 }
 
-pub fn secrets_in(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
+pub fn secrets_in(text: &str, syntax: Syntax, rules: &Rules) -> Vec<Range<usize>> {
     // A backslash continues a command on the next line. The spaces keep every offset as it was.
     let text = &text.replace("\\\n", "  ").replace("\\\r\n", "   ");
     let lower = text.to_ascii_lowercase();
@@ -60,27 +62,25 @@ pub fn secrets_in(text: &str, syntax: Syntax) -> Vec<Range<usize>> {
         ["\", \"", "\",\"", "\"]"].iter().fold(text.clone(), |text, sign| text.replace(sign, &" ".repeat(sign.len())));
     let forms = if as_command == *text { &[text][..] } else { &[text, &as_command] };
     let mut found = Vec::new();
-    for rule in rules::secrets() {
+    for rule in rules.secrets() {
         found.extend(forms.iter().flat_map(|form| matches(rule, form, &lower)));
     }
     found.extend(labelled_secrets(text, syntax));
     found.extend(tokens::prefixed(text).chain(tokens::key_blocks(text)));
-    let speaks_of_secrets =
-        ["pass", "secret", "token", "key", "auth", "cred", "login", "密"].iter().any(|word| lower.contains(word));
+    let speaks_of_secrets = CREDENTIALS.topics.iter().any(|word| lower.contains(word));
     found.extend(tokens::random_words(text, if speaks_of_secrets { 12 } else { 24 }));
     found
 }
 
 /// Not an example or a placeholder, and not a guess.
-pub fn holds_certain_secret(text: &str) -> bool {
+pub fn holds_certain_secret(text: &str, rules: &Rules) -> bool {
     let lower = text.to_ascii_lowercase();
     let is_real = |range: Range<usize>| {
         let value = &lower[range];
         let distinct = (0..=127).filter(|byte| value.as_bytes().contains(byte)).count();
-        distinct >= 12
-            && !["example", "fake", "dummy", "your", "xxxx", "123456", "abcdef"].iter().any(|sign| value.contains(sign))
+        distinct >= 12 && !CREDENTIALS.made_up.iter().any(|sign| value.contains(sign))
     };
-    let by_rule = rules::secrets().filter(|rule| rule.certain).flat_map(|rule| matches(rule, text, &lower));
+    let by_rule = rules.secrets().filter(|rule| rule.certain).flat_map(|rule| matches(rule, text, &lower));
     by_rule.chain(tokens::prefixed(text)).any(is_real)
         || tokens::key_blocks(text).any(|block| tokens::random_words(&text[block], 24).next().is_some())
 }

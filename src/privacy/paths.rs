@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use crate::support::paths::has_drive;
+use crate::support::text::head;
+
 /// What is surely a path, and every word that could be a relative one.
 pub fn paths_in(text: &str) -> Vec<Range<usize>> {
     let (mut paths, mut start) = (Vec::new(), 0);
@@ -38,14 +41,10 @@ fn flag_length(word: &str) -> usize {
     }
 }
 
-fn has_drive(path: &str) -> bool {
-    matches!(path.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
-}
-
 /// Between quotes, a path from the top may hold spaces.
 fn quoted_length(before: &str, path: &str) -> Option<usize> {
     let quote = before.chars().next_back().filter(|c| matches!(c, '"' | '\''))?;
-    let inside = &path[..crate::text::head(path, 1024).find(quote)?];
+    let inside = &path[..head(path, 1024).find(quote)?];
     let is_one_path = (inside.starts_with(['/', '~', '$']) || has_drive(inside))
         && inside.contains(' ')
         && ![" /", " -", " ~", " $", " .", ":/", "\n"]
@@ -64,7 +63,7 @@ fn word_length(path: &str) -> usize {
     let is_end = |&(at, c): &(usize, char)| {
         // `/a/b(old)/c`, `"$HOME"/a`, `/a/"My Files"/b` and `/a/My Files/b` go on to another slash.
         let goes_on = || {
-            let rest = crate::text::head(&path[at + c.len_utf8()..], 64);
+            let rest = head(&path[at + c.len_utf8()..], 64);
             let before_slash = rest
                 .split_once('/')
                 .map(|(before, _)| before)

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{REDACTED, Syntax, secrets_in, without};
+use super::labelled::Syntax;
+use super::{REDACTED, secrets_in, without};
+use crate::rules::Rules;
 
 /// Fields that hold our own words, hashes and dates.
 const OURS: &[&str] = &[
@@ -10,7 +12,7 @@ const OURS: &[&str] = &[
     "said", "mentioned", "actor",
 ];
 /// Fields that hold lines of the file which is named beside them.
-const CODE: &[&str] = &["lines", "hunks", "source"];
+const QUOTED: &[&str] = &["lines", "hunks", "source"];
 
 /// Every recorded text in it.
 pub fn texts(record: &Value) -> Vec<&str> {
@@ -39,7 +41,7 @@ pub fn visit(
         Value::Object(fields) => {
             let own = fields.get("file").and_then(Value::as_str).map(str::to_owned);
             for (name, field) in fields.iter_mut().filter(|(name, _)| !OURS.contains(&name.as_str())) {
-                let quoted = own.as_deref().filter(|_| CODE.contains(&name.as_str()));
+                let quoted = own.as_deref().filter(|_| QUOTED.contains(&name.as_str()));
                 visit(field, name, quoted.or(file), change);
             }
         }
@@ -48,7 +50,7 @@ pub fn visit(
 }
 
 /// What only a neighbouring word or line shows to be a secret goes too, and so does any repeat of it. False if nothing did.
-pub fn redact(record: &mut Value) -> bool {
+pub fn redact(record: &mut Value, rules: &Rules) -> bool {
     let (mut everywhere, mut changed_words, mut has_changed) = (Vec::new(), Vec::new(), false);
     visit(record, "", None, &mut |value, name, file| {
         let is_command = matches!(name, "words" | "prefix");
@@ -59,7 +61,7 @@ pub fn redact(record: &mut Value) -> bool {
             Value::Array(_) if name == "hunks" => texts(value).join("\n"),
             _ => return,
         };
-        let found = secrets_in(&text, file.map_or(Syntax::Unknown, Syntax::of));
+        let found = secrets_in(&text, file.map_or(Syntax::Unknown, Syntax::of), rules);
         let secrets = found.iter().flat_map(|secret| text[secret.clone()].lines());
         let secrets: Vec<String> = secrets.map(|secret| secret.trim_matches(['"', '\'', ' ']).to_owned()).collect();
         has_changed |= match value {

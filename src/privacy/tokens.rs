@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::literal::is_generated;
 use crate::rules::CREDENTIALS;
+use crate::support::text::head;
 
 /// Each run of letters, digits and `signs` that is at least `min_length` long.
 fn runs<'a>(text: &'a str, signs: &'a [u8], min_length: usize) -> impl Iterator<Item = Range<usize>> {
@@ -37,7 +38,7 @@ pub fn prefixed(text: &str) -> impl Iterator<Item = Range<usize>> {
 pub fn key_blocks(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut done = 0;
     text.match_indices("-----BEGIN ").filter_map(move |(start, _)| {
-        if start < done || !crate::text::head(&text[start..], 48).contains("PRIVATE KEY") {
+        if start < done || !head(&text[start..], 48).contains("PRIVATE KEY") {
             return None;
         }
         done = text[start..].find("-----END ").map_or(text.len(), |end| start + end);

@@ -7,17 +7,14 @@ use anyhow::Result;
 use super::facts::Facts;
 use super::render::{CAVEAT, TAG, code, difference, quoted};
 use super::score::decay;
-use crate::clock::Time;
-use crate::episode::{Episode, Id};
-use crate::fix::{CommandChange, FixKind};
 use crate::guard::Guard;
 use crate::learn::Context;
-use crate::observe::fingerprint::missing_program;
-use crate::observe::job::{Job, is_flag};
+use crate::model::{Advised, CommandChange, Episode, FixKind, Precaution, ProjectId, Standing, missing_program};
 use crate::rules::Cause;
+use crate::shell::{Job, is_flag};
 use crate::store::{AdviceKind, Store};
-use crate::text::file_name;
-use crate::thread::{Advised, Precaution};
+use crate::support::clock::Time;
+use crate::support::text::file_name;
 
 const MAX_CHARS: usize = 600;
 const MAX_RULES: usize = 3;
@@ -30,7 +27,7 @@ pub struct Briefing {
 
 impl Briefing {
     /// Its text is empty if there is nothing worth saying.
-    pub fn of(store: &Store, project: Id, guard: &Guard, now: Time) -> Result<Self> {
+    pub fn of(store: &Store, project: ProjectId, guard: &Guard, now: Time) -> Result<Self> {
         let heading = format!("{TAG} Known in this project. {CAVEAT}");
         let mut briefing = Self { text: heading.clone(), rules: Vec::new() };
         let (facts, ranked) = (Facts::of(store.facts(project, 2)?, guard, now), ranked(store, project, 12, now)?);
@@ -83,7 +80,7 @@ impl Briefing {
             context.thread.precautions.push(Precaution {
                 advised: Advised { advice, episode: rule.id },
                 edit: None,
-                program: super::prevent::working_program(rule),
+                program: super::prevent::working_program(rule, context.rules),
             });
         }
         Ok(())
@@ -107,14 +104,14 @@ pub fn is_fit_for_a_rule(rule: &Episode, guard: &Guard) -> bool {
 }
 
 /// Those likeliest to spare a failure first.
-pub fn ranked(store: &Store, project: Id, limit: u32, now: Time) -> Result<Vec<Episode>> {
+pub fn ranked(store: &Store, project: ProjectId, limit: u32, now: Time) -> Result<Vec<Episode>> {
     let worth = |rule: &Episode| {
         let kind = rule.fix.as_ref().map_or(0.0, |fix| if fix.kind() == FixKind::Command { 1.0 } else { 0.7 });
         let is_work = if rule.job.as_ref().is_some_and(Job::only_looks) { 0.6 } else { 1.0 };
         rule.confidence().unwrap_or(0.0) * rule.importance() * decay(now.since(rule.last_seen)) * kind * is_work
     };
     let mut rules: Vec<(f32, Episode)> =
-        store.ranked(project, "resolved", limit)?.into_iter().map(|rule| (worth(&rule), rule)).collect();
+        store.ranked(project, Standing::Resolved, limit)?.into_iter().map(|rule| (worth(&rule), rule)).collect();
     rules.sort_by(|a, b| b.0.total_cmp(&a.0));
     Ok(rules.into_iter().map(|(_, rule)| rule).collect())
 }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::render::{code, inert};
-use crate::clock::{DAY, Time};
 use crate::guard::Guard;
 use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, stack};
 use crate::store::Fact;
+use crate::support::clock::{DAY, Time};
 
 pub struct Facts<'a> {
     facts: Vec<Fact>,

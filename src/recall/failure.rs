@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 
-use super::gate::{self, Side};
-use super::{Candidate, Factors, Recall, render};
-use crate::episode::{Episode, Id};
-use crate::fix::{CommandChange, FixKind};
+use super::gate::{self, Sighting};
+use super::score::Factors;
+use super::verdict::Reason;
+use super::{Candidate, Recall, render};
+use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
-use crate::observe::Step;
-use crate::observe::fingerprint::Fingerprint;
-use crate::observe::job::{Job, is_flag, is_known_program};
-use crate::rules::Cause;
+use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, FixKind, Step};
+use crate::rules::{Cause, Rules};
+use crate::shell::{Job, is_flag, is_known_program};
 use crate::store::{AdviceKind, Lookup};
-use crate::terms::{overlap, terms};
+use crate::support::terms::{overlap, terms};
 
 /// How many past episodes are weighed for each key.
 const PER_KEY: u32 = 10;
@@ -21,8 +21,8 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     let mut recall = Recall::default();
     let (Some(job), Some(first)) = (step.failed_job(), step.diagnostics.first()) else { return Ok(recall) };
     let prints: Vec<Fingerprint> = step.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()).collect();
-    let sides: Vec<Side> =
-        step.diagnostics.iter().zip(&prints).map(|(diagnostic, print)| Side { diagnostic, print, job }).collect();
+    let sides: Vec<Sighting> =
+        step.diagnostics.iter().zip(&prints).map(|(diagnostic, print)| Sighting { diagnostic, print, job }).collect();
 
     let mut ids = Vec::new();
     for print in &prints {
@@ -49,7 +49,10 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     }
     recall.choose(context);
 
-    let render = |context: &Context, candidate: &Candidate, is_first: bool| match portable_change(&candidate.episode) {
+    let render = |context: &Context, candidate: &Candidate, is_first: bool| match portable_change(
+        &candidate.episode,
+        context.rules,
+    ) {
         Some(change) if candidate.episode.project != context.project => render::from_elsewhere(&change),
         _ => render::lesson(
             &candidate.episode,
@@ -72,7 +75,7 @@ impl Recall {
         self.candidates.iter().any(|candidate| candidate.shown)
     }
 
-    fn weigh(&mut self, context: &Context, ids: Vec<Id>, sides: &[Side]) -> Result<()> {
+    fn weigh(&mut self, context: &Context, ids: Vec<EpisodeId>, sides: &[Sighting]) -> Result<()> {
         for id in ids {
             let is_own_record =
                 context.thread.open.iter().any(|open| open.unsolved == Some(id) && open.failed_runs > 1);
@@ -144,7 +147,7 @@ impl Recall {
                 chosen.push(at);
                 continue;
             };
-            self.candidates[at].withhold(reason);
+            self.candidates[at].withhold(Reason(reason));
         }
         self.candidates.sort_by_key(|candidate| (!candidate.shown, is_bypass(candidate)));
     }
@@ -175,39 +178,38 @@ impl Recall {
                 self.candidates
                     .iter_mut()
                     .filter(|candidate| is_rival(candidate))
-                    .for_each(|candidate| candidate.withhold("its past fixes all differ"));
+                    .for_each(|candidate| candidate.withhold(Reason("its past fixes all differ")));
             }
         }
     }
 }
 
-fn best_match(context: &Context, episode: Episode, sides: &[Side]) -> Option<Candidate> {
+fn best_match(context: &Context, episode: Episode, sides: &[Sighting]) -> Option<Candidate> {
     let job = episode.job.as_ref()?;
     let mut verdicts = Vec::new();
     for (own, diagnostic) in episode.diagnostics.iter().enumerate() {
-        let then = Side { diagnostic, print: &diagnostic.fingerprint(), job };
-        verdicts.extend(sides.iter().enumerate().map(|(at, now)| (gate::judge(now, &then, &episode), (at, own))));
+        let then = Sighting { diagnostic, print: &diagnostic.fingerprint(), job };
+        verdicts.extend(
+            sides.iter().enumerate().map(|(at, now)| (gate::judge(now, &then, &episode, context.rules), (at, own))),
+        );
     }
-    let strength = |verdict: &gate::Verdict| {
-        verdict.map_or(if *verdict == Err("another failure") { -1.0 } else { 0.0 }, |(strength, _)| strength)
-    };
-    let (mut verdict, matched) = verdicts.into_iter().rev().max_by(|a, b| strength(&a.0).total_cmp(&strength(&b.0)))?;
+    let (mut verdict, matched) = verdicts.into_iter().rev().max_by(|a, b| a.0.rank().total_cmp(&b.0.rank()))?;
     if episode.project != context.project {
-        let fits = portable_change(&episode).is_some_and(|change| change.is_needed_by(sides[0].job))
+        let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))
             && job.name() == sides[0].job.name();
-        verdict = verdict
-            .and_then(|found| if found.0 == 1.0 && fits { Ok(found) } else { Err("it is from another project") });
+        let is_exact = verdict.strength() == 1.0;
+        verdict = verdict.unless(|| !is_exact || !fits, Reason("it is from another project"));
     }
-    if episode.origin.is_some() && episode.fix.as_ref().is_some_and(|fix| fix.is_destructive_bypass()) {
-        verdict = verdict.and(Err("it is imported, and destroys something"));
-    }
+    let destroys = || episode.fix.as_ref().is_some_and(|fix| is_destructive_bypass(fix, context.rules));
+    verdict =
+        verdict.unless(|| episode.origin.is_some() && destroys(), Reason("it is imported, and destroys something"));
     let file = sides[matched.0].diagnostic.file.as_deref();
     let factors = |episode: &Episode, strength| Factors::of(episode, strength, context.project, file, context.actor.at);
     Some(Candidate { matched, ..Candidate::new(episode, verdict, factors) })
 }
 
 /// All that may cross to another project: a change made only of bare flags and well-known programs.
-fn portable_change(episode: &Episode) -> Option<CommandChange> {
+fn portable_change(episode: &Episode, rules: &Rules) -> Option<CommandChange> {
     let fix = episode
         .fix
         .as_ref()
@@ -216,7 +218,7 @@ fn portable_change(episode: &Episode) -> Option<CommandChange> {
     let is_public = |word: &String| {
         let is_bare = word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         let program = Job { words: vec![word.clone()], ..Job::default() };
-        is_bare && (is_flag(word) || is_known_program(program.name()))
+        is_bare && (is_flag(word) || is_known_program(program.name(), rules))
     };
     // Were other words part of the change, the flags alone would mislead.
     change

@@ -3,81 +3,79 @@
 
 use std::collections::BTreeSet;
 
-use crate::episode::Episode;
-use crate::fix::{Fix, FixKind};
-use crate::observe::diagnostic::Diagnostic;
-use crate::observe::fingerprint::Fingerprint;
-use crate::observe::job::{Job, is_flag, stages};
-use crate::rules::{Cause, Effect};
-use crate::terms::{Embedder, Trigrams, overlap, words};
-use crate::text::extension;
-
-/// How well it matches and why, or why it does not.
-pub type Verdict = Result<(f32, &'static str), &'static str>;
+use super::verdict::{Reason, Verdict};
+use crate::model::{Diagnostic, Episode, Fingerprint, Fix, FixKind};
+use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules};
+use crate::shell::{Job, is_flag, stages};
+use crate::support::terms::{Embedder, Trigrams, overlap, words};
+use crate::support::text::{extension, holds_any};
 
 /// A wording shorter than this could be about anything.
 const MIN_WORDS: usize = 4;
 
 /// A diagnostic with the command that printed it.
-pub struct Side<'a> {
+pub struct Sighting<'a> {
     pub diagnostic: &'a Diagnostic,
     pub print: &'a Fingerprint,
     pub job: &'a Job,
 }
 
-pub fn judge(now: &Side, then: &Side, episode: &Episode) -> Verdict {
+pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode, rules: &Rules) -> Verdict {
     let is_exact = now.print.exact() == then.print.exact();
     if codes(&now.diagnostic.text) != codes(&then.diagnostic.text) {
-        return Err("the status or the port differs");
+        return Verdict::Rejected(Reason("the status or the port differs"));
     }
     let Some(fix) = &episode.fix else {
         let is_known_dead_end =
             is_exact && episode.tried.iter().any(|attempt| attempt.sessions.len() >= 2) && says_enough(now, then);
         return if is_known_dead_end {
-            Ok((0.8, "the same failure, with attempts that keep failing"))
+            Verdict::Match(0.8, Reason("the same failure, with attempts that keep failing"))
         } else {
-            Err("it has no confirmed fix")
+            Verdict::Rejected(Reason("it has no confirmed fix"))
         };
     };
-    let matched = if is_exact { exact(now, then, fix, episode) } else { near(now, then, fix, episode) }?;
+    let verdict = if is_exact { exact(now, then, fix, episode) } else { near(now, then, fix, episode, rules) };
+    let Verdict::Match(strength, reason) = verdict else { return verdict };
     match &fix.command {
-        _ if episode.is_discredited() => Err("it was followed twice in vain"),
-        Some(change) if !change.applies_to(now.job) => Err("its change does not apply to this command"),
+        _ if episode.is_discredited() => Verdict::Rejected(Reason("it was followed twice in vain")),
+        Some(change) if !change.applies_to(now.job) => {
+            Verdict::Rejected(Reason("its change does not apply to this command"))
+        }
         None if fix.kind() == FixKind::Retry && (!is_exact || now.job.name() != then.job.name()) => {
-            Err("a retry helped only that very failure")
+            Verdict::Rejected(Reason("a retry helped only that very failure"))
         }
         // A fix that was never seen to pass, or whose lines are unknown, is less of an answer.
         _ if fix.partial || fix.kind() == FixKind::Edit && fix.texts().next().is_none() => {
-            Ok((matched.0 * 0.85, matched.1))
+            Verdict::Match(strength * 0.85, reason)
         }
-        _ => Ok(matched),
+        _ => verdict,
     }
 }
 
-fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
+fn exact(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Episode) -> Verdict {
     let same_place = now.diagnostic.test == then.diagnostic.test && now.diagnostic.file == then.diagnostic.file;
     let same_numbers = now.print.numbers == then.print.numbers;
     let mends_code = fix.kind() == FixKind::Edit;
     match now.diagnostic.cause {
-        Cause::Timeout if now.job.key() != then.job.key() => return Err("another command hung"),
+        Cause::Timeout if now.job.key() != then.job.key() => return Verdict::Rejected(Reason("another command hung")),
         Cause::Timeout => {}
         Cause::Vague if now.job.key() != then.job.key() || now.job.effect != Effect::Check => {
-            return Err("the message does not say what went wrong");
+            return Verdict::Rejected(Reason("the message does not say what went wrong"));
         }
         Cause::Assertion
             if !(same_place && same_numbers)
                 && episode.sessions.len() < 2
                 && (mends_code || now.job.key() != then.job.key()) =>
         {
-            return Err("another assertion failed");
+            return Verdict::Rejected(Reason("another assertion failed"));
         }
         Cause::Syntax if fix.command.is_none() && (now.diagnostic.source != then.diagnostic.source || !same_place) => {
-            return Err("a syntax error elsewhere has another fix");
+            return Verdict::Rejected(Reason("a syntax error elsewhere has another fix"));
         }
         Cause::Name | Cause::Invocation
             if !same_numbers && now.diagnostic.file.is_none() && now.print.names.is_empty() =>
         {
-            return Err("the code in the message differs");
+            return Verdict::Rejected(Reason("the code in the message differs"));
         }
         Cause::Name
             if mends_code
@@ -85,9 +83,11 @@ fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
                 && now.diagnostic.file != then.diagnostic.file
                 && now.print.words.len() <= MIN_WORDS =>
         {
-            return Err("the message names nothing, and is about another file");
+            return Verdict::Rejected(Reason("the message names nothing, and is about another file"));
         }
-        _ if !says_enough(now, then) => return Err("the message is too general, and the command differs"),
+        _ if !says_enough(now, then) => {
+            return Verdict::Rejected(Reason("the message is too general, and the command differs"));
+        }
         _ => {}
     }
     // `404` says nothing of what was asked for, so a corrected address fits only a request like it.
@@ -97,41 +97,44 @@ fn exact(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     });
     if only_operands && now.print.names.is_empty() && now.diagnostic.file.is_none() && now.job.likeness(then.job) < 0.6
     {
-        return Err("the same message, about another request");
+        return Verdict::Rejected(Reason("the same message, about another request"));
     }
-    Ok(if same_numbers { (1.0, "the same failure") } else { (0.9, "the same failure, with other numbers") })
+    if same_numbers {
+        Verdict::Match(1.0, Reason("the same failure"))
+    } else {
+        Verdict::Match(0.9, Reason("the same failure, with other numbers"))
+    }
 }
 
 /// HTTP statuses, and the fixed port of a service that refused: unlike other numbers, these tell failures apart.
 fn codes(message: &str) -> BTreeSet<u16> {
     let lower = message.to_lowercase();
     let number = |text: &str| words(text).next()?.parse::<u16>().ok();
-    let after = |label: &'static str| lower.split(label).skip(1).filter_map(number);
-    let statuses =
-        ["status ", "status: ", "code ", "http "].into_iter().flat_map(after).filter(|code| (400..600).contains(code));
-    let ports = ["127.0.0.1:", "localhost:", "::1:", "port "].into_iter().flat_map(after);
+    let after = |label: &'static String| lower.split(label.as_str()).skip(1).filter_map(number);
+    let statuses = OUTPUT.before_status.iter().flat_map(after).filter(|code| (400..600).contains(code));
+    let ports = OUTPUT.before_port.iter().flat_map(after);
     statuses.chain(ports.filter(|port| *port < 32768 && lower.contains("refused"))).collect()
 }
 
-fn says_enough(now: &Side, then: &Side) -> bool {
+fn says_enough(now: &Sighting, then: &Sighting) -> bool {
     let same_job = now.job.key() == then.job.key() && now.diagnostic.file == then.diagnostic.file;
     now.print.words.len() + 2 * now.print.names.len() >= 3 || same_job
 }
 
-fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
+fn near(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Episode, rules: &Rules) -> Verdict {
     let wording = overlap(&now.print.words, &then.print.words);
     if now.print.rule.is_some()
         && now.print.rule == then.print.rule
         && (now.diagnostic.cause, then.diagnostic.cause) == (Cause::Lint, Cause::Lint)
     {
         return if wording >= 0.4 || fix.kind() == FixKind::Setup {
-            Ok((0.5 + 0.3 * wording, "the same lint rule"))
+            Verdict::Match(0.5 + 0.3 * wording, Reason("the same lint rule"))
         } else {
-            Err("another finding of the same linter")
+            Verdict::Rejected(Reason("another finding of the same linter"))
         };
     }
     if wording < 1.0 && (wording < 0.7 || Trigrams.similarity(&now.print.wording(), &then.print.wording()) < 0.8) {
-        return Err("another failure");
+        return Verdict::Unrelated;
     }
     let parts = |print: &Fingerprint| {
         print
@@ -160,35 +163,42 @@ fn near(now: &Side, then: &Side, fix: &Fix, episode: &Episode) -> Verdict {
     let same_program = now.job.name() == then.job.name()
         || now.job.prefix.first().is_some_and(|first| then.job.prefix.first() == Some(first));
     match now.diagnostic.cause {
-        Cause::Assertion | Cause::Syntax | Cause::Timeout | Cause::Vague => Err("it is about another place or value"),
-        _ if has_carried_over => Ok((closeness, "the same kind of failure, whose fix has carried over")),
-        _ if !depends_on_name && fits_any_name(now, then, fix) => {
-            Ok((closeness, "the same kind of failure, with a fix that holds for any name"))
+        Cause::Assertion | Cause::Syntax | Cause::Timeout | Cause::Vague => {
+            Verdict::Rejected(Reason("it is about another place or value"))
+        }
+        _ if has_carried_over => {
+            Verdict::Match(closeness, Reason("the same kind of failure, whose fix has carried over"))
+        }
+        _ if !depends_on_name && fits_any_name(now, then, fix, rules) => {
+            Verdict::Match(closeness, Reason("the same kind of failure, with a fix that holds for any name"))
         }
         Cause::Name if !depends_on_name && turns_on_shared_name(now, then, fix) => {
-            Ok((closeness * 0.9, "its fix is about the name that both share"))
+            Verdict::Match(closeness * 0.9, Reason("its fix is about the name that both share"))
         }
-        Cause::Name => Err("it is about another name"),
-        Cause::Invocation if !same_program || lower.contains("not found") || lower.contains("no such file") => {
-            Err("it is about another program or path")
+        Cause::Name => Verdict::Rejected(Reason("it is about another name")),
+        Cause::Invocation if !same_program || lower.contains("not found") || now.diagnostic.says_file_is_missing() => {
+            Verdict::Rejected(Reason("it is about another program or path"))
         }
-        _ if now.print.words.len() < MIN_WORDS => Err("the wording is too general"),
-        _ if depends_on_name && fix.kind() != FixKind::Edit => Err("its fix is about another name"),
-        _ => Ok((closeness * if depends_on_name { 0.7 } else { 1.0 }, "the same kind of failure")),
+        _ if now.print.words.len() < MIN_WORDS => Verdict::Rejected(Reason("the wording is too general")),
+        _ if depends_on_name && fix.kind() != FixKind::Edit => {
+            Verdict::Rejected(Reason("its fix is about another name"))
+        }
+        _ => Verdict::Match(closeness * if depends_on_name { 0.7 } else { 1.0 }, Reason("the same kind of failure")),
     }
 }
 
 /// The fix mended how or where the command runs, and the missing name was only the first to be noticed.
-fn fits_any_name(now: &Side, then: &Side, fix: &Fix) -> bool {
+fn fits_any_name(now: &Sighting, then: &Sighting, fix: &Fix, rules: &Rules) -> bool {
     let lower = now.diagnostic.text.to_lowercase();
     let lacks_package = now.diagnostic.cause == Cause::Name
-        && ["module", "package", "cannot load such"].iter().any(|word| lower.contains(word))
+        && holds_any(&lower, &OUTPUT.packages)
         && !lower.contains("./")
         && !lower.contains("has no");
     let same_work = now.job.name() == then.job.name() && now.job.verbs() == then.job.verbs();
     let Some(change) = &fix.command else {
-        let installs =
-            || fix.setup.iter().flat_map(|command| stages(command)).any(|stage| stage.job.intent == "dep:install");
+        let installs = || {
+            fix.setup.iter().flat_map(|command| stages(command, rules)).any(|stage| stage.job.intent == Intent::Install)
+        };
         let is_out_of_date = same_work && now.diagnostic.file.is_none() && now.print.words.len() >= 2 * MIN_WORDS;
         return fix.kind() == FixKind::Setup && (lacks_package && installs() || is_out_of_date);
     };
@@ -207,7 +217,7 @@ fn fits_any_name(now: &Side, then: &Side, fix: &Fix) -> bool {
 }
 
 /// Of several names in the message, the changed lines are about one that has stayed the same.
-fn turns_on_shared_name(now: &Side, then: &Side, fix: &Fix) -> bool {
+fn turns_on_shared_name(now: &Sighting, then: &Sighting, fix: &Fix) -> bool {
     let parts = |print: &'_ Fingerprint| {
         print.names.iter().flat_map(|name| words(name)).map(str::to_owned).collect::<BTreeSet<_>>()
     };

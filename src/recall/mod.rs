@@ -9,16 +9,19 @@ pub mod prompt;
 pub mod render;
 mod score;
 pub mod search;
+mod spelling;
+mod verdict;
 pub mod watchdog;
 
 use anyhow::Result;
 pub use score::Factors;
 use serde::Serialize;
+use verdict::{Reason, Verdict};
 
-use crate::episode::{Episode, Id, add_new};
 use crate::learn::Context;
+use crate::model::{Advised, Episode, EpisodeId, ProjectId};
 use crate::store::{AdviceKind, Store};
-use crate::thread::Advised;
+use crate::support::add_new;
 
 /// The most characters in one injection, and the most episodes.
 pub const MAX_CHARS: usize = 1200;
@@ -26,7 +29,7 @@ const MAX_EPISODES: usize = 3;
 
 #[derive(Debug, Serialize)]
 pub struct Candidate {
-    pub id: Id,
+    pub id: EpisodeId,
     #[serde(skip)]
     pub episode: Episode,
     /// Which diagnostic of the failure it matched, and which of its own.
@@ -36,13 +39,13 @@ pub struct Candidate {
     pub factors: Factors,
     pub shown: bool,
     /// Why it was or was not shown.
-    pub reason: &'static str,
+    pub reason: Reason,
 }
 
 /// An episode that is close in meaning. Only the `semantic` feature finds any.
 #[derive(Clone, Copy, Debug)]
 pub struct Neighbour {
-    pub id: Id,
+    pub id: EpisodeId,
     pub cosine: f32,
     pub in_own_topic: bool,
     /// How fast it decays: slower in a large, active topic, and faster in none.
@@ -52,7 +55,7 @@ pub struct Neighbour {
 /// The episodes that BM25 proposes for `terms`, then the other neighbours.
 fn propose(
     store: &Store,
-    projects: &[Id],
+    projects: &[ProjectId],
     terms: &[String],
     limit: usize,
     near: &[Neighbour],
@@ -71,9 +74,8 @@ pub struct Recall {
 }
 
 impl Candidate {
-    /// `verdict` is how well it matches and why, or why it does not.
-    fn new(episode: Episode, verdict: gate::Verdict, factors: impl FnOnce(&Episode, f32) -> Factors) -> Self {
-        let (strength, reason) = verdict.unwrap_or_else(|reason| (0.0, reason));
+    fn new(episode: Episode, verdict: Verdict, factors: impl FnOnce(&Episode, f32) -> Factors) -> Self {
+        let (strength, reason) = (verdict.strength(), verdict.reason());
         let factors = factors(&episode, strength);
         Self {
             id: episode.id,
@@ -86,7 +88,7 @@ impl Candidate {
         }
     }
 
-    fn withhold(&mut self, reason: &'static str) {
+    fn withhold(&mut self, reason: Reason) {
         if self.shown {
             (self.shown, self.reason) = (false, reason);
         }
@@ -107,7 +109,7 @@ impl Recall {
             let block = render(context, candidate, advised.is_empty());
             let length = block.chars().count();
             if advised.len() == MAX_EPISODES || self.text.chars().count() + length > room {
-                candidate.withhold("the injection is full");
+                candidate.withhold(Reason("the injection is full"));
                 continue;
             }
             self.text += &block;

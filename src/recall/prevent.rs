@@ -6,17 +6,16 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::render::{self, CAVEAT, TAG, code, quoted};
-use crate::episode::{EditMark, Episode, Id};
-use crate::key::Key;
-use crate::learn::{Context, mark_of};
-use crate::observe::job::{Job, is_assignment, stages};
-use crate::observe::{PROJECT_ROOT, Step};
+use crate::learn::{Context, signature_of};
+use crate::model::{Advised, EditSignature, Episode, PROJECT_ROOT, Precaution, ProjectId, Step};
+use crate::rules::Rules;
+use crate::shell::{Job, is_assignment, stages};
 use crate::store::{AdviceKind, Lookup, Store};
-use crate::text::file_name;
-use crate::thread::{Advised, Precaution};
+use crate::support::key::Key;
+use crate::support::text::file_name;
 
 /// The lesson against a costly command, if there is one. It only reads, so that most calls take no lock.
-pub fn costly_lesson(store: &Store, project: Id, session: Key, jobs: &[Job]) -> Result<Option<Episode>> {
+pub fn costly_lesson(store: &Store, project: ProjectId, session: Key, jobs: &[Job]) -> Result<Option<Episode>> {
     for job in jobs {
         for lesson in store.find(project, Lookup::Failing(job), 4)? {
             let fix = lesson
@@ -80,7 +79,7 @@ pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>>
 /// At most one, as soon as the edit is made.
 pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
     for change in &step.changes {
-        let mark = mark_of(change);
+        let mark = signature_of(change);
         let lessons = context.store.find(context.project, Lookup::Tried(&change.file), 8)?;
         let repeats = |lesson: &Episode| {
             lesson.tried.iter().find(|attempt| attempt.edit.as_ref().is_some_and(|edit| edit.repeats(&mark))).cloned()
@@ -128,7 +127,7 @@ fn take_precaution(
     context: &mut Context,
     kind: AdviceKind,
     lesson: &Episode,
-    edit: Option<(EditMark, u32)>,
+    edit: Option<(EditSignature, u32)>,
     text: &str,
 ) -> Result<()> {
     let advice =
@@ -138,12 +137,12 @@ fn take_precaution(
     context.thread.precautions.push(Precaution {
         advised: Advised { advice, episode: lesson.id },
         edit,
-        program: working_program(lesson),
+        program: working_program(lesson, context.rules),
     });
     Ok(())
 }
 
-pub fn working_program(lesson: &Episode) -> String {
-    let proof = lesson.fix.as_ref().and_then(|fix| stages(&fix.proof).pop());
+pub fn working_program(lesson: &Episode, rules: &Rules) -> String {
+    let proof = lesson.fix.as_ref().and_then(|fix| stages(&fix.proof, rules).pop());
     proof.map_or_else(String::new, |stage| stage.job.name().to_owned())
 }

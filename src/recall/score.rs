@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::Neighbour;
-use crate::clock::{DAY, Time};
-use crate::episode::{Episode, Id, language_of};
+use crate::model::{Episode, ProjectId, Standing};
+use crate::rules::language_of;
+use crate::support::clock::{DAY, Time};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Factors {
@@ -23,7 +24,7 @@ pub struct Factors {
 
 impl Factors {
     /// `file` is the one that the agent's trouble is in, if that is known.
-    pub fn of(episode: &Episode, strength: f32, project: Id, file: Option<&str>, now: Time) -> Self {
+    pub fn of(episode: &Episode, strength: f32, project: ProjectId, file: Option<&str>, now: Time) -> Self {
         let files = file.zip(episode.diagnostics.first().and_then(|diagnostic| diagnostic.file.as_deref()));
         let languages = files.and_then(|(here, there)| language_of(here).zip(language_of(there)));
         let trees = files.and_then(|(here, there)| Some((here.split_once('/')?.0, there.split_once('/')?.0)));
@@ -32,7 +33,7 @@ impl Factors {
             strength,
             decay: decay(now.since(episode.last_seen)),
             importance: episode.importance(),
-            outcome: if episode.outcome() == "unsolved" { 0.75 } else { 1.2 },
+            outcome: if episode.standing() == Standing::Unsolved { 0.75 } else { 1.2 },
             reuse: (1.0 + 0.1 * feedback.helped as f32 - 0.35 * feedback.misled as f32).clamp(0.3, 1.3),
             project: if episode.project == project { 1.3 } else { 0.85 },
             language: if languages.is_some_and(|(here, there)| here != there) { 0.3 } else { 1.0 },

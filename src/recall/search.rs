@@ -1,15 +1,16 @@
-//! A person's search: any text is a query, and anything that shares words with it is an answer.
+//! A person's search: any text is a query, and anything that shares words with it, or nearly, is an answer.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
 
-use super::{Factors, Neighbour, propose};
-use crate::clock::Time;
-use crate::episode::{Episode, Id, Kind};
-use crate::observe::fingerprint::Fingerprint;
+use super::score::Factors;
+use super::spelling::respell;
+use super::{Neighbour, propose};
+use crate::model::{Episode, EpisodeKind, Fingerprint, ProjectId};
 use crate::store::Store;
-use crate::terms::{Embedder, Trigrams, coverage, term_set};
+use crate::support::clock::Time;
+use crate::support::terms::{Embedder, Trigrams, coverage, parts, term_set};
 
 const MAX_QUERY: usize = 16 << 10;
 /// The cosine from which an episode that shares no word with the query is still an answer.
@@ -19,10 +20,14 @@ const TASK_WEIGHT: f32 = 0.75;
 /// For each better result with the same wording, so that one failure does not fill the list.
 const REPEAT_WEIGHT: f32 = 0.85;
 
+/// A longer query is pasted text, which has no slips, and many words that no record holds.
+const MAX_TYPED_WORDS: usize = 8;
+const MIN_RESPELT: usize = 5;
+
 /// Best first.
 pub fn search(
     store: &Store,
-    projects: &[Id],
+    projects: &[ProjectId],
     query: &str,
     limit: usize,
     near: &[Neighbour],
@@ -30,6 +35,30 @@ pub fn search(
 ) -> Result<Vec<Episode>> {
     ensure!(query.len() <= MAX_QUERY, "the query is over 16 KB; search for the line that matters");
     store.catch_up_index()?;
+    let mut found = ranked(store, projects, query, limit, near, now)?;
+    // BM25 puts the records with a rare word first, so a word that none of these holds is in no record.
+    let held: BTreeSet<String> = found.iter().flat_map(|episode| term_set(&episode.searchable_text())).collect();
+    let mut unknown = parts(query);
+    let is_typed = unknown.len() <= MAX_TYPED_WORDS;
+    unknown.retain(|word| is_typed && word.chars().count() >= MIN_RESPELT && !term_set(word).is_subset(&held));
+    if !unknown.is_empty() {
+        let meant: Vec<String> = respell(store, projects, &unknown)?;
+        if !meant.is_empty() {
+            found = ranked(store, projects, &format!("{query} {}", meant.join(" ")), limit, near, now)?;
+        }
+    }
+    found.truncate(limit);
+    Ok(found)
+}
+
+fn ranked(
+    store: &Store,
+    projects: &[ProjectId],
+    query: &str,
+    limit: usize,
+    near: &[Neighbour],
+    now: Time,
+) -> Result<Vec<Episode>> {
     let wanted = term_set(query);
     let terms: Vec<String> = wanted.iter().take(64).cloned().collect();
     let mut found = Vec::new();
@@ -44,7 +73,7 @@ pub fn search(
                 + 0.3 / (1.0 + rank as f32 / 4.0)
                 + 0.2 * Trigrams.similarity(query, episode.headline()).max(0.0);
             let strength = if near.is_empty() { strength } else { 0.25 * strength + cosine };
-            let strength = if episode.kind == Kind::Task { TASK_WEIGHT * strength } else { strength };
+            let strength = if episode.kind == EpisodeKind::Task { TASK_WEIGHT * strength } else { strength };
             // A person wants what was asked for; age and importance only break near ties.
             let factors = Factors::of(&episode, 1.0, episode.project, None, now).near(neighbour, &episode, now);
             found.push((strength * factors.product().powf(0.1), episode));
@@ -57,5 +86,5 @@ pub fn search(
         (*score, *weight) = (*score * *weight, *weight * REPEAT_WEIGHT);
     }
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(found.into_iter().take(limit).map(|(_, episode)| episode).collect())
+    Ok(found.into_iter().map(|(_, episode)| episode).collect())
 }

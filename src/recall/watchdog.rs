@@ -3,18 +3,15 @@
 use anyhow::Result;
 
 use super::render::{self, CAVEAT, TAG, inert, quoted};
-use crate::episode::Id;
 use crate::learn::{Context, attempts, is_same_failure};
-use crate::observe::change::Change;
-use crate::observe::{Status, Step, StepKind};
+use crate::model::{Change, OpenFailure, Recorded, Status, Step, StepId, StepKind};
 use crate::store::AdviceKind;
-use crate::thread::{Open, Recorded};
 
 const ROUNDS: u32 = 3;
 
 /// `id` is the step's own.
-pub fn note(context: &mut Context, step: &Step, id: Id) -> Result<Option<String>> {
-    let is_suspect = |open: &&Open| match step.kind {
+pub fn note(context: &mut Context, step: &Step, id: StepId) -> Result<Option<String>> {
+    let is_suspect = |open: &&OpenFailure| match step.kind {
         StepKind::Command if step.changes.is_empty() | (open.last_step == id) => {
             open.last_step == id
                 && open.failed_runs >= ROUNDS
@@ -56,8 +53,8 @@ fn is_in_a_row(history: &[Recorded], step: &Step) -> bool {
 }
 
 /// It is the only change since the last run, and puts back lines that were there at an earlier failing run.
-fn restores_failed_version(change: &Change, open: &Open, history: &[Recorded], id: Id) -> bool {
-    let changes = |after: Id, until: Id| {
+fn restores_failed_version(change: &Change, open: &OpenFailure, history: &[Recorded], id: StepId) -> bool {
+    let changes = |after: StepId, until: StepId| {
         history.iter().filter(move |past| past.id > after && past.id <= until).flat_map(|past| &past.step.changes)
     };
     let replaced_it = history

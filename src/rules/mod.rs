@@ -1,16 +1,21 @@
 //! The rule book: the files of `rules/`, embedded, and the user's packs, which have the same format and come first.
 
+mod intent;
+mod lists;
 mod packs;
 mod pattern;
 mod schema;
 
 use std::path::Path;
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::LazyLock;
 
-use anyhow::{Error, Result};
+use anyhow::{Result, bail};
+pub use intent::Intent;
+pub use lists::*;
 pub use packs::{PackFile, read_packs};
-pub use pattern::Pattern;
 pub use schema::*;
+
+use crate::support::text::extension;
 
 /// Each file is parsed only when a hook first needs it.
 macro_rules! embedded {
@@ -29,57 +34,76 @@ static EDITS: LazyLock<Pack> = embedded!("edits");
 static SECRETS: LazyLock<Pack> = embedded!("secrets");
 static GUARD: LazyLock<Pack> = embedded!("guard");
 pub static SHELL: LazyLock<Shell> = embedded!("shell");
+pub static OUTPUT: LazyLock<Output> = embedded!("output");
+pub static CODE: LazyLock<Code> = embedded!("code");
 pub static FILES: LazyLock<Files> = embedded!("files");
 pub static CREDENTIALS: LazyLock<Credentials> = embedded!("credentials");
 pub static BYPASSES: LazyLock<Bypasses> = embedded!("bypasses");
-static USER: RwLock<&[PackFile]> = RwLock::new(&[]);
 
-fn with_packs<T: 'static>(built_in: &'static Pack, list: fn(&Pack) -> &Vec<T>) -> impl Iterator<Item = &'static T> {
-    user_packs().iter().map(|pack| &pack.rules).chain([built_in]).flat_map(list)
+/// The rules that a user's packs can add to. By default, only the built-in ones.
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub packs: Vec<PackFile>,
 }
 
-pub fn user_packs() -> &'static [PackFile] {
-    *USER.read().unwrap_or_else(PoisonError::into_inner)
-}
+impl Rules {
+    pub fn read(folder: &Path) -> Self {
+        Self { packs: read_packs(folder) }
+    }
 
-pub fn failures() -> impl Iterator<Item = &'static Failure> {
-    with_packs(&FAILURES, |pack| &pack.failure)
-}
+    /// A broken rule is only left out, unless it names secrets, which would then be kept.
+    pub fn ensure_secrets_are_known(&self) -> Result<()> {
+        match self.packs.iter().find(|pack| pack.lacks_secret_rules).and_then(|pack| pack.broken.first()) {
+            Some(error) => bail!("a pack with secret rules is broken: {error:#}"),
+            None => Ok(()),
+        }
+    }
 
-pub fn causes() -> impl Iterator<Item = &'static CauseRule> {
-    with_packs(&CAUSES, |pack| &pack.cause)
-}
+    pub fn is_same(&self, other: &Self) -> bool {
+        fn state(pack: &PackFile) -> (&str, usize) {
+            (&pack.text, pack.broken.len())
+        }
+        self.packs.iter().map(state).eq(other.packs.iter().map(state))
+    }
 
-pub fn intents() -> impl Iterator<Item = &'static Intent> {
-    with_packs(&INTENTS, |pack| &pack.intent)
-}
+    fn with_packs<T: 'static>(&self, built_in: &'static Pack, list: fn(&Pack) -> &Vec<T>) -> impl Iterator<Item = &T> {
+        self.packs.iter().map(|pack| &pack.rules).chain([built_in]).flat_map(list)
+    }
 
-pub fn edit_intents() -> impl Iterator<Item = &'static EditIntent> {
-    with_packs(&EDITS, |pack| &pack.edit)
-}
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.with_packs(&FAILURES, |pack| &pack.failure)
+    }
 
-pub fn secrets() -> impl Iterator<Item = &'static Secret> {
-    with_packs(&SECRETS, |pack| &pack.secret)
-}
+    pub fn causes(&self) -> impl Iterator<Item = &CauseRule> {
+        self.with_packs(&CAUSES, |pack| &pack.cause)
+    }
 
-pub fn guards() -> impl Iterator<Item = &'static GuardRule> {
-    with_packs(&GUARD, |pack| &pack.guard)
+    pub fn intents(&self) -> impl Iterator<Item = &IntentRule> {
+        self.with_packs(&INTENTS, |pack| &pack.intent)
+    }
+
+    pub fn edit_intents(&self) -> impl Iterator<Item = &EditIntent> {
+        self.with_packs(&EDITS, |pack| &pack.edit)
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.with_packs(&SECRETS, |pack| &pack.secret)
+    }
+
+    pub fn guards(&self) -> impl Iterator<Item = &GuardRule> {
+        self.with_packs(&GUARD, |pack| &pack.guard)
+    }
 }
 
 pub fn is_built_in(rule: &GuardRule) -> bool {
     GUARD.guard.iter().any(|own| std::ptr::eq(own, rule))
 }
 
-/// Puts the packs in `folder` into the book. A broken rule is left out, unless it names secrets, which would then be kept.
-pub fn install_packs(folder: &Path) -> Result<()> {
-    let packs = read_packs(folder);
-    let state = |pack: &PackFile| (pack.text.clone(), pack.broken.len());
-    // Rules are lent for the life of the process, so an old book is never freed; only an edit makes a new one.
-    if !packs.iter().map(state).eq(user_packs().iter().map(state)) {
-        *USER.write().unwrap_or_else(PoisonError::into_inner) = packs.leak();
-    }
-    match user_packs().iter().find(|pack| pack.lacks_secret_rules).and_then(|pack| pack.broken.first()) {
-        Some(error) => Err(Error::msg(format!("a pack with secret rules is broken: {error:#}"))),
-        None => Ok(()),
-    }
+pub fn language_of(file: &str) -> Option<&'static str> {
+    let extension = extension(file)?;
+    FILES
+        .languages
+        .iter()
+        .find(|(_, known)| known.split(' ').any(|known| known == extension))
+        .map(|(name, _)| name.as_str())
 }

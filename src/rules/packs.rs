@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
-use super::{GuardRule, Pack, Tool};
-use crate::home::files_in;
-use crate::settings::parse_toml;
+use super::schema::{GuardRule, Pack, Tool};
+use crate::support::home::files_in;
+use crate::support::settings::parse_toml;
 
 const MAX_BYTES: u64 = 1 << 20;
 

@@ -1,18 +1,15 @@
-//! The shape of the files in `rules/` and of rule packs. The head of each file there explains its fields.
-
-use std::collections::BTreeMap;
+//! The shape of rule packs, and of the files in `rules/` that they add to. The head of each file explains its fields.
 
 use serde::{Deserialize, Serialize};
 
-use super::Pattern;
-use crate::event::Decision;
+use super::pattern::Pattern;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pack {
     pub failure: Vec<Failure>,
     pub cause: Vec<CauseRule>,
-    pub intent: Vec<Intent>,
+    pub intent: Vec<IntentRule>,
     pub edit: Vec<EditIntent>,
     pub secret: Vec<Secret>,
     pub guard: Vec<GuardRule>,
@@ -23,6 +20,7 @@ macro_rules! rule {
     ($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? }) => {
         #[derive(Debug, Deserialize)]
         #[serde(deny_unknown_fields)]
+        #[cfg_attr(not(test), allow(dead_code, reason = "only tests read the examples, and most names"))]
         pub struct $name {
             pub name: String,
             $($(#[$attribute])* pub $field: $type,)*
@@ -48,7 +46,7 @@ rule!(Failure {
 
 rule!(CauseRule { kind: Cause, phrases: Vec<String> });
 
-rule!(Intent { effect: Effect, commands: Vec<String> });
+rule!(IntentRule { effect: Effect, commands: Vec<String> });
 
 rule!(EditIntent { files: Vec<String> });
 
@@ -104,8 +102,8 @@ pub enum Role {
     Noise,
 }
 
-/// The kind of a cause, in the order in which a run meets them. It decides how far a lesson carries over.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// The kind of a cause. It decides how far a lesson carries over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cause {
     /// The command itself is wrong here: no such program, flag, path or permission.
@@ -120,6 +118,18 @@ pub enum Cause {
     Timeout,
     /// The message does not tell one cause from another: a summary, or a merge conflict.
     Vague,
+}
+
+impl Cause {
+    /// The command, or the text that it was given, could not even be read.
+    pub fn is_unreadable(self) -> bool {
+        matches!(self, Self::Invocation | Self::Syntax)
+    }
+
+    /// It stops a run before any of the code's own logic has run.
+    pub fn is_early(self) -> bool {
+        self.is_unreadable() || self == Self::Name
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -156,79 +166,15 @@ pub enum Tool {
     Edit,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Shell {
-    pub wrappers: Vec<String>,
-    pub interpreters: Vec<String>,
-    pub runners: Vec<String>,
-    pub carriers: Vec<String>,
-    pub unclustered: Vec<String>,
-    pub groups: Vec<String>,
-    pub cosmetic: Vec<String>,
-    pub selectors: Vec<String>,
-    pub excluders: Vec<String>,
-    pub mixups: Vec<Vec<String>>,
-    pub valued: BTreeMap<String, String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Files {
-    pub secret: Vec<String>,
-    pub not_secret: Vec<String>,
-    pub prose: Vec<String>,
-    pub personal: Vec<String>,
-    pub system: Vec<String>,
-    pub stacks: BTreeMap<String, String>,
-    pub languages: BTreeMap<String, String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Bypasses {
-    pub destructive: Vec<String>,
-    pub verbs: Vec<String>,
-    pub cleanings: Vec<String>,
-    pub data: Vec<String>,
-    pub statements: Vec<String>,
-    pub sparing: Vec<String>,
-    pub commands: Vec<String>,
-    pub words: Vec<String>,
-    pub strict: Vec<String>,
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
-}
-
-/// A list written as one text, which is quicker to load.
-#[derive(Debug, Deserialize)]
-pub struct Words(String);
-
-impl Words {
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.split_ascii_whitespace()
-    }
-
-    pub fn has(&self, word: &str) -> bool {
-        self.iter().any(|known| known == word)
-    }
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Credentials {
-    pub sure: Words,
-    pub likely: Words,
-    pub possible: Words,
-    pub unrelated: Words,
-    pub qualifiers: Words,
-    pub disqualifiers: Words,
-    pub about: Words,
-    pub schemes: Words,
-    pub holders: Words,
-    pub receivers: Words,
-    pub lookups: Words,
-    pub plain: Words,
-    pub endings: Words,
-    pub prefixes: Words,
+/// What the guard does about a call. The number is how strict that is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    /// It runs, and the agent is told to take care.
+    Warn = 1,
+    /// The user must approve it.
+    Ask = 2,
+    /// It must not run.
+    #[default]
+    Deny = 3,
 }

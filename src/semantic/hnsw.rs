@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use usearch::{Index, IndexOptions, MetricKind, ScalarKind};
 
-use crate::episode::Id;
+use crate::model::EpisodeId;
 
 fn empty(dimensions: usize) -> Result<Index> {
     let options = IndexOptions {
@@ -23,23 +23,28 @@ fn name(path: &Path) -> Result<&str> {
 }
 
 /// Nearest first, each with its cosine.
-pub fn search(file: &Path, query: &[i8], count: usize) -> Result<Vec<(Id, f32)>> {
+pub fn search(file: &Path, query: &[i8], count: usize) -> Result<Vec<(EpisodeId, f32)>> {
     let index = empty(query.len())?;
     index.view(name(file)?)?;
     let found = index.search(query, count)?;
-    Ok(found.keys.into_iter().zip(found.distances).map(|(id, distance)| (id as Id, 1.0 - distance)).collect())
+    Ok(found
+        .keys
+        .into_iter()
+        .zip(found.distances)
+        .map(|(id, distance)| (EpisodeId(id as i64), 1.0 - distance))
+        .collect())
 }
 
 /// Replaces the file in one step, so that a search under way keeps the old one.
-pub fn add(file: &Path, vectors: &[(Id, Vec<i8>)]) -> Result<()> {
+pub fn add(file: &Path, vectors: &[(EpisodeId, Vec<i8>)]) -> Result<()> {
     let Some((_, first)) = vectors.first() else { return Ok(()) };
     let index = empty(first.len())?;
     if file.exists() {
         index.load(name(file)?)?;
     }
     index.reserve(index.size() + vectors.len())?;
-    for (id, vector) in vectors.iter().filter(|(id, _)| !index.contains(*id as u64)) {
-        index.add(*id as u64, vector)?;
+    for (id, vector) in vectors.iter().filter(|(id, _)| !index.contains(id.0 as u64)) {
+        index.add(id.0 as u64, vector)?;
     }
     let new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
     index.save(name(new.path())?)?;

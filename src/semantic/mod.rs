@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use model::MiniLm;
 
-use crate::clock::{DAY, Time};
-use crate::episode::{Episode, Id};
-use crate::home::Home;
+use crate::model::{Episode, EpisodeId, ProjectId};
 use crate::recall::Neighbour;
-use crate::settings::Settings;
 use crate::store::{SEMANTIC_FOLDER, Store, Topic, Vectors, is_ruined};
-use crate::terms::{Embedder, dot, normalised, words};
-use crate::text::head;
+use crate::support::clock::{DAY, Time};
+use crate::support::home::Home;
+use crate::support::settings::Settings;
+use crate::support::terms::{Embedder, dot, normalised, words};
+use crate::support::text::head;
 
 const NEIGHBOURS: usize = 60;
 /// Fewer new vectors than this are compared one by one, which is cheaper than rewriting the index.
@@ -41,7 +41,7 @@ pub fn compact(vector: &[f32]) -> Vec<i8> {
     vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect()
 }
 
-pub fn expanded(vector: &[i8]) -> Vec<f32> {
+pub fn widened(vector: &[i8]) -> Vec<f32> {
     normalised(vector.iter().map(|&value| f32::from(value)).collect())
 }
 
@@ -58,7 +58,8 @@ fn meaning_of(episode: &Episode) -> String {
 impl Semantic {
     pub fn new(home: &Home, settings: &Settings) -> Self {
         let chosen = Some(&settings.semantic.model_dir).filter(|folder| !folder.is_empty());
-        let model_folder = chosen.map_or_else(|| home.data.join("model"), |folder| home.expand(folder));
+        let model_folder = chosen
+            .map_or_else(|| home.data.join("model"), |folder| crate::support::paths::expanded(folder, &home.user));
         Self { model_folder, folder: home.data.join(SEMANTIC_FOLDER), model: OnceLock::new() }
     }
 
@@ -92,18 +93,24 @@ impl Semantic {
         if self.folder.exists() { Vectors::open(&self.folder, model::NAME)?.check() } else { Ok(()) }
     }
 
-    fn index_file(&self, project: Id) -> PathBuf {
+    fn index_file(&self, project: ProjectId) -> PathBuf {
         self.folder.join(format!("{}-{project}.hnsw", model::NAME))
     }
 
     /// The vectors that the project's index lacks.
-    fn unindexed(&self, vectors: &Vectors, project: Id, limit: u32) -> Result<Vec<(Id, Vec<i8>)>> {
-        let indexed = if self.index_file(project).exists() { vectors.indexed(project)? } else { 0 };
+    fn unindexed(&self, vectors: &Vectors, project: ProjectId, limit: u32) -> Result<Vec<(EpisodeId, Vec<i8>)>> {
+        let indexed = if self.index_file(project).exists() { vectors.indexed(project)? } else { EpisodeId::UNSAVED };
         vectors.after(project, indexed, limit)
     }
 
     /// Nearest first. A prompt of under `min_words` does not load the model.
-    pub fn neighbours(&self, projects: &[Id], text: &str, min_words: usize, now: Time) -> Result<Vec<Neighbour>> {
+    pub fn neighbours(
+        &self,
+        projects: &[ProjectId],
+        text: &str,
+        min_words: usize,
+        now: Time,
+    ) -> Result<Vec<Neighbour>> {
         if words(text).take(min_words).count() < min_words || !self.folder.exists() || !self.has_model() {
             return Ok(Vec::new());
         }
@@ -111,7 +118,7 @@ impl Semantic {
         self.with_vectors(|vectors| self.nearest(vectors, projects, &query, now))
     }
 
-    fn nearest(&self, vectors: &Vectors, projects: &[Id], query: &[f32], now: Time) -> Result<Vec<Neighbour>> {
+    fn nearest(&self, vectors: &Vectors, projects: &[ProjectId], query: &[f32], now: Time) -> Result<Vec<Neighbour>> {
         let mut neighbours = Vec::new();
         for &project in projects {
             let file = self.index_file(project);
@@ -121,7 +128,7 @@ impl Semantic {
             found.extend(
                 self.unindexed(vectors, project, u32::MAX)?
                     .into_iter()
-                    .map(|(id, vector)| (id, dot(query, &expanded(&vector)))),
+                    .map(|(id, vector)| (id, dot(query, &widened(&vector)))),
             );
             found.sort_by(|a, b| b.1.total_cmp(&a.1));
             let (topics, clustered) = vectors.topics(project)?;
@@ -143,7 +150,7 @@ impl Semantic {
     }
 
     /// For a hook: a bounded batch of new vectors, and no clustering.
-    pub fn update(&self, store: &Store, project: Id) -> Result<()> {
+    pub fn update(&self, store: &Store, project: ProjectId) -> Result<()> {
         let update = |vectors: &Vectors| {
             self.embed_new(store, vectors, Some(Instant::now() + HOOK_BUDGET), &indicatif::ProgressBar::hidden())?;
             self.index_new(vectors, project, 2 * WORTH_INDEXING as u32)
@@ -189,7 +196,7 @@ impl Semantic {
         }
     }
 
-    fn index_new(&self, vectors: &Vectors, project: Id, limit: u32) -> Result<()> {
+    fn index_new(&self, vectors: &Vectors, project: ProjectId, limit: u32) -> Result<()> {
         let new = self.unindexed(vectors, project, limit)?;
         match new.last().filter(|_| new.len() >= WORTH_INDEXING) {
             Some((last, _)) => vectors.set_indexed(project, *last, || hnsw::add(&self.index_file(project), &new)),
@@ -197,24 +204,27 @@ impl Semantic {
         }
     }
 
-    pub fn topics(&self, store: &Store, project: Id) -> Result<Vec<Topic>> {
+    pub fn topics(&self, store: &Store, project: ProjectId) -> Result<Vec<Topic>> {
         ensure!(self.has_model(), "there is no model yet; `onceburned semantic download` fetches it");
         self.complete(store)?;
         self.with_vectors(|vectors| self.topics_of(store, vectors, project))
     }
 
-    fn topics_of(&self, store: &Store, vectors: &Vectors, project: Id) -> Result<Vec<Topic>> {
+    fn topics_of(&self, store: &Store, vectors: &Vectors, project: ProjectId) -> Result<Vec<Topic>> {
         let (topics, clustered) = vectors.topics(project)?;
         let latest = vectors.latest(project, topics::MAX_POINTS)?;
-        let is_outlier = |(id, vector): &&(Id, Vec<i8>)| {
-            id > clustered.end() && !topics.iter().any(|topic| topic.holds(&expanded(vector)))
+        let is_outlier = |(id, vector): &&(EpisodeId, Vec<i8>)| {
+            id > clustered.end() && !topics.iter().any(|topic| topic.holds(&widened(vector)))
         };
         let outliers = latest.iter().filter(is_outlier).count();
         if !topics.is_empty() && (outliers as f32) < (OUTLIER_SHARE * latest.len() as f32).max(5.0) || outliers == 0 {
             return Ok(topics);
         }
         let topics = topics::find(store, &latest)?;
-        let span = latest.first().zip(latest.last()).map_or(0..=0, |(first, last)| first.0..=last.0);
+        let span = latest
+            .first()
+            .zip(latest.last())
+            .map_or(EpisodeId::UNSAVED..=EpisodeId::UNSAVED, |(first, last)| first.0..=last.0);
         vectors.set_topics(project, &topics, span).map(|()| topics)
     }
 

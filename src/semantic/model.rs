@@ -15,10 +15,10 @@ use tokenizers::normalizers::BertNormalizer;
 use tokenizers::pipeline::Normalize;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::home::replace_file;
-use crate::key::sha256;
-use crate::terms::{Embedder, normalised};
-use crate::text::file_name;
+use crate::support::home::replace_file;
+use crate::support::key::sha256;
+use crate::support::terms::{Embedder, normalised};
+use crate::support::text::file_name;
 
 /// Stored with each vector: those of different embedders cannot be compared.
 pub const NAME: &str = "all-MiniLM-L6-v2-quantized";

@@ -9,10 +9,10 @@ use linfa_nn::CommonNearestNeighbour;
 use linfa_nn::distance::L2Dist;
 use ndarray::Array2;
 
-use super::expanded;
-use crate::episode::{Episode, Id, MAX_DIAGNOSTICS};
+use super::widened;
+use crate::model::{Episode, EpisodeId, MAX_DIAGNOSTICS};
 use crate::store::{Store, Topic};
-use crate::terms::{dot, normalised, term_set, words};
+use crate::support::terms::{dot, normalised, term_set, words};
 
 const MIN_MEMBERS: usize = 3;
 /// Episodes this alike are neighbours.
@@ -20,8 +20,8 @@ const NEIGHBOUR_COSINE: f32 = 0.72;
 /// DBSCAN compares every pair, so it is given only the latest episodes.
 pub const MAX_POINTS: u32 = 4000;
 
-pub fn find(store: &Store, vectors: &[(Id, Vec<i8>)]) -> Result<Vec<Topic>> {
-    let points: Vec<Vec<f32>> = vectors.iter().map(|(_, vector)| expanded(vector)).collect();
+pub fn find(store: &Store, vectors: &[(EpisodeId, Vec<i8>)]) -> Result<Vec<Topic>> {
+    let points: Vec<Vec<f32>> = vectors.iter().map(|(_, vector)| widened(vector)).collect();
     let Some(first) = points.first() else { return Ok(Vec::new()) };
     let matrix = Array2::from_shape_vec((points.len(), first.len()), points.concat())?;
     // Between vectors of length 1, the distance follows from the cosine.
@@ -47,11 +47,7 @@ fn topic(store: &Store, mut members: Vec<(Episode, &[f32])>) -> Result<Topic> {
     for (episode, point) in members {
         match kept.iter().find(|(known, near)| 1.0 - dot(near, point) <= radius && has_same_fix(known, &episode)) {
             Some((known, _)) => store.write(|| {
-                store.update(known.id, |known| {
-                    known.absorb(&episode);
-                    known.occurrences += episode.occurrences;
-                    known.feedback = known.feedback.plus(episode.feedback);
-                })?;
+                store.update(known.id, |known| known.merge(&episode))?;
                 store.delete(&episode)
             })?,
             None => kept.push((episode, point)),

@@ -5,9 +5,8 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::Store;
-use crate::clock::Time;
-use crate::episode::Id;
-use crate::thread::Actor;
+use crate::model::{Actor, AdviceId, EpisodeId, ProjectId};
+use crate::support::clock::Time;
 
 #[derive(Clone, Copy, Debug)]
 pub enum AdviceKind {
@@ -29,6 +28,31 @@ pub enum AdviceResult {
     Avoided,
 }
 
+impl AdviceKind {
+    /// As it is stored.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Briefing => "Briefing",
+            Self::Prompt => "Prompt",
+            Self::Failure => "Failure",
+            Self::Warning => "Warning",
+            Self::Refusal => "Refusal",
+            Self::Watchdog => "Watchdog",
+        }
+    }
+}
+
+impl AdviceResult {
+    /// As it is stored.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Helped => "Helped",
+            Self::Misled => "Misled",
+            Self::Avoided => "Avoided",
+        }
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Impact {
     pub errors_avoided: u32,
@@ -44,21 +68,21 @@ impl Store {
     pub fn add_advice(
         &self,
         actor: &Actor,
-        project: Id,
+        project: ProjectId,
         kind: AdviceKind,
-        episode: Option<Id>,
+        episode: Option<EpisodeId>,
         chars: usize,
-    ) -> Result<Id> {
-        let row = params![project, actor.session, episode, format!("{kind:?}"), actor.at.0, chars as i64];
+    ) -> Result<AdviceId> {
+        let row = params![project, actor.session, episode, kind.name(), actor.at.0, chars as i64];
         self.run("INSERT INTO advice VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)", row)?;
-        Ok(self.db.last_insert_rowid())
+        Ok(AdviceId(self.db.last_insert_rowid()))
     }
 
-    pub fn settle_advice(&self, advice: Id, result: AdviceResult) -> Result<()> {
-        self.run("UPDATE advice SET result = ? WHERE id = ?", params![format!("{result:?}"), advice]).map(drop)
+    pub fn settle_advice(&self, advice: AdviceId, result: AdviceResult) -> Result<()> {
+        self.run("UPDATE advice SET result = ? WHERE id = ?", params![result.name(), advice]).map(drop)
     }
 
-    pub fn impact(&self, project: Option<Id>, since: Time) -> Result<Impact> {
+    pub fn impact(&self, project: Option<ProjectId>, since: Time) -> Result<Impact> {
         let sql = "SELECT count(*) FILTER (WHERE result = 'Avoided'), count(*) FILTER (WHERE result = 'Helped'), count(DISTINCT session),
                    count(*) FILTER (WHERE kind = 'Failure'), count(*) FILTER (WHERE result = 'Misled'), coalesce(sum(chars), 0)
                    FROM advice WHERE (?1 IS NULL OR project = ?1) AND at > ?2";
@@ -79,7 +103,7 @@ impl Store {
         Ok(rows.into_iter().next().unwrap_or_default())
     }
 
-    pub fn most_reused(&self, project: Option<Id>) -> Result<Option<Id>> {
+    pub fn most_reused(&self, project: Option<ProjectId>) -> Result<Option<EpisodeId>> {
         let sql = "SELECT episode FROM advice WHERE result = 'Helped' AND (?1 IS NULL OR project = ?1)
                    AND episode IN (SELECT id FROM episodes) GROUP BY episode ORDER BY count(*) DESC LIMIT 1";
         self.one(sql, [project])

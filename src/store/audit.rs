@@ -5,14 +5,16 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::{Mark, Store};
-use crate::audit::Entry;
-use crate::clock::Time;
-use crate::episode::Id;
-use crate::key::Key;
+use super::Store;
+use super::meta::Meta;
+use crate::guard::audit::Entry;
+use crate::guard::trust;
+use crate::model::AuditId;
+use crate::support::clock::Time;
+use crate::support::key::Key;
 
-const FIRST: Mark = Mark::Setting("first audit entry");
-const LAST: Mark = Mark::Setting("last audit entry");
+const FIRST: Meta = Meta::Setting("first audit entry");
+const LAST: Meta = Meta::Setting("last audit entry");
 
 impl Store {
     /// Does nothing if the same call is already the subject of a recent entry.
@@ -21,12 +23,12 @@ impl Store {
         if recent.iter().any(|known| known.call == entry.call) {
             return Ok(());
         }
-        entry.seal(self.last_audit_number()?.unwrap_or(0) + 1, recent.first().map_or("", |last| &last.hash));
+        entry.seal(AuditId(self.last_audit_number()?.unwrap_or(0) + 1), recent.first().map_or("", |last| &last.hash));
         self.run(
             "INSERT INTO audit VALUES (?, ?, ?)",
             params![entry.number, entry.session, serde_json::to_string(&entry)?],
         )?;
-        self.set_mark(LAST, entry.number, None)
+        self.set_meta(LAST, entry.number.0, None)
     }
 
     /// Oldest first.
@@ -35,17 +37,18 @@ impl Store {
     }
 
     /// The numbers that the chain should run over.
-    pub fn audit_span(&self) -> Result<RangeInclusive<Id>> {
-        Ok(self.mark(FIRST)?.unwrap_or(1)..=self.mark(LAST)?.unwrap_or(0))
+    pub fn audit_span(&self) -> Result<RangeInclusive<AuditId>> {
+        Ok(AuditId(self.meta(FIRST)?.unwrap_or(1))..=AuditId(self.meta(LAST)?.unwrap_or(0)))
     }
 
-    pub fn audit_of(&self, session: Key) -> Result<Vec<Entry>> {
-        self.all("SELECT body FROM audit WHERE session = ? ORDER BY id", [session], entry_in)
+    pub fn trust(&self, session: Key, thread: Key) -> Result<u32> {
+        let entries = self.all("SELECT body FROM audit WHERE session = ?", [session], entry_in)?;
+        Ok(trust(self.count_calls(thread)?, entries.into_iter().map(|entry| entry.decision)))
     }
 
     pub fn count_calls(&self, thread: Key) -> Result<u32> {
         Ok(self
-            .one("SELECT count(*) FROM steps WHERE thread = ? AND body NOT LIKE '{\"kind\":\"prompt\"%'", [thread])?
+            .one("SELECT count(*) FROM steps WHERE thread = ? AND NOT instr(body, '\"kind\":\"prompt\"')", [thread])?
             .unwrap_or(0))
     }
 
@@ -63,11 +66,11 @@ impl Store {
 
     /// After a repair, which may have lost the number of the last entry.
     pub(super) fn reconnect_audit(&self) -> Result<()> {
-        self.last_audit_number()?.map_or(Ok(()), |last| self.set_mark(LAST, last, None))
+        self.last_audit_number()?.map_or(Ok(()), |last| self.set_meta(LAST, last, None))
     }
 
-    fn last_audit_number(&self) -> Result<Option<Id>> {
-        Ok(self.one("SELECT max(id) FROM audit", [])?.max(self.mark(LAST)?))
+    fn last_audit_number(&self) -> Result<Option<i64>> {
+        Ok(self.one("SELECT max(id) FROM audit", [])?.max(self.meta(LAST)?))
     }
 
     /// The newest entry always stays, for the next to link to.
@@ -76,7 +79,7 @@ impl Store {
         let old = entries.iter().take_while(|entry| entry.at < before).count().min(entries.len().saturating_sub(1));
         if old > 0 {
             self.run("DELETE FROM audit WHERE id < ?", [entries[old].number])?;
-            self.set_mark(FIRST, entries[old].number, None)?;
+            self.set_meta(FIRST, entries[old].number.0, None)?;
         }
         Ok(())
     }

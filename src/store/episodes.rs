@@ -6,12 +6,11 @@ use anyhow::{Context, Result};
 use rusqlite::{Params, params};
 
 use super::Store;
-use crate::clock::Time;
-use crate::episode::{Episode, Id};
-use crate::key::Key;
-use crate::observe::fingerprint::Fingerprint;
-use crate::observe::job::Job;
-use crate::text::file_name;
+use crate::model::{Episode, EpisodeId, Fingerprint, ProjectId, Standing};
+use crate::shell::Job;
+use crate::support::clock::Time;
+use crate::support::key::Key;
+use crate::support::text::file_name;
 
 #[derive(Clone, Copy)]
 pub enum Lookup<'a> {
@@ -57,8 +56,8 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
 
 /// Set for rules and for unsolved failures that recur, which are listed best first. Imported rules come last.
 fn rank(episode: &Episode) -> Option<f64> {
-    match episode.outcome() {
-        "unsolved" => (episode.sessions.len() >= 2).then_some(f64::from(episode.occurrences)),
+    match episode.standing() {
+        Standing::Unsolved => (episode.sessions.len() >= 2).then_some(f64::from(episode.occurrences)),
         _ => {
             let confidence = episode.confidence().filter(|&confidence| confidence >= 0.5)?;
             Some(f64::from(confidence) - f64::from(episode.origin.is_some()))
@@ -79,23 +78,32 @@ impl Store {
         })
     }
 
-    pub fn episode(&self, id: Id) -> Result<Option<Episode>> {
+    pub fn episode(&self, id: EpisodeId) -> Result<Option<Episode>> {
         Ok(self.select("id = ?", [id])?.pop())
     }
 
-    pub fn episodes(&self, ids: impl IntoIterator<Item = Id>) -> Result<Vec<Episode>> {
+    /// For an id that the user gave.
+    pub fn named_episode(&self, id: EpisodeId) -> Result<Episode> {
+        self.episode(id)?.with_context(|| format!("there is no record #{id}; `onceburned show --all` lists them"))
+    }
+
+    pub fn episodes(&self, ids: impl IntoIterator<Item = EpisodeId>) -> Result<Vec<Episode>> {
         ids.into_iter().filter_map(|id| self.episode(id).transpose()).collect()
     }
 
     /// Newest first.
-    pub fn find_ids(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Id>> {
-        let (first, last) = if matches!(lookup, Lookup::Portable(_)) { (0, Id::MAX) } else { (project, project) };
+    pub fn find_ids(&self, project: ProjectId, lookup: Lookup, limit: u32) -> Result<Vec<EpisodeId>> {
+        let (first, last) = if matches!(lookup, Lookup::Portable(_)) {
+            (ProjectId(0), ProjectId(i64::MAX))
+        } else {
+            (project, project)
+        };
         let sql = "SELECT episode FROM lookups WHERE key = ? AND project BETWEEN ? AND ? ORDER BY project DESC, episode DESC LIMIT ?";
         self.all(sql, params![lookup.key(), first, last, limit], |row| Ok(row.get(0)?))
     }
 
     /// Likewise, without what was imported.
-    pub fn find_own_ids(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Id>> {
+    pub fn find_own_ids(&self, project: ProjectId, lookup: Lookup, limit: u32) -> Result<Vec<EpisodeId>> {
         let sql = format!(
             "SELECT episode FROM lookups JOIN episodes ON id = episode WHERE key = ? AND lookups.project = ?
              AND NOT {IS_IMPORTED} ORDER BY episode DESC LIMIT ?"
@@ -103,19 +111,19 @@ impl Store {
         self.all(&sql, params![lookup.key(), project, limit], |row| Ok(row.get(0)?))
     }
 
-    pub fn find(&self, project: Id, lookup: Lookup, limit: u32) -> Result<Vec<Episode>> {
+    pub fn find(&self, project: ProjectId, lookup: Lookup, limit: u32) -> Result<Vec<Episode>> {
         self.episodes(self.find_ids(project, lookup, limit)?)
     }
 
-    /// Inserts it if its id is 0.
+    /// Inserts it if it is unsaved.
     pub fn save(&self, episode: &mut Episode) -> Result<()> {
-        let old = if episode.id == 0 { None } else { self.episode(episode.id)? };
-        let id = (episode.id != 0).then_some(episode.id);
+        let id = Some(episode.id).filter(|id| *id != EpisodeId::UNSAVED);
+        let old = id.map(|id| self.episode(id)).transpose()?.flatten();
         let body = serde_json::to_string(episode)?;
         let row = params![
             id,
             episode.project,
-            episode.outcome(),
+            episode.standing().name(),
             episode.last_seen.0,
             episode.first_seen.0,
             rank(episode),
@@ -126,7 +134,7 @@ impl Store {
         if old.is_none() && episode.fix.is_some() {
             self.is_worth_a_sync.set(true);
         }
-        episode.id = self.db.last_insert_rowid();
+        episode.id = EpisodeId(self.db.last_insert_rowid());
         if old
             .as_ref()
             .is_none_or(|old| old.searchable_text() != episode.searchable_text() || old.tried != episode.tried)
@@ -137,7 +145,7 @@ impl Store {
     }
 
     /// Changes an episode, if it is still there.
-    pub fn update(&self, id: Id, change: impl FnOnce(&mut Episode)) -> Result<()> {
+    pub fn update(&self, id: EpisodeId, change: impl FnOnce(&mut Episode)) -> Result<()> {
         let Some(mut episode) = self.episode(id)? else { return Ok(()) };
         change(&mut episode);
         if episode.occurrences == 0 { self.delete(&episode) } else { self.save(&mut episode) }
@@ -168,9 +176,9 @@ impl Store {
     }
 
     /// Oldest first. No lock is held during a visit, which may wait for a pager.
-    pub fn each_episode(&self, project: Option<Id>, mut visit: impl FnMut(Episode) -> Result<()>) -> Result<()> {
-        const BATCH: Id = 1000;
-        let (mut next, last) = (Some(Id::MIN), self.one("SELECT max(id) FROM episodes", [])?.unwrap_or(0));
+    pub fn each_episode(&self, project: Option<ProjectId>, mut visit: impl FnMut(Episode) -> Result<()>) -> Result<()> {
+        const BATCH: i64 = 1000;
+        let (mut next, last) = (Some(i64::MIN), self.one("SELECT max(id) FROM episodes", [])?.unwrap_or(0));
         while let Some(first) = next.filter(|&first| first <= last) {
             let end = first.saturating_add(BATCH);
             let batch = self.select(
@@ -183,29 +191,29 @@ impl Store {
         Ok(())
     }
 
-    pub fn latest(&self, project: Id, outcome: &str, limit: u32) -> Result<Vec<Episode>> {
-        self.select("outcome = ? AND project = ? ORDER BY at DESC LIMIT ?", params![outcome, project, limit])
+    pub fn latest(&self, project: ProjectId, standing: Standing, limit: u32) -> Result<Vec<Episode>> {
+        self.select("outcome = ? AND project = ? ORDER BY at DESC LIMIT ?", params![standing.name(), project, limit])
     }
 
     /// The user's own, or the imported ones. Newest first.
-    pub fn notes(&self, project: Id, imported: bool, limit: u32) -> Result<Vec<Episode>> {
+    pub fn notes(&self, project: ProjectId, imported: bool, limit: u32) -> Result<Vec<Episode>> {
         let condition = format!("outcome = 'note' AND project = ? AND ({IS_IMPORTED}) = ? ORDER BY at DESC LIMIT ?");
         self.select(&condition, params![project, imported, limit])
     }
 
     /// Rules for `resolved`; recurring failures for `unsolved`.
-    pub fn ranked(&self, project: Id, outcome: &str, limit: u32) -> Result<Vec<Episode>> {
+    pub fn ranked(&self, project: ProjectId, standing: Standing, limit: u32) -> Result<Vec<Episode>> {
         let condition = "outcome = ? AND project = ? AND rank IS NOT NULL ORDER BY rank DESC LIMIT ?";
-        self.select(condition, params![outcome, project, limit])
+        self.select(condition, params![standing.name(), project, limit])
     }
 
-    pub fn count(&self, project: Id, outcome: &str) -> Result<u32> {
+    pub fn count(&self, project: ProjectId, standing: Standing) -> Result<u32> {
         Ok(self
-            .one("SELECT count(*) FROM episodes WHERE outcome = ? AND project = ?", params![outcome, project])?
+            .one("SELECT count(*) FROM episodes WHERE outcome = ? AND project = ?", params![standing.name(), project])?
             .unwrap_or(0))
     }
 
-    pub fn count_rules(&self, project: Id) -> Result<u32> {
+    pub fn count_rules(&self, project: ProjectId) -> Result<u32> {
         Ok(self
             .one(
                 "SELECT count(*) FROM episodes WHERE outcome = 'resolved' AND project = ? AND rank IS NOT NULL",
@@ -214,8 +222,8 @@ impl Store {
             .unwrap_or(0))
     }
 
-    pub fn first_seen_since(&self, project: Id, outcome: &str, since: Time) -> Result<Vec<Time>> {
+    pub fn first_seen_since(&self, project: ProjectId, standing: Standing, since: Time) -> Result<Vec<Time>> {
         let sql = "SELECT born FROM episodes WHERE outcome = ?1 AND project = ?2 AND at > ?3 AND born > ?3";
-        self.all(sql, params![outcome, project, since.0], |row| Ok(Time(row.get(0)?)))
+        self.all(sql, params![standing.name(), project, since.0], |row| Ok(Time(row.get(0)?)))
     }
 }

@@ -2,7 +2,7 @@
 
 use rusqlite::ErrorCode;
 
-use crate::text::counted;
+use crate::support::text::counted;
 
 #[derive(Debug)]
 pub struct Unreadable(pub u32);
@@ -41,7 +41,7 @@ pub fn describe(error: &anyhow::Error) -> String {
         .map(ToString::to_string)
         .collect::<Vec<_>>()
         .join(": ");
-    if error.is::<rusqlite::Error>() && !causes.contains("store") {
+    if error.chain().next().is_some_and(|outermost| outermost.is::<rusqlite::Error>()) {
         format!("the store failed: {causes}")
     } else {
         causes

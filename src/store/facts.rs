@@ -4,10 +4,10 @@ use anyhow::Result;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Owner, Store};
-use crate::clock::Time;
-use crate::episode::Id;
-use crate::thread::Actor;
+use super::Store;
+use super::projects::Owner;
+use crate::model::{Actor, ProjectId};
+use crate::support::clock::Time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fact {
@@ -32,7 +32,8 @@ impl Store {
     /// False if it is known already. The user's own facts stay as they are.
     pub fn import_fact(&self, owner: Owner, fact: &Fact) -> Result<bool> {
         let key = params![owner.project, fact.kind, fact.value];
-        let is_new = self.one::<Id>("SELECT 1 FROM facts WHERE project = ? AND kind = ? AND value = ?", key)?.is_none();
+        let is_new =
+            self.one::<i64>("SELECT 1 FROM facts WHERE project = ? AND kind = ? AND value = ?", key)?.is_none();
         let sql = "INSERT INTO facts VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, ?7) ON CONFLICT DO UPDATE
                    SET sessions = max(sessions, ?4), at = max(at, ?5) WHERE origin IS NOT NULL";
         let row =
@@ -40,13 +41,13 @@ impl Store {
         self.run(sql, row).map(|_| is_new)
     }
 
-    pub fn drop_fact(&self, project: Id, kind: &str, value: &str) -> Result<()> {
+    pub fn drop_fact(&self, project: ProjectId, kind: &str, value: &str) -> Result<()> {
         self.run("DELETE FROM facts WHERE project = ? AND kind = ? AND value = ?", params![project, kind, value])
             .map(drop)
     }
 
     /// Those seen in most sessions first.
-    pub fn facts(&self, project: Id, min_sessions: u32) -> Result<Vec<Fact>> {
+    pub fn facts(&self, project: ProjectId, min_sessions: u32) -> Result<Vec<Fact>> {
         let sql = "SELECT kind, value, sessions, at, origin FROM facts WHERE project = ? AND sessions >= ? ORDER BY sessions DESC, length(value), value";
         self.all(sql, params![project, min_sessions], |row| {
             Ok(Fact {

@@ -8,11 +8,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::clock::{DAY, Time};
-use crate::home::{create_private_dir, remove_if_present, replace_file};
-use crate::key::Key;
 use crate::privacy::redact;
-use crate::text::{clip, one_line};
+use crate::rules::Rules;
+use crate::support::clock::{DAY, Time};
+use crate::support::home::{append_privately, create_private_dir, remove_if_present, replace_file};
+use crate::support::key::Key;
+use crate::support::text::{clip, one_line};
 
 const LOG: &str = "faults.jsonl";
 /// Empty, so that it can be made on a full disk.
@@ -29,8 +30,13 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn new(at: Time, client: &str, is_payload: bool, error: &anyhow::Error) -> Self {
-        Self { at, client: client.into(), is_payload, message: clip(&redact(&one_line(&super::describe(error))), 300) }
+    pub fn new(at: Time, client: &str, is_payload: bool, error: &anyhow::Error, rules: &Rules) -> Self {
+        Self {
+            at,
+            client: client.into(),
+            is_payload,
+            message: clip(&redact(&one_line(&super::describe(error)), rules), 300),
+        }
     }
 
     pub fn log(&self, data: &Path) -> Result<()> {
@@ -42,7 +48,7 @@ impl Fault {
             fs::write(&file, lines[lines.len() / 2..].concat())?;
         }
         let line = serde_json::to_string(self)? + "\n";
-        Ok(fs::OpenOptions::new().create(true).append(true).open(file)?.write_all(line.as_bytes())?)
+        Ok(append_privately(&file)?.write_all(line.as_bytes())?)
     }
 }
 
@@ -51,17 +57,17 @@ pub fn recent(data: &Path, since: Time) -> Vec<Fault> {
     log.lines().filter_map(|line| serde_json::from_str::<Fault>(line).ok()).filter(|fault| fault.at > since).collect()
 }
 
-pub fn redact_log(data: &Path) -> Result<()> {
+pub fn redact_log(data: &Path, rules: &Rules) -> Result<()> {
     let mut faults = recent(data, Time(0));
-    if faults.iter().any(|fault| redact(&fault.message) != fault.message) {
-        faults.iter_mut().for_each(|fault| fault.message = redact(&fault.message).into());
+    if faults.iter().any(|fault| redact(&fault.message, rules) != fault.message) {
+        faults.iter_mut().for_each(|fault| fault.message = redact(&fault.message, rules).into());
         replace_file(&data.join(LOG), faults.iter().map(|fault| format!("{}\n", json!(fault))).collect::<String>())?;
     }
     Ok(())
 }
 
 pub fn note_loss(data: &Path) -> Result<()> {
-    Ok(fs::write(data.join(LOSS), "")?)
+    Ok(append_privately(&data.join(LOSS))?.set_modified(std::time::SystemTime::now())?)
 }
 
 /// When a step could last be neither stored nor spooled.

@@ -12,11 +12,12 @@ use tantivy::query::BooleanQuery;
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, TantivyError, Term};
 
-use super::{Mark, Store};
-use crate::episode::Id;
-use crate::home::create_private_dir;
-use crate::key::quick_hash;
-use crate::terms::terms;
+use super::Store;
+use super::meta::Meta;
+use crate::model::{EpisodeId, ProjectId};
+use crate::support::home::create_private_dir;
+use crate::support::key::quick_hash;
+use crate::support::terms::terms;
 
 const ID: Field = Field::from_field_id(0);
 const TERMS: Field = Field::from_field_id(1);
@@ -25,20 +26,16 @@ const WORTH_INDEXING: u32 = 8;
 const STALE_PROPOSED: u32 = 24;
 /// The most that a hook indexes, or merges, at once.
 const HOOK_BATCH: u32 = 1000;
-const HAS_INDEX: Mark = Mark::Setting("has index");
+const HAS_INDEX: Meta = Meta::Setting("has index");
 
 /// Hashed with the project, so that the index holds no text, and a query needs no filter.
-fn token(project: Id, term: &str) -> String {
-    format!("{:x}", quick_hash(project.to_le_bytes().into_iter().chain(term.bytes())))
+fn token(project: ProjectId, term: &str) -> String {
+    format!("{:x}", quick_hash(project.0.to_le_bytes().into_iter().chain(term.bytes())))
 }
 
 /// tantivy panics on some damaged files.
 fn or_damaged<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
-    let hook = panic::take_hook();
-    panic::set_hook(Box::new(|_| {}));
-    let result = panic::catch_unwind(AssertUnwindSafe(read));
-    panic::set_hook(hook);
-    result.unwrap_or_else(|_| Err(anyhow!("the search index is damaged")))
+    panic::catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(anyhow!("the search index is damaged")))
 }
 
 fn schema() -> Schema {
@@ -68,7 +65,7 @@ impl Store {
     }
 
     /// The episodes likeliest to match `terms`, best first, then those that are not indexed yet.
-    pub fn propose(&self, projects: &[Id], terms: &[String], limit: usize) -> Result<Vec<Id>> {
+    pub fn propose(&self, projects: &[ProjectId], terms: &[String], limit: usize) -> Result<Vec<EpisodeId>> {
         let mut ids = match self.index_exists().then(|| or_damaged(|| self.query_index(projects, terms, limit))) {
             Some(Ok(ids)) => ids,
             Some(Err(_)) => self.discard_index().map(|()| Vec::new())?,
@@ -84,7 +81,7 @@ impl Store {
         Ok(ids)
     }
 
-    fn query_index(&self, projects: &[Id], terms: &[String], limit: usize) -> Result<Vec<Id>> {
+    fn query_index(&self, projects: &[ProjectId], terms: &[String], limit: usize) -> Result<Vec<EpisodeId>> {
         let reader: IndexReader = self.open_index()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let searcher = reader.searcher();
         let tokens = projects
@@ -95,7 +92,13 @@ impl Store {
             &TopDocs::with_limit(limit).order_by_score(),
         )?;
         let id = |at: tantivy::DocAddress| {
-            Ok(searcher.segment_reader(at.segment_ord).fast_fields().i64("id")?.first(at.doc_id).unwrap_or(0))
+            Ok(searcher
+                .segment_reader(at.segment_ord)
+                .fast_fields()
+                .i64("id")?
+                .first(at.doc_id)
+                .map(EpisodeId)
+                .unwrap_or_default())
         };
         hits.into_iter().map(|(_, at)| id(at)).collect()
     }
@@ -113,7 +116,7 @@ impl Store {
     }
 
     fn index_is_lost(&self) -> Result<bool> {
-        Ok(!self.index_exists() && self.mark(HAS_INDEX)?.is_some())
+        Ok(!self.index_exists() && self.meta(HAS_INDEX)?.is_some())
     }
 
     /// Indexes one bounded batch, if that is worth it and no other process is at it.
@@ -149,7 +152,7 @@ impl Store {
 
     /// For a command that is about to search: it sees every episode afterwards.
     pub fn catch_up_index(&self) -> Result<()> {
-        if self.index_exists() && or_damaged(|| self.query_index(&[0], &["a".into()], 1)).is_err() {
+        if self.index_exists() && or_damaged(|| self.query_index(&[ProjectId::UNKNOWN], &["a".into()], 1)).is_err() {
             self.discard_index()?;
         }
         if self.count_stale(STALE_PROPOSED + 1)? > STALE_PROPOSED || self.index_is_lost()? {
@@ -170,14 +173,15 @@ impl Store {
 
     /// `None` if another process has it for longer than `patience`.
     fn index_writer(&self, patience: Duration) -> Result<Option<IndexWriter>> {
-        let is_sound = || self.index_exists() && or_damaged(|| self.query_index(&[0], &["a".into()], 1)).is_ok();
+        let is_sound =
+            || self.index_exists() && or_damaged(|| self.query_index(&[ProjectId::UNKNOWN], &["a".into()], 1)).is_ok();
         if !is_sound() {
             // In this order, a crash between the two leaves nothing unindexed. Under the store's lock, two processes do
             // not both start an index.
             self.write(|| {
                 self.run("DELETE FROM stale", [])?;
                 self.run("INSERT INTO stale (episode) SELECT id FROM episodes", [])?;
-                self.set_mark(HAS_INDEX, 1, None)
+                self.set_meta(HAS_INDEX, 1, None)
             })?;
             self.write(|| match self.index_folder().filter(|_| !is_sound()) {
                 Some(folder) => {
@@ -210,21 +214,23 @@ impl Store {
 
     /// False once it has caught up. Waiting for none to be left would never end beside a busy agent.
     fn index_batch(&self, writer: &mut IndexWriter, limit: u32) -> Result<bool> {
-        let stale: Vec<(Id, Id)> = self
-            .all("SELECT id, episode FROM stale ORDER BY id LIMIT ?", [limit], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let stale: Vec<(i64, EpisodeId)> =
+            self.all("SELECT id, episode FROM stale ORDER BY id LIMIT ?", [limit], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
         let Some(&(last, _)) = stale.last() else { return Ok(false) };
         let is_full = stale.len() == limit as usize;
-        let ids: std::collections::BTreeSet<Id> = stale.into_iter().map(|(_, id)| id).collect();
+        let ids: std::collections::BTreeSet<EpisodeId> = stale.into_iter().map(|(_, id)| id).collect();
         let has_documents = !writer.index().searchable_segment_ids()?.is_empty();
         for &id in ids.iter().filter(|_| has_documents) {
-            writer.delete_term(Term::from_field_i64(ID, id));
+            writer.delete_term(Term::from_field_i64(ID, id.0));
         }
         for id in ids {
             if let Some(episode) = self.episode(id)? {
                 let tokens: Vec<String> =
                     terms(&episode.searchable_text()).iter().map(|term| token(episode.project, term)).collect();
                 let mut document = TantivyDocument::new();
-                document.add_i64(ID, id);
+                document.add_i64(ID, id.0);
                 document.add_text(TERMS, tokens.join(" "));
                 writer.add_document(document)?;
             }

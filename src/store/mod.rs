@@ -7,8 +7,9 @@ mod error;
 mod facts;
 pub mod faults;
 mod forget;
+mod ids;
 mod index;
-mod marks;
+mod meta;
 mod network;
 mod pages;
 mod projects;
@@ -23,28 +24,30 @@ mod vectors;
 use std::cell::{Cell, OnceCell};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use advice::{AdviceKind, AdviceResult, Impact};
+pub use advice::{AdviceKind, AdviceResult};
 use anyhow::{Context, Result, bail, ensure};
 pub use episodes::Lookup;
 pub use error::{Newer, describe, is_busy, is_down, is_ruined};
 use error::{Unreadable, failure};
 pub use facts::Fact;
 pub use forget::Quotes;
-pub use marks::Mark;
+pub use meta::Meta;
 pub use projects::{Owner, ProjectRow};
 pub use repair::Salvage;
 use rusqlite::config::DbConfig;
 use rusqlite::ffi::{SQLITE_BUSY, SQLITE_CORRUPT};
 use rusqlite::{Connection, OpenFlags, Params, Row};
 use serde::de::DeserializeOwned;
-pub use steps::{Activity, TICKS};
+pub use steps::Activity;
 #[cfg(feature = "semantic")]
 pub use vectors::{Topic, Vectors};
 
-use crate::home::create_private_dir;
-use crate::project::inode;
+use crate::rules::Rules;
+use crate::support::home::{append_privately, create_private_dir};
+use crate::support::paths::inode;
 
 /// Only ever add to this list: a store's format is the number of these that it has had.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
@@ -52,18 +55,21 @@ pub const DATABASE: &str = "memory.db";
 pub const SEMANTIC_FOLDER: &str = "semantic";
 /// The first process to open the store reads the whole write-ahead log, so a long one slows every hook.
 const LOG_LIMIT: u64 = 192 << 10;
-const HOOK_PATIENCE: Duration = Duration::from_millis(150);
-const COMMAND_PATIENCE: Duration = Duration::from_secs(10);
+const BRIEF_WAIT: Duration = Duration::from_millis(150);
+const LONG_WAIT: Duration = Duration::from_secs(10);
 
 /// How long to wait for another process's lock.
 #[derive(Clone, Copy)]
-pub enum Patience {
-    Hook,
-    Command,
+pub enum LockWait {
+    /// An agent is waiting.
+    Brief,
+    Long,
 }
 
 pub struct Store {
     db: Connection,
+    /// Their secret rules apply to what the store itself writes: names, and records that it redacts again.
+    pub rules: Arc<Rules>,
     /// `None` for a store that lives in memory.
     folder: Option<PathBuf>,
     deadline: Option<Instant>,
@@ -78,16 +84,18 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(folder: &Path, patience: Patience) -> Result<Self> {
+    pub fn open(folder: &Path, wait: LockWait, rules: &Arc<Rules>) -> Result<Self> {
         let file = folder.join(DATABASE);
         let open = || {
             ensure!(!repair::is_in_repair(folder), failure(SQLITE_BUSY, "it is being repaired"));
             if !file.exists() {
                 create_private_dir(folder)?;
+                // SQLite gives its other files the permissions of this one.
+                append_privately(&file)?;
             }
             let flags =
                 OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-            Self::prepare(Connection::open_with_flags(&file, flags)?, Some(folder.to_owned()), patience)
+            Self::prepare(Connection::open_with_flags(&file, flags)?, Some(folder.to_owned()), wait, rules)
         };
         open().with_context(|| format!("cannot open the store {}", file.display()))
     }
@@ -96,19 +104,20 @@ impl Store {
         self.folder.is_some()
     }
 
-    pub fn in_memory() -> Result<Self> {
-        Self::prepare(Connection::open_in_memory()?, None, Patience::Command)
+    pub fn in_memory(rules: &Arc<Rules>) -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?, None, LockWait::Long, rules)
     }
 
     /// For reading: a missing store reads as an empty one, and is not created.
-    pub fn open_or_empty(folder: &Path, patience: Patience) -> Result<Self> {
-        if folder.join(DATABASE).exists() { Self::open(folder, patience) } else { Self::in_memory() }
+    pub fn open_or_empty(folder: &Path, wait: LockWait, rules: &Arc<Rules>) -> Result<Self> {
+        if folder.join(DATABASE).exists() { Self::open(folder, wait, rules) } else { Self::in_memory(rules) }
     }
 
-    fn new(db: Connection, folder: Option<PathBuf>, patience: Patience) -> Self {
+    fn new(db: Connection, folder: Option<PathBuf>, wait: LockWait, rules: &Arc<Rules>) -> Self {
         Self {
             db,
-            deadline: matches!(patience, Patience::Hook).then(|| Instant::now() + HOOK_PATIENCE),
+            rules: rules.clone(),
+            deadline: matches!(wait, LockWait::Brief).then(|| Instant::now() + BRIEF_WAIT),
             index: OnceCell::new(),
             inode: folder.as_ref().map_or(0, |folder| inode(&folder.join(DATABASE))),
             folder,
@@ -118,15 +127,15 @@ impl Store {
         }
     }
 
-    fn prepare(db: Connection, folder: Option<PathBuf>, patience: Patience) -> Result<Self> {
+    fn prepare(db: Connection, folder: Option<PathBuf>, wait: LockWait, rules: &Arc<Rules>) -> Result<Self> {
         let is_on_network = folder.as_deref().is_some_and(network::is_on_network);
-        let mut store = Self::new(db, folder, patience);
+        let mut store = Self::new(db, folder, wait, rules);
         // Closing would otherwise sync to disk on every call.
         store.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let started = Instant::now();
         // While a store is being created, SQLite can report a lock without waiting for it.
         while let Err(error) = store.migrate(is_on_network) {
-            if !is_busy(&error) || store.patience().is_zero() || started.elapsed() > COMMAND_PATIENCE {
+            if !is_busy(&error) || store.time_left().is_zero() || started.elapsed() > LONG_WAIT {
                 return Err(error);
             }
             std::thread::sleep(Duration::from_millis(2));
@@ -139,7 +148,7 @@ impl Store {
 
     /// For a hook that is about to take another event. False if a repair or the user has replaced the file meanwhile.
     pub fn renew(&mut self) -> bool {
-        self.deadline = self.deadline.map(|_| Instant::now() + HOOK_PATIENCE);
+        self.deadline = self.deadline.map(|_| Instant::now() + BRIEF_WAIT);
         !self.is_upgrading && self.is_current()
     }
 
@@ -147,19 +156,19 @@ impl Store {
         self.folder.as_ref().is_none_or(|folder| inode(&folder.join(DATABASE)) == self.inode)
     }
 
-    fn patience(&self) -> Duration {
-        self.deadline.map_or(COMMAND_PATIENCE, |deadline| deadline.saturating_duration_since(Instant::now()))
+    fn time_left(&self) -> Duration {
+        self.deadline.map_or(LONG_WAIT, |deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
     fn wait_for_locks(&self) -> Result<()> {
-        Ok(self.db.busy_timeout(self.patience())?)
+        Ok(self.db.busy_timeout(self.time_left())?)
     }
 
     /// Runs a statement that needs the write lock. SQLite's own waits grow to 100 ms, and busy hooks would take the lock
     /// in every gap.
     fn seize(&self, sql: &str) -> Result<()> {
-        let end = Instant::now() + self.patience();
-        self.db.busy_timeout(self.patience().min(Duration::from_millis(3)))?;
+        let end = Instant::now() + self.time_left();
+        self.db.busy_timeout(self.time_left().min(Duration::from_millis(3)))?;
         loop {
             match self.db.execute_batch(sql).map_err(anyhow::Error::from) {
                 Err(error) if is_busy(&error) && Instant::now() < end => std::thread::sleep(Duration::from_micros(200)),
@@ -249,7 +258,7 @@ impl Store {
     /// Moves everything into the database file, so that a copy of that alone is whole.
     pub fn checkpoint(&self) -> Result<()> {
         if self.log_length() > 0 {
-            self.db.busy_timeout(self.patience().min(HOOK_PATIENCE))?;
+            self.db.busy_timeout(self.time_left().min(BRIEF_WAIT))?;
             self.truncate_log()?;
         }
         Ok(())
@@ -257,8 +266,8 @@ impl Store {
 
     /// SQLite does not wait for another process that is doing the same.
     fn empty_log(&self) -> Result<bool> {
-        let end = Instant::now() + self.patience();
-        self.db.busy_timeout(self.patience().min(Duration::from_millis(20)))?;
+        let end = Instant::now() + self.time_left();
+        self.db.busy_timeout(self.time_left().min(Duration::from_millis(20)))?;
         while !self.truncate_log()? {
             if Instant::now() > end {
                 return Ok(false);
@@ -297,7 +306,7 @@ impl Store {
             return Ok(serde_json::from_str(json)?);
         }
         let mut record = serde_json::from_str(json)?;
-        crate::privacy::record::redact(&mut record);
+        crate::privacy::record::redact(&mut record, &self.rules);
         Ok(serde_json::from_value(record)?)
     }
 

@@ -7,12 +7,14 @@ use anyhow::Result;
 use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Mark, Store};
-use crate::clock::Time;
-use crate::episode::Id;
+use super::Store;
+use super::meta::Meta;
+use crate::model::{CheckoutId, ProjectId};
 use crate::privacy::{REDACTED, redact};
-use crate::project::{Project, Stamp, created_at, inode, was_restarted_after};
-use crate::text::file_name;
+use crate::support::clock::Time;
+use crate::support::paths::{created_at, inode};
+use crate::support::project::{Project, Stamp, was_restarted_after};
+use crate::support::text::file_name;
 
 /// How many other checkouts of a project are looked at for a change of remote.
 const SIBLINGS: u32 = 16;
@@ -29,9 +31,9 @@ pub struct ProjectRow {
 /// Whose a new record is.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Owner {
-    pub project: Id,
+    pub project: ProjectId,
     /// 0 for a record that was imported into a project with no checkout at hand.
-    pub checkout: Id,
+    pub checkout: CheckoutId,
 }
 
 /// A checkout as it was last seen. `forget` may have taken its names.
@@ -56,7 +58,7 @@ impl Checkout {
     }
 
     /// Whether it is still in the right project, now that its remote leads to `by_remote`.
-    fn stays(&self, now: &Project, by_remote: Option<Id>) -> bool {
+    fn stays(&self, now: &Project, by_remote: Option<ProjectId>) -> bool {
         match now.remote {
             Some(_) => by_remote == Some(self.owner.project),
             // A folder that was deleted has not lost its remote.
@@ -81,7 +83,7 @@ impl Store {
     /// The one that was last seen in this folder, unless another has taken its place; or else one that has moved here.
     fn checkout_of(&self, now: &Project) -> Result<Option<Checkout>> {
         let folder = now.main.to_string_lossy();
-        if let Some(id) = self.mark(Mark::Alias(&folder))?
+        if let Some(id) = self.meta(Meta::Alias(&folder))?
             && let Some(known) = self.checkouts("checkouts.id = ?", [id])?.pop()
             && (known.folder.as_deref().is_none_or(|own| own == folder) || known.stamp.is_unknown() && known.is_gone())
             && self.is_still_in_its_folder(&known, now)?
@@ -115,20 +117,19 @@ impl Store {
         Ok(has_same_remote || known.remote.is_none() || is_older)
     }
 
-    fn project_with(&self, remote: Option<&str>) -> Result<Option<Id>> {
-        let Some(id) = remote.map(|remote| self.mark(Mark::Alias(remote))).transpose()?.flatten() else {
+    fn project_with(&self, remote: Option<&str>) -> Result<Option<ProjectId>> {
+        let Some(id) = remote.map(|remote| self.meta(Meta::Alias(remote))).transpose()?.flatten() else {
             return Ok(None);
         };
         let sql = "SELECT id FROM projects WHERE id = ? AND (remote = ? OR instr(remote, ?) OR name = '')";
         self.one(sql, params![id, remote, REDACTED])
     }
 
-    /// 0, which no record has, for a project that the store has never seen.
-    pub fn find_project(&self, project: &Project) -> Result<Id> {
+    pub fn find_project(&self, project: &Project) -> Result<ProjectId> {
         let by_folder = || Ok(self.checkout_of(project)?.filter(|known| known.stays(project, None)));
         match self.project_with(project.remote.as_deref())? {
             Some(id) => Ok(id),
-            None => by_folder().map(|known| known.map_or(0, |known| known.owner.project)),
+            None => by_folder().map(|known| known.map_or(ProjectId::UNKNOWN, |known| known.owner.project)),
         }
     }
 
@@ -177,8 +178,8 @@ impl Store {
         let (checkout, old_folder) = known.map(|known| (known.owner.checkout, known.folder)).unzip();
         let row = params![checkout, id, folder, stamp.born, stamp.inode, stamp.kept];
         self.run("REPLACE INTO checkouts VALUES (?, ?, ?, ?, ?, ?)", row)?;
-        let owner = Owner { project: id, checkout: self.db.last_insert_rowid() };
-        self.set_mark(Mark::Alias(&folder), owner.checkout, None)?;
+        let owner = Owner { project: id, checkout: CheckoutId(self.db.last_insert_rowid()) };
+        self.set_meta(Meta::Alias(&folder), owner.checkout.0, None)?;
         let root = self.project(id)?.root.filter(|root| Some(root) != old_folder.flatten().as_ref());
         let root = root.or(Some(folder.into()));
         self.name_project(id, &ProjectRow { name: project.name(), root, remote: project.remote.clone() })?;
@@ -191,26 +192,29 @@ impl Store {
             return self.add_project(&Project { main: root.into(), ..Project::default() });
         }
         let project = match self.project_with(named.remote.as_deref())? {
-            Some(id) if !self.project(id)?.name.is_empty() => return Ok(Owner { project: id, checkout: 0 }),
+            Some(id) if !self.project(id)?.name.is_empty() => {
+                return Ok(Owner { project: id, checkout: CheckoutId(0) });
+            }
             Some(id) => id,
             None => self.new_project()?,
         };
-        self.name_project(project, named).map(|()| Owner { project, checkout: 0 })
+        self.name_project(project, named).map(|()| Owner { project, checkout: CheckoutId(0) })
     }
 
-    fn new_project(&self) -> Result<Id> {
-        self.run("INSERT INTO projects (name) VALUES ('')", []).map(|_| self.db.last_insert_rowid())
+    fn new_project(&self) -> Result<ProjectId> {
+        self.run("INSERT INTO projects (name) VALUES ('')", []).map(|_| ProjectId(self.db.last_insert_rowid()))
     }
 
-    fn name_project(&self, id: Id, ProjectRow { name, root, remote }: &ProjectRow) -> Result<()> {
-        let row = params![redact(name), root, remote.as_deref().map(redact), id];
+    fn name_project(&self, id: ProjectId, ProjectRow { name, root, remote }: &ProjectRow) -> Result<()> {
+        let row =
+            params![redact(name, &self.rules), root, remote.as_deref().map(|remote| redact(remote, &self.rules)), id];
         self.run("UPDATE projects SET name = ?, root = ?, remote = ? WHERE id = ?", row)?;
-        remote.iter().try_for_each(|remote| self.set_mark(Mark::Alias(remote), id, None))
+        remote.iter().try_for_each(|remote| self.set_meta(Meta::Alias(remote), id.0, None))
     }
 
     /// A renamed remote and a template's clone that gets its own look alike, so a checkout takes along just what it learned.
-    fn move_checkout(&self, Owner { project: from, checkout }: Owner, into: Option<Id>) -> Result<Id> {
-        let other = self.checkouts("project = ? AND checkouts.id != ?", [from, checkout])?.pop();
+    fn move_checkout(&self, Owner { project: from, checkout }: Owner, into: Option<ProjectId>) -> Result<ProjectId> {
+        let other = self.checkouts("project = ? AND checkouts.id != ?", params![from, checkout])?.pop();
         let into = match into {
             Some(into) => into,
             None if other.is_none() => return Ok(from),
@@ -233,16 +237,16 @@ impl Store {
             Some(other) => self.run("UPDATE projects SET root = ? WHERE id = ?", params![other.folder, from])?,
             None => self.run("DELETE FROM projects WHERE id = ?", [from])?,
         };
-        self.set_mark(Mark::Joined(into), from, None)?;
+        self.set_meta(Meta::Joined(into), from.0, None)?;
         // They are kept by project.
         self.discard_vectors().map(|()| into)
     }
 
     /// This project, and those that a checkout came to it from.
-    pub(super) fn lineage(&self, project: Id) -> Result<Vec<Id>> {
+    pub(super) fn lineage(&self, project: ProjectId) -> Result<Vec<ProjectId>> {
         let mut lineage = vec![project];
         while let Some(from) =
-            self.mark(Mark::Joined(lineage[lineage.len() - 1]))?.filter(|from| !lineage.contains(from))
+            self.meta(Meta::Joined(lineage[lineage.len() - 1]))?.map(ProjectId).filter(|from| !lineage.contains(from))
         {
             lineage.push(from);
         }
@@ -258,20 +262,20 @@ impl Store {
              WHERE projects.id NOT IN (SELECT project FROM checkouts) GROUP BY projects.id",
         )?;
         for known in self.checkouts("true ORDER BY checkouts.id", [])? {
-            let names = [(known.folder, known.owner.checkout), (known.remote, known.owner.project)];
+            let names = [(known.folder, known.owner.checkout.0), (known.remote, known.owner.project.0)];
             for (name, id) in names.iter().filter_map(|(name, id)| Some((name.as_ref()?, *id))) {
-                self.set_mark(Mark::Alias(name), id, None)?;
+                self.set_meta(Meta::Alias(name), id, None)?;
             }
         }
         Ok(())
     }
 
-    pub fn project(&self, id: Id) -> Result<ProjectRow> {
+    pub fn project(&self, id: ProjectId) -> Result<ProjectRow> {
         let read = |row: &rusqlite::Row| Ok(ProjectRow { name: row.get(0)?, root: row.get(1)?, remote: row.get(2)? });
         Ok(self.all("SELECT name, root, remote FROM projects WHERE id = ?", [id], read)?.pop().unwrap_or_default())
     }
 
-    pub fn project_ids(&self) -> Result<Vec<Id>> {
+    pub fn project_ids(&self) -> Result<Vec<ProjectId>> {
         self.all("SELECT id FROM projects", [], |row| Ok(row.get(0)?))
     }
 }

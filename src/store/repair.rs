@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::config::DbConfig;
@@ -11,16 +12,17 @@ use rusqlite::{Connection, params_from_iter};
 use serde::Serialize;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::error::{failure, is_busy};
+use super::meta::Meta;
 use super::pages::Pages;
-use super::{DATABASE, HOOK_PATIENCE, Mark, Patience, Store, failure, is_busy};
-use crate::audit::Entry;
-use crate::clock::Time;
-use crate::episode::{Episode, Id};
-use crate::home::{remove_if_present, replace_file};
-use crate::key::Key;
-use crate::observe::Step;
+use super::{BRIEF_WAIT, DATABASE, LockWait, Store};
+use crate::guard::audit::Entry;
+use crate::model::{Episode, EpisodeId, ProjectId, Step, StepId, Thread};
 use crate::privacy::{Syntax, secrets_in};
-use crate::thread::Thread;
+use crate::rules::Rules;
+use crate::support::clock::Time;
+use crate::support::home::{remove_if_present, replace_file};
+use crate::support::key::Key;
 
 const SET_ASIDE: &str = "ruined-";
 /// Locked while a repair runs.
@@ -63,12 +65,12 @@ impl Store {
         let orphans = "SELECT id FROM episodes WHERE project NOT IN (SELECT id FROM projects)";
         self.all::<()>(orphans, [], |_| bail!("its project is gone"))?;
         // A column may have lost its name.
-        self.episode(0)
-            .and(self.steps(Key::default(), 0..0, 0))
+        self.episode(EpisodeId::UNSAVED)
+            .and(self.steps(Key::default(), StepId::FIRST..StepId::FIRST, 0))
             .and(self.thread(Key::default()))
-            .and(self.facts(0, 0))?;
+            .and(self.facts(ProjectId::UNKNOWN, 0))?;
         self.ensure_all_was_read()?;
-        self.rehearse(|| self.set_mark(Mark::Setting("writable"), 0, None))
+        self.rehearse(|| self.set_meta(Meta::Setting("writable"), 0, None))
     }
 
     pub(super) fn check_pages(&self) -> Result<()> {
@@ -79,12 +81,12 @@ impl Store {
     }
 
     /// The damaged database is kept beside the new one. With `dry_run`, it only counts.
-    pub fn salvage(folder: &Path, now: Time, dry_run: bool) -> Result<Salvage> {
+    pub fn salvage(folder: &Path, now: Time, dry_run: bool, rules: &Arc<Rules>) -> Result<Salvage> {
         let (file, log) = (folder.join(DATABASE), folder.join(format!("{DATABASE}-wal")));
         let _notice = Self::keep_others_out(folder)?;
         let (old, old_log) = (fs::read(&file)?, fs::read(&log).unwrap_or_default());
         let workshop = tempfile::Builder::new().prefix(SET_ASIDE).tempdir_in(folder)?;
-        let store = Self::open(workshop.path(), Patience::Command)?;
+        let store = Self::open(workshop.path(), LockWait::Long, rules)?;
         store.write(|| store.take_rows(&Pages::of(&old, &old_log)))?;
         let count = |rows: &str| store.one(&format!("SELECT count(*) FROM {rows}"), []).map(Option::unwrap_or_default);
         let others = ["episodes WHERE outcome IN ('unsolved', 'task')", "facts", "steps", "audit"].map(count);
@@ -103,7 +105,7 @@ impl Store {
             {
                 replace_file(
                     &salvage.set_aside.with_extension(ending),
-                    if is_redacted { bytes } else { blanked(bytes) },
+                    if is_redacted { bytes } else { blanked(bytes, rules) },
                 )?;
             }
             remove_if_present(&log)?;
@@ -123,7 +125,7 @@ impl Store {
         );
         notice.as_file().lock()?;
         // Those that are opening it finish that, and one that is writing commits. A ruined file has no writer.
-        std::thread::sleep(2 * HOOK_PATIENCE);
+        std::thread::sleep(2 * BRIEF_WAIT);
         let db = Connection::open(folder.join(DATABASE))?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         match db.execute_batch("BEGIN IMMEDIATE; ROLLBACK").map_err(anyhow::Error::from) {
@@ -161,11 +163,11 @@ impl Store {
 }
 
 /// With stars for the secrets in its text, so that all else stays in its place.
-fn blanked(mut bytes: Vec<u8>) -> Vec<u8> {
+fn blanked(mut bytes: Vec<u8>, rules: &Rules) -> Vec<u8> {
     for text in bytes.split_mut(|byte| !(b' '..=b'~').contains(byte)).filter(|text| text.len() > 8) {
         // A record's fields, and the words of a command, are read as if they stood in one line.
         let spaced = String::from_utf8_lossy(text).replace("\",\"", "   ").replace("\\\"", " '");
-        for secret in secrets_in(&spaced, Syntax::Unknown) {
+        for secret in secrets_in(&spaced, Syntax::Unknown, rules) {
             let repeats = spaced.match_indices(&spaced[secret.clone()]).filter(|(_, repeat)| repeat.len() >= 8);
             repeats.map(|(at, repeat)| at..at + repeat.len()).chain([secret]).for_each(|place| text[place].fill(b'*'));
         }
@@ -177,7 +179,7 @@ pub fn is_in_repair(folder: &Path) -> bool {
     fs::File::open(folder.join(NOTICE)).is_ok_and(|notice| notice.try_lock_shared().is_err())
 }
 
-fn fits((table, columns, fewest): &(&str, &str, usize), id: Option<Id>, row: &[Value]) -> bool {
+fn fits((table, columns, fewest): &(&str, &str, usize), id: Option<i64>, row: &[Value]) -> bool {
     let is_whole = |json: &str| match *table {
         "episodes" => serde_json::from_str::<Episode>(json).is_ok_and(|episode| episode.is_whole()),
         "steps" => serde_json::from_str::<Step>(json).is_ok(),

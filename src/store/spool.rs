@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::home::{create_private_dir, replace_file};
-use crate::key::Key;
-use crate::thread::Actor;
+use crate::model::Actor;
+use crate::rules::Rules;
+use crate::support::home::{create_private_dir, files_in, replace_file};
+use crate::support::key::Key;
 
 const LIMIT: usize = 2000;
 
@@ -30,7 +31,7 @@ pub fn put(data: &Path, actor: &Actor, entry: &impl Serialize) -> Result<()> {
 
 /// Oldest first.
 pub fn waiting(data: &Path) -> Vec<PathBuf> {
-    crate::home::files_in(&data.join("spool"), "json")
+    files_in(&data.join("spool"), "json")
 }
 
 pub fn may_be_of(file: &Path, thread: Key) -> bool {
@@ -43,10 +44,10 @@ pub fn read<T: DeserializeOwned>(file: &Path) -> Option<Result<T>> {
     Some(serde_json::from_slice(&fs::read(file).ok()?).context("a step in the spool was damaged, and is lost"))
 }
 
-pub fn redact(data: &Path) -> Result<()> {
+pub fn redact(data: &Path, rules: &Rules) -> Result<()> {
     for file in waiting(data) {
         if let Some(Ok(mut entry)) = read(&file)
-            && crate::privacy::record::redact(&mut entry)
+            && crate::privacy::record::redact(&mut entry, rules)
         {
             replace_file(&file, entry.to_string())?;
         }

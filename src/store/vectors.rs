@@ -9,11 +9,11 @@ use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::network::is_on_network;
-use super::{Patience, Store};
-use crate::clock::Time;
-use crate::episode::{Episode, Id};
-use crate::home::create_private_dir;
-use crate::terms::dot;
+use super::{LockWait, Store};
+use crate::model::{Episode, EpisodeId, ProjectId};
+use crate::support::clock::Time;
+use crate::support::home::create_private_dir;
+use crate::support::terms::dot;
 
 const SCHEMA: &str = "
     PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
@@ -25,7 +25,7 @@ const SCHEMA: &str = "
 pub struct Topic {
     pub label: String,
     /// The most central first.
-    pub members: Vec<Id>,
+    pub members: Vec<EpisodeId>,
     pub last_seen: Time,
     pub centre: Vec<f32>,
     /// The cosine distance from the centre within which 95% of its members lie.
@@ -45,18 +45,18 @@ pub struct Vectors {
     embedder: &'static str,
 }
 
-fn vector(row: &Row) -> Result<(Id, Vec<i8>)> {
+fn vector(row: &Row) -> Result<(EpisodeId, Vec<i8>)> {
     Ok((row.get(0)?, row.get_ref(1)?.as_blob()?.iter().map(|&byte| byte as i8).collect()))
 }
 
 impl Store {
     /// The episodes that are worth a vector, oldest first.
-    pub fn settled_after(&self, id: Id, limit: u32) -> Result<Vec<Episode>> {
+    pub fn settled_after(&self, id: EpisodeId, limit: u32) -> Result<Vec<Episode>> {
         let sql = "SELECT id FROM episodes NOT INDEXED WHERE id > ? AND outcome != 'unsolved' ORDER BY id LIMIT ?";
         self.episodes(self.all(sql, params![id, limit], |row| Ok(row.get(0)?))?)
     }
 
-    pub fn episode_ids(&self) -> Result<HashSet<Id>> {
+    pub fn episode_ids(&self) -> Result<HashSet<EpisodeId>> {
         Ok(self.all("SELECT id FROM episodes", [], |row| Ok(row.get(0)?))?.into_iter().collect())
     }
 }
@@ -65,10 +65,10 @@ impl Vectors {
     pub fn open(folder: &Path, embedder: &'static str) -> Result<Self> {
         create_private_dir(folder)?;
         let db = Connection::open(folder.join("vectors.db"))?;
-        db.busy_timeout(super::HOOK_PATIENCE)?;
+        db.busy_timeout(super::BRIEF_WAIT)?;
         db.pragma_update(None, "journal_mode", if is_on_network(folder) { "DELETE" } else { "WAL" })?;
         db.execute_batch(SCHEMA)?;
-        Ok(Self { store: Store::new(db, None, Patience::Hook), embedder })
+        Ok(Self { store: Store::new(db, None, LockWait::Brief, &Default::default()), embedder })
     }
 
     /// `result`, unless a damaged row was passed over on the way to it.
@@ -80,12 +80,12 @@ impl Vectors {
         self.store.check_pages()
     }
 
-    pub fn last(&self) -> Result<Id> {
-        Ok(self.store.one("SELECT max(episode) FROM vectors WHERE embedder = ?", [self.embedder])?.unwrap_or(0))
+    pub fn last(&self) -> Result<EpisodeId> {
+        Ok(self.store.one("SELECT max(episode) FROM vectors WHERE embedder = ?", [self.embedder])?.unwrap_or_default())
     }
 
     /// Each is an episode, its project and its vector.
-    pub fn add(&self, batch: &[(Id, Id, Vec<i8>)]) -> Result<()> {
+    pub fn add(&self, batch: &[(EpisodeId, ProjectId, Vec<i8>)]) -> Result<()> {
         self.store.write(|| {
             batch.iter().try_for_each(|(episode, project, vector)| {
                 let bytes: Vec<u8> = vector.iter().map(|&value| value as u8).collect();
@@ -96,50 +96,55 @@ impl Vectors {
         })
     }
 
-    pub fn after(&self, project: Id, id: Id, limit: u32) -> Result<Vec<(Id, Vec<i8>)>> {
+    pub fn after(&self, project: ProjectId, id: EpisodeId, limit: u32) -> Result<Vec<(EpisodeId, Vec<i8>)>> {
         let sql = "SELECT episode, vector FROM vectors WHERE embedder = ? AND project = ? AND episode > ? ORDER BY episode LIMIT ?";
         self.store.all(sql, params![self.embedder, project, id, limit], vector)
     }
 
     /// Oldest first.
-    pub fn latest(&self, project: Id, limit: u32) -> Result<Vec<(Id, Vec<i8>)>> {
+    pub fn latest(&self, project: ProjectId, limit: u32) -> Result<Vec<(EpisodeId, Vec<i8>)>> {
         let sql = "SELECT * FROM (SELECT episode, vector FROM vectors WHERE embedder = ? AND project = ? ORDER BY episode DESC LIMIT ?) ORDER BY episode";
         self.store.all(sql, params![self.embedder, project, limit], vector)
     }
 
     /// The last episode in the project's HNSW index.
-    pub fn indexed(&self, project: Id) -> Result<Id> {
+    pub fn indexed(&self, project: ProjectId) -> Result<EpisodeId> {
         Ok(self
             .store
             .one("SELECT indexed FROM projects WHERE project = ? AND embedder = ?", params![project, self.embedder])?
-            .unwrap_or(0))
+            .unwrap_or_default())
     }
 
     /// Runs `write_index` under this database's lock, so that it has one writer at a time.
-    pub fn set_indexed(&self, project: Id, last: Id, write_index: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn set_indexed(
+        &self,
+        project: ProjectId,
+        last: EpisodeId,
+        write_index: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let sql = "INSERT INTO projects VALUES (?1, ?2, ?3, NULL) ON CONFLICT DO UPDATE SET indexed = ?3";
         self.store
             .write(|| write_index().and_then(|()| self.store.run(sql, params![project, self.embedder, last]).map(drop)))
     }
 
     /// With the ids of the episodes that were clustered to find them.
-    pub fn topics(&self, project: Id) -> Result<(Vec<Topic>, RangeInclusive<Id>)> {
+    pub fn topics(&self, project: ProjectId) -> Result<(Vec<Topic>, RangeInclusive<EpisodeId>)> {
         let sql = "SELECT topics FROM projects WHERE project = ? AND embedder = ? AND topics IS NOT NULL";
         Ok(self
             .store
             .all(sql, params![project, self.embedder], |row| self.store.body(row, 0))?
             .pop()
-            .unwrap_or((Vec::new(), 0..=0)))
+            .unwrap_or((Vec::new(), EpisodeId::UNSAVED..=EpisodeId::UNSAVED)))
     }
 
-    pub fn set_topics(&self, project: Id, topics: &[Topic], clustered: RangeInclusive<Id>) -> Result<()> {
+    pub fn set_topics(&self, project: ProjectId, topics: &[Topic], clustered: RangeInclusive<EpisodeId>) -> Result<()> {
         let sql = "INSERT INTO projects VALUES (?1, ?2, 0, ?3) ON CONFLICT DO UPDATE SET topics = ?3";
         self.store.run(sql, params![project, self.embedder, serde_json::to_string(&(topics, clustered))?]).map(drop)
     }
 
     /// Erases, for every embedder, the vectors of all other episodes and their projects' topics. Returns those projects.
-    pub fn retain(&self, episodes: &HashSet<Id>) -> Result<BTreeSet<Id>> {
-        let mut gone: Vec<(String, Id, Id)> =
+    pub fn retain(&self, episodes: &HashSet<EpisodeId>) -> Result<BTreeSet<ProjectId>> {
+        let mut gone: Vec<(String, EpisodeId, ProjectId)> =
             self.store.all("SELECT embedder, episode, project FROM vectors", [], |row| {
                 Ok((row.get(0)?, row.get(1)?, row.get(2)?))
             })?;

@@ -1,8 +1,6 @@
 //! Each client's payloads and replies.
 
-use onceburned::client::Client;
-use onceburned::clock::Time;
-use onceburned::event::{Action, End, Kind};
+use onceburned::{Action, Client, End, EventKind, Time};
 use serde_json::{Value, json};
 
 use crate::sandbox::*;
@@ -51,13 +49,15 @@ fn every_captured_payload_gives_the_right_event() {
             payload["transcript_path"] = Value::Null;
             let found = match client.event(&payload, Time(0)).unwrap().map(|event| event.kind) {
                 None => "ignored",
-                Some(Kind::Start { .. }) => "start",
-                Some(Kind::Prompt(_)) => "prompt",
-                Some(Kind::Stop) => "stop",
-                Some(Kind::Before(Action::Shell(_))) => "before command",
-                Some(Kind::Before(Action::Edits(_))) => "before edit",
-                Some(Kind::After(Action::Edits(edits), _)) if edits.len() == 1 && !edits[0].new.is_empty() => "edit",
-                Some(Kind::After(_, outcome)) => match outcome.end {
+                Some(EventKind::Start { .. }) => "start",
+                Some(EventKind::Prompt(_)) => "prompt",
+                Some(EventKind::Stop) => "stop",
+                Some(EventKind::Before(Action::Shell(_))) => "before command",
+                Some(EventKind::Before(Action::Edits(_))) => "before edit",
+                Some(EventKind::After(Action::Edits(edits), _)) if edits.len() == 1 && !edits[0].new.is_empty() => {
+                    "edit"
+                }
+                Some(EventKind::After(_, outcome)) => match outcome.end {
                     End::Exit(0) => "exit 0",
                     End::Exit(_) => "exit not 0",
                     End::Unknown => "no exit code",

@@ -1,5 +1,6 @@
 //! The guard. Its commands are only ever sent as text, and never run.
 
+use onceburned::{Event, EventKind, Source, Time};
 use serde_json::{Value, json};
 
 use crate::sandbox::*;
@@ -166,15 +167,16 @@ fn verify_finds_a_changed_removed_or_reordered_entry() {
 
 #[test]
 fn forgetting_and_pruning_leave_a_chain_that_verifies() {
-    use onceburned::clock::{DAY, Time};
-    use onceburned::store::{Patience, Store};
     let sandbox = with_trail();
     assert_has(&sandbox.ok(&["guard", "audit"]), &["deny", "wipe-root-or-home", "falcon"]);
     sandbox.ok(&["forget", "--matching", "falcon", "--yes"]);
     assert_lacks(&sandbox.stored(), &["falcon"]);
     assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 4);
-    let later = Time::now().minus(-200 * DAY);
-    assert!(Store::open(&sandbox.data(), Patience::Command).unwrap().prune(later).unwrap());
+    // A time counts once a later run has agreed that it has come.
+    for days in [200, 202] {
+        let source = Source { at: Time(Time::now().0 + days * DAY), ..Source::new("later", &sandbox.project) };
+        sandbox.memory().handle(Event { source, kind: EventKind::Stop });
+    }
     sandbox.agent().before("rm -rf /");
     assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
 }

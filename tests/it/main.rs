@@ -1,4 +1,4 @@
-//! One test binary, which drives the real program in a scratch home.
+//! One test binary, which drives the real program and the library in a scratch home.
 
 mod clients;
 mod commands;
@@ -6,17 +6,17 @@ mod faults;
 mod guard;
 mod installing;
 mod learning;
+mod library;
 mod memories;
 mod planting;
 mod projects;
-mod properties;
 mod repairing;
-mod rules;
 mod sandbox;
-mod secrets;
 mod seeing;
 #[cfg(feature = "semantic")]
 mod semantic;
 mod sharing;
+mod stories;
+mod syntaxes;
 mod transcripts;
 mod trust;

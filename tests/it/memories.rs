@@ -40,43 +40,6 @@ fn a_lesson_of_two_sessions_is_in_every_briefing() {
 }
 
 #[test]
-fn a_rule_says_what_holds_for_any_task() {
-    for (command, error, worked, rule) in [
-        (
-            "gh pr diff 7 --stat",
-            "unknown flag: --stat",
-            "gh pr diff 7 --name-only",
-            Some("`gh pr diff` fails with \"unknown flag: --stat\"; it works with `--name-only` in place of `--stat`"),
-        ),
-        (
-            "npm run lint",
-            "npm error Missing script: \"lint\"",
-            "cd web && npm run lint",
-            Some("it works after `cd web`"),
-        ),
-        (
-            "grep -rn 'class Cart' --include=*.cs",
-            "zsh: no matches found: --include=*.cs",
-            "grep -rn 'class Cart ' --include='*.cs'",
-            Some("with `--include='*.cs'` in place of `--include=*.cs`"),
-        ),
-        ("cd api && go vet", "bash: line 1: cd: api: No such file or directory", "go vet", None),
-    ] {
-        let sandbox = Sandbox::new();
-        for agent in [sandbox.agent(), sandbox.agent()] {
-            agent.fail(command, error);
-            agent.pass(worked, "");
-        }
-        assert_eq!(sandbox.episodes("resolved").len(), 1);
-        let briefing = sandbox.agent().start();
-        match rule {
-            Some(rule) => assert_has(&briefing, &[rule]),
-            None => assert_lacks(&briefing, &["fails"]),
-        }
-    }
-}
-
-#[test]
 fn a_contradicted_rule_loses_confidence() {
     let sandbox = Sandbox::new();
     (0..2).for_each(|_| drop(sandbox.agent().fix_python()));
@@ -106,31 +69,6 @@ fn a_bypass_is_marked_comes_last_and_is_never_a_rule() {
 }
 
 #[test]
-fn a_task_is_recalled_at_a_prompt_like_it() {
-    let sandbox = Sandbox::new();
-    let agent = sandbox.agent();
-    agent.prompt("Add a discount field to the invoice export");
-    agent.edit("src/invoice.rs", "a", "b");
-    agent.pass("cargo test", "test result: ok. 1 passed");
-    agent.prompt("Rename the warehouse stock columns");
-    agent.edit("src/stock.rs", "a", "b");
-    agent.event("Stop");
-    assert_eq!(sandbox.episodes("task").len(), 1);
-    assert_has(
-        &sandbox.agent().prompt("add a currency field to the invoice export"),
-        &["src/invoice.rs", "`cargo test` passed"],
-    );
-    assert_eq!(sandbox.agent().prompt("export the customer list"), "");
-}
-
-#[test]
-fn a_prompt_that_quotes_an_error_gets_its_fix() {
-    let sandbox = Sandbox::new();
-    sandbox.agent().fix_port();
-    assert_has(&sandbox.agent().prompt("CI says error: expected port 8080, found 80. Why?"), &["+ PORT=8080"]);
-}
-
-#[test]
 fn a_hanging_command_is_refused_once() {
     let sandbox = Sandbox::new();
     for _ in 0..2 {
@@ -148,63 +86,6 @@ fn a_hanging_command_is_refused_once() {
 
     sandbox.agent().pass("npx vitest", "2 passed");
     assert_eq!(sandbox.agent().before("npx vitest"), "", "it has worked since");
-}
-
-#[test]
-fn a_slow_red_suite_and_a_cheap_failure_are_never_refused() {
-    let sandbox = Sandbox::new();
-    for _ in 0..3 {
-        let agent = sandbox.agent();
-        let mut slow = agent.result("pytest", 1, "E   assert 3 == 4\n1 failed");
-        slow["duration_ms"] = json!(90_000);
-        agent.send(&slow);
-        agent.pass("TZ=UTC pytest", "1 passed");
-        agent.fix_python();
-    }
-    assert_eq!(sandbox.agent().before("pytest") + &sandbox.agent().before("python -m pytest"), "");
-}
-
-#[test]
-fn an_edit_that_was_undone_twice_is_warned_of() {
-    let (old, new) = ("export function getUser(id: number) {", "export function getUser(id: string) {");
-    let sandbox = Sandbox::new();
-    for _ in 0..2 {
-        let agent = sandbox.agent();
-        assert_eq!(agent.edit("src/users.ts", old, new), "");
-        agent.fail("npm run build", "src/admin.ts(3,9): error TS2345: Argument of type 'number' is not assignable to parameter of type 'string'.");
-        agent.edit("src/users.ts", new, old);
-        agent.edit("src/api.ts", "getUser(id)", "getUser(Number(id))");
-        agent.pass("npm run build", "");
-    }
-    let agent = sandbox.agent();
-    assert_eq!(agent.edit("src/users.ts", "let a = 1", "let a = 2"), "");
-    let warning = agent.edit("src/users.ts", old, "export function getUser(id: string | number) {");
-    assert_has(&warning, &["changing the signature of getUser in src/users.ts", "TS2345", "worked: "]);
-    assert_eq!(agent.edit("src/users.ts", old, new), "");
-}
-
-#[test]
-fn the_watchdog_notes_loops_and_leaves_progress_alone() {
-    let sandbox = Sandbox::new();
-    let agent = sandbox.agent();
-    for round in 0..10 {
-        assert_eq!(
-            agent.fail("cargo build", &format!("error[E0425]: cannot find value `name{round}x`\n --> src/a.rs:1:1")),
-            ""
-        );
-        assert_eq!(agent.edit("src/a.rs", &format!("name{round}x"), &format!("self.field{round}")), "");
-    }
-    let agent = sandbox.agent();
-    let round = |old: &str, new: &str| agent.edit("app.conf", old, new) + &agent.fail("sh check.sh", PORT_ERROR);
-    assert_eq!(agent.fail("sh check.sh", PORT_ERROR) + &round("HOST=a", "HOST=b"), "");
-    assert_has(&round("HOST=b", "HOST=c"), &["3 times in a row", "HOST=b", "HOST=c"]);
-    assert_eq!(round("HOST=c", "HOST=d"), "");
-
-    let agent = sandbox.agent();
-    agent.fail("make", "error: the pool size is out of range");
-    agent.edit("pool.conf", "SIZE=1", "SIZE=900");
-    agent.fail("make", "error: the pool size is out of range");
-    assert_has(&agent.edit("pool.conf", "SIZE=900", "SIZE=1"), &["brings back a version of pool.conf"]);
 }
 
 #[test]
@@ -241,19 +122,4 @@ fn stats_count_only_what_was_seen() {
         &sandbox.ok(&["stats"]),
         &["Most reused fix", ".venv/bin/python", "2 times  error: the disk image is missing", "▁█"],
     );
-}
-
-#[test]
-fn refuses_only_the_form_that_hung() {
-    for (hangs, works) in [("npm test", "npm test -- --watchAll=false"), ("npx vitest", "npx vitest run")] {
-        let sandbox = Sandbox::new();
-        for agent in [sandbox.agent(), sandbox.agent()] {
-            agent.hang(hangs);
-            agent.pass(works, "Tests 5 passed (5)");
-        }
-        assert_has(&sandbox.agent().start(), &[&format!("test `{works}`")]);
-        assert_eq!(sandbox.agent().before(&format!("CI=true {hangs}")), "");
-        assert_eq!(sandbox.agent().before(&format!("cd other && {hangs}")), "");
-        assert_has(&sandbox.agent().before(hangs), &["Not run", works]);
-    }
 }

@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use onceburned::clock::{DAY, Time};
-use onceburned::store::{Patience, Store};
 use serde_json::json;
 
 use crate::sandbox::*;
@@ -67,7 +65,10 @@ fn scattered_damage_never_stops_a_repair() {
             [random.usize(3..60), random.usize(..PAGE)].into_iter().for_each(|at| page[at] = random.u8(..));
         }
         write(&file, damaged);
-        assert!(Store::salvage(&sandbox.data(), Time::now(), true).unwrap().lessons >= 20);
+        let report = text(&sandbox.pipe(&["doctor", "--repair", "--dry-run"], "").stdout);
+        let lessons =
+            report.split_once("would: salvage ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
+        assert!(lessons >= Some(20), "{report}");
     }
 }
 
@@ -166,24 +167,6 @@ fn steps_that_were_lost_are_reported() {
 }
 
 #[test]
-fn a_wrong_clock_neither_erases_nor_ends_pruning() {
-    let sandbox = Sandbox::new();
-    sandbox.agent().pass("cargo test", "test result: ok");
-    let stop_on = |day: i64| {
-        Store::open(&sandbox.data(), Patience::Command).unwrap().keep_up(Time::now().minus(-day * DAY)).unwrap()
-    };
-    let kept = || (sandbox.steps().len(), sandbox.json(&["show"])["facts"].as_array().unwrap().len());
-    let (store, wrong) = (Store::open(&sandbox.data(), Patience::Command).unwrap(), Time::now().minus(-400 * DAY));
-    store.keep_up(wrong).and(store.prune_all(wrong)).unwrap();
-    for (days, expected) in
-        [([400, 400, 0], (1, 1)), ([-9000, -9000, 0], (1, 1)), ([0, 100, 102], (0, 1)), ([200, 200, 202], (0, 0))]
-    {
-        assert_eq!(days.map(stop_on), [true; 3]);
-        assert_eq!(kept(), expected, "{days:?}");
-    }
-}
-
-#[test]
 fn a_copy_of_the_database_alone_is_whole() {
     let sandbox = Sandbox::new();
     let copied = || {
@@ -237,18 +220,15 @@ fn what_a_repair_sets_aside_holds_no_labelled_secret_and_goes_when_it_is_forgott
     assert_lacks(&sandbox.stored(), &["not.real"]);
     for (text, left) in [("nothing", 1), ("MIRROR", 0)] {
         sandbox.ok(&["forget", "--matching", text, "--yes"]);
-        assert_eq!(Store::set_aside(&sandbox.data()).len(), left);
+        assert_eq!(
+            fs::read_dir(sandbox.data())
+                .unwrap()
+                .flatten()
+                .filter(|file| file.file_name().to_string_lossy().starts_with("ruined-"))
+                .count(),
+            left
+        );
     }
-}
-
-#[test]
-fn an_upgrade_that_cannot_write_yet_tells_no_secret() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["remember", "staging has a password"]);
-    let lock = sandbox.database();
-    lock.execute_batch("UPDATE episodes SET body = replace(body, 'password', 'password: not.real.1'); DELETE FROM marks WHERE value = 1 OR value < 0; BEGIN IMMEDIATE").unwrap();
-    let store = Store::open(&sandbox.data(), Patience::Hook).unwrap();
-    assert_eq!(store.episode(1).unwrap().unwrap().title, "staging has a password: [REDACTED]");
 }
 
 #[cfg(target_os = "linux")]

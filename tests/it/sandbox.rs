@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use onceburned::{Home, Memory};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_onceburned");
+pub const DAY: i64 = 24 * 3600 * 1000;
 pub const PORT_ERROR: &str = "checking port\nerror: expected port 8080, found 80";
 
 pub struct Sandbox {
@@ -67,6 +69,10 @@ impl Sandbox {
 
     pub fn data(&self) -> PathBuf {
         self.home.join("memory")
+    }
+
+    pub fn memory(&self) -> Memory {
+        Memory::open(Home { user: self.home.clone(), data: self.data(), config: self.data() }).unwrap()
     }
 
     pub fn database(&self) -> rusqlite::Connection {

@@ -27,7 +27,10 @@ struct Run {
 fn judges_the_output_of_real_toolchains() {
     let sandbox = Sandbox::new();
     let words = |text: &str| {
-        onceburned::terms::words(text).filter(|word| word.parse::<u32>().is_err()).collect::<Vec<_>>().join(" ")
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty() && word.parse::<u32>().is_err())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let mut count = 0;
     for file in std::fs::read_dir(fixture("output")).unwrap() {

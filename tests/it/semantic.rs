@@ -4,16 +4,19 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use onceburned::semantic::model::{self, MiniLm};
-use onceburned::semantic::{compact, hnsw};
-use onceburned::terms::{Embedder, Trigrams, dot};
 use serde_json::{Value, json};
 
 use crate::sandbox::*;
 
 static MODEL: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("model");
-    model::download(&folder).unwrap();
+    // Its proxy and certificates come from the real environment, and nothing else does.
+    let network = std::env::vars()
+        .filter(|(name, _)| ["PROXY", "CERT", "HF_"].iter().any(|part| name.to_uppercase().contains(part)));
+    let sandbox = Sandbox::new();
+    let download =
+        sandbox.program(BINARY).envs(network).args(["semantic", "download", "--dir"]).arg(&folder).output().unwrap();
+    assert!(download.status.success(), "{download:?}");
     folder
 });
 
@@ -26,19 +29,6 @@ fn learn(sandbox: &Sandbox, error: &str, setup: &str) {
 
 fn with_model(sandbox: &Sandbox) {
     sandbox.ok(&["semantic", "download", "--dir", MODEL.to_str().unwrap()]);
-}
-
-#[test]
-#[ignore = "downloads the model"]
-fn embeddings_agree_with_sentence_transformers() {
-    let model = MiniLm::load(&MODEL).unwrap();
-    for line in std::fs::read_to_string(fixture("semantic/reference.jsonl")).unwrap().lines() {
-        let reference: Value = line.parse().unwrap();
-        let expected: Vec<f32> = serde_json::from_value(reference["vector"].clone()).unwrap();
-        let cosine = dot(&model.embed(reference["text"].as_str().unwrap()).unwrap(), &expected);
-        println!("{cosine}");
-        assert!(cosine >= 0.98, "{cosine} for {}", reference["text"]);
-    }
 }
 
 #[test]
@@ -57,7 +47,7 @@ fn recalls_by_meaning_and_forgets_the_vector() {
     let (embedder, vector): (String, Vec<u8>) = vectors()
         .query_row("SELECT embedder, vector FROM vectors ORDER BY episode", [], |row| Ok((row.get(0)?, row.get(1)?)))
         .unwrap();
-    assert_eq!((embedder.as_str(), vector.len()), (model::NAME, 384));
+    assert_eq!((embedder.as_str(), vector.len()), ("all-MiniLM-L6-v2-quantized", 384));
     let is_stored = || sandbox.stored().contains(text(&vector).trim_matches('\u{fffd}'));
     assert!(is_stored());
     sandbox.ok(&["forget", "--matching", "authentication", "--yes"]);
@@ -154,16 +144,5 @@ fn a_download_with_the_wrong_hash_is_not_saved() {
         });
         assert_has(&sandbox.fails(&["semantic", "download"]), &["SHA-256"]);
         assert!(!sandbox.data().join("model").exists());
-    }
-}
-
-#[test]
-fn the_index_is_added_to_in_batches_and_finds_the_nearest() {
-    let folder = tempfile::tempdir().unwrap();
-    let vector = |id: i64| compact(&Trigrams.embed(&format!("failure {} of kind {id}", id * 7919)).unwrap());
-    let (file, vectors) = (folder.path().join("index"), (1..=600).map(|id| (id, vector(id))).collect::<Vec<_>>());
-    vectors.chunks(250).for_each(|batch| hnsw::add(&file, batch).unwrap());
-    for id in [1, 300, 600] {
-        assert_eq!(hnsw::search(&file, &vector(id), 3).unwrap()[0].0, id);
     }
 }

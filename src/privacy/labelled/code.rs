@@ -4,7 +4,7 @@ use super::{Label, NEAR, QUOTES, Syntax, string_at};
 use crate::privacy::label::{Hint, hint_of, is_in_name};
 use crate::privacy::literal::{is_generated, is_long_word, is_odd, secret_in};
 use crate::rules::CREDENTIALS;
-use crate::terms::parts;
+use crate::support::terms::parts;
 
 impl<'a> Label<'a> {
     /// Whether a value without quotes is an expression, and not a literal.
@@ -13,8 +13,7 @@ impl<'a> Label<'a> {
         let rest = start.trim_start_matches(|c: char| c.is_alphanumeric() || "_.:?".contains(c));
         let name = &start[..start.len() - rest.len()];
         let is_call = rest.trim_start_matches('!').starts_with(['(', '[', '<', '{']) && !line.starts_with("${");
-        let is_keyword =
-            rest.starts_with(' ') && ["await", "new", "async", "lambda", "if", "match", "try"].contains(&name);
+        let is_keyword = rest.starts_with(' ') && CREDENTIALS.keywords.has(name);
         let has_number = name.split('.').any(|part| part.starts_with(|c: char| c.is_ascii_digit()));
         let takes_words = rest.starts_with('(') && rest.contains(['"', '\'', '=', ' ']);
         let is_dated = self.syntax == Syntax::Unknown && rest.trim_matches(['(', ')', '!']).parse::<u32>().is_ok();

@@ -8,11 +8,10 @@ use std::ops::Range;
 use super::REDACTED;
 use super::label::{Hint, is_in_name, labels};
 use super::literal::{is_generated, is_long_word, is_prose, secret_in};
-use crate::episode::language_of;
-use crate::observe::patch::INLINE_SCRIPT;
-use crate::rules::CREDENTIALS;
-use crate::terms::parts;
-use crate::text::{head, tail};
+use crate::model::INLINE_SCRIPT;
+use crate::rules::{CREDENTIALS, language_of};
+use crate::support::terms::parts;
+use crate::support::text::{head, tail};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -253,7 +252,7 @@ impl<'a> Label<'a> {
         let line = line_of(text);
         let word = string_at(line).map_or_else(|| self.word_at(line), |(inside, _)| inside);
         let verb = self.before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
-        let is_set = ["set", "setx", "setenv", "env", "#define", "-x", "-gx"].contains(&verb.as_str());
+        let is_set = CREDENTIALS.setters.has(&verb);
         let is_last = line.split(" #").next().is_some_and(|all| all.trim_matches(['"', '\'', ';', ' ']) == word);
         let is_directive = is_last && self.hint == Hint::Sure && self.starts_line() && self.syntax == Syntax::Unknown
             || is_set && !self.before.ends_with('.');

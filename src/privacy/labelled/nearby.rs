@@ -4,8 +4,8 @@ use super::{BLANKS, Label, NEAR, line_of};
 use crate::privacy::label::{hint_of, is_in_name};
 use crate::privacy::literal::{is_long_word, is_odd};
 use crate::rules::CREDENTIALS;
-use crate::terms::parts;
-use crate::text::head;
+use crate::support::terms::parts;
+use crate::support::text::head;
 
 impl<'a> Label<'a> {
     /// Where no syntax ties a value to the label, any word of its line that looks like a secret is taken for one.

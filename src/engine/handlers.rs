@@ -1,0 +1,94 @@
+//! What happens at a start, at a prompt and after a call.
+
+use anyhow::Result;
+
+use crate::guard::Guard;
+use crate::learn::task::{MIN_TITLE_TERMS, close_turn, subject};
+use crate::learn::{self, Context};
+use crate::model::{Reply, Status, Step, StepId, StepKind};
+use crate::privacy::Scrubber;
+use crate::recall::briefing::Briefing;
+use crate::recall::{self, Candidate, MAX_CHARS, Neighbour, Recall, prevent, watchdog};
+use crate::support::key::Key;
+
+/// One event can be delivered twice, by a plugin and by the settings. Without an id, its twin is known by this.
+const SAME_MOMENT: i64 = 2000;
+
+#[derive(Default)]
+pub struct Answer {
+    pub reply: Reply,
+    pub candidates: Vec<Candidate>,
+    /// False for a step that was recorded before.
+    pub is_new: bool,
+}
+
+impl Answer {
+    fn new(recall: Recall, warning: Option<String>) -> Self {
+        let text = recall.text + &warning.unwrap_or_default();
+        Self {
+            reply: Reply::advice(Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())),
+            candidates: recall.candidates,
+            is_new: true,
+        }
+    }
+}
+
+pub fn start(context: &mut Context, compacted: bool, guard: &Guard) -> Result<Answer> {
+    let Context { store, actor, project, .. } = *context;
+    let briefed = Key::of(["briefed"]);
+    if compacted {
+        context.thread.said.clear();
+    }
+    let briefing = Briefing::of(store, project, guard, actor.at)?;
+    if briefing.text.is_empty() || !context.thread.say_once(briefed) {
+        return Ok(Answer::default());
+    }
+    briefing.record(context)?;
+    Ok(Answer { reply: Reply::advice(Some(briefing.text)), ..Answer::default() })
+}
+
+/// Without the whole `prompt`, nothing is recalled.
+pub fn prompt(
+    context: &mut Context,
+    step: &mut Step,
+    prompt: Option<&str>,
+    near: &[Neighbour],
+    scrubber: &Scrubber,
+    guard: &Guard,
+) -> Result<Answer> {
+    let Context { store, actor, .. } = *context;
+    let just_now = store.steps(actor.thread, StepId::at(actor.at.minus(SAME_MOMENT))..StepId::LAST, 1)?;
+    if store.has_seen(actor)?
+        || just_now.iter().any(|last| last.step.kind == StepKind::Prompt && last.step.text == step.text)
+    {
+        return Ok(Answer::default());
+    }
+    close_turn(context)?;
+    if context.thread.title.is_empty() || step.text.is_empty() || subject(&step.text).len() >= MIN_TITLE_TERMS {
+        context.thread.title.clone_from(&step.text);
+    }
+    context.thread.settled = learn::record(context, step, scrubber)?;
+    let recall = prompt.map(|prompt| recall::prompt::recall(context, prompt, near, guard)).transpose()?;
+    Ok(Answer::new(recall.unwrap_or_default(), None))
+}
+
+pub fn after(context: &mut Context, step: &mut Step, advises: bool, scrubber: &Scrubber) -> Result<Answer> {
+    if context.store.has_seen(context.actor)? {
+        return Ok(Answer::default());
+    }
+    let id = learn::record(context, step, scrubber)?;
+    if !advises {
+        return Ok(Answer::new(Recall::default(), None));
+    }
+    let mut warning = context.thread.warning.take();
+    if warning.is_none() {
+        warning = prevent::warn(context, step)?;
+    }
+    if warning.is_none() {
+        warning = watchdog::note(context, step, id)?;
+    }
+    let room = MAX_CHARS.saturating_sub(warning.as_ref().map_or(0, |warning| warning.chars().count()));
+    let recall =
+        if step.status == Status::Failed { recall::failure::recall(context, step, room)? } else { Recall::default() };
+    Ok(Answer::new(recall, warning))
+}

@@ -1,0 +1,110 @@
+//! The clients' settings files: putting the hooks in, taking them out, and checking that they work.
+
+pub mod health;
+pub mod plan;
+mod splice;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use plan::Plan;
+use serde::Serialize;
+
+use crate::client::Client;
+use crate::support::home::{Home, read_if_present, remove_if_present, replace_file};
+use crate::support::key::Key;
+
+#[derive(Serialize)]
+pub struct FileChange {
+    pub client: &'static str,
+    pub what: &'static str,
+    pub file: PathBuf,
+    pub changed: bool,
+}
+
+/// With a `root`, the hooks go into that project's settings.
+pub fn install(
+    home: &Home,
+    clients: &[Client],
+    root: Option<&Path>,
+    with_mcp: bool,
+    dry_run: bool,
+) -> Result<Vec<FileChange>> {
+    let binary = binary()?;
+    let hooks = |client: Client| client.plan_install(&client.settings_file(home, root), &binary);
+    let server = |client: Client| with_mcp.then(|| client.plan_mcp(home, Some(&binary), &[])).transpose();
+    // Nothing is written unless every file can be.
+    clients.iter().try_for_each(|&client| hooks(client).and(server(client)).map(drop))?;
+
+    let write = |client, what, plan: Plan| {
+        let record = record_of(home, &plan.file);
+        if !dry_run && plan.before != plan.after && !record.exists() {
+            replace_file(&record, serde_json::to_string(&plan.worth_keeping())?)?;
+        }
+        carry_out(client, what, &plan, dry_run)
+    };
+    let mut changes = Vec::new();
+    for &client in clients {
+        changes.push(write(client, "hooks", hooks(client)?)?);
+        changes.extend(server(client)?.map(|plan| write(client, "MCP server", plan)).transpose()?);
+    }
+    Ok(changes)
+}
+
+/// From the settings of the project at `root`, and unless `only_project` from the user's. Returns what changed.
+pub fn uninstall(
+    home: &Home,
+    clients: &[Client],
+    root: &Path,
+    only_project: bool,
+    dry_run: bool,
+) -> Result<Vec<FileChange>> {
+    let mut changes = Vec::new();
+    for &client in clients {
+        let mut files = vec![client.settings_file(home, Some(root))];
+        if !only_project {
+            let plan = client.plan_mcp(home, None, &kept(home, &client.mcp_file(home))?)?;
+            changes.push(carry_out(client, "MCP server", &plan, dry_run)?);
+            files.push(client.settings_file(home, None));
+        }
+        for file in files {
+            changes.push(carry_out(client, "hooks", &client.plan_uninstall(&file, &kept(home, &file)?)?, dry_run)?);
+        }
+    }
+    changes.retain(|change| change.changed);
+    changes.iter().filter(|_| !dry_run).try_for_each(|change| remove_if_present(&record_of(home, &change.file)))?;
+    Ok(changes)
+}
+
+fn carry_out(client: Client, what: &'static str, plan: &Plan, dry_run: bool) -> Result<FileChange> {
+    let changed = plan.before != plan.after;
+    match &plan.after {
+        _ if dry_run || !changed => {}
+        Some(text) => replace_file(&plan.file, text)?,
+        None if plan.file.is_symlink() => replace_file(&plan.file, "{}\n")?,
+        None => fs::remove_file(&plan.file).with_context(|| format!("cannot remove {}", plan.file.display()))?,
+    }
+    Ok(FileChange { client: client.name(), what, file: plan.file.clone(), changed })
+}
+
+/// Notes what a settings file had before `init`, without any of its text.
+fn record_of(home: &Home, file: &Path) -> PathBuf {
+    home.data.join("installs").join(Key::of([&*file.to_string_lossy()]).to_string())
+}
+
+fn kept(home: &Home, file: &Path) -> Result<Vec<String>> {
+    Ok(read_if_present(&record_of(home, file))?
+        .and_then(|record| serde_json::from_str(&record).ok())
+        .unwrap_or_default())
+}
+
+/// By its name on the PATH where it has one, since a package manager's link outlives the version that it leads to.
+fn binary() -> Result<PathBuf> {
+    let own = env::current_exe().context("cannot tell where onceburned is installed")?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut on_path = env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .filter_map(|folder| Some(folder.join(own.file_name()?)));
+    Ok(on_path.find(|link| link.canonicalize().ok() == own.canonicalize().ok()).unwrap_or_else(|| own.clone()))
+}

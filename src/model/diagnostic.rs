@@ -1,0 +1,99 @@
+//! A line that says why a run failed.
+
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::{Fingerprint, missing_program};
+use crate::rules::{Cause, OUTPUT};
+use crate::shell::is_flag;
+use crate::support::key::Key;
+use crate::support::text::holds_any;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Diagnostic {
+    pub text: String,
+    pub cause: Cause,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    /// The line of code that the tool quoted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip)]
+    pub weight: i32,
+}
+
+impl Diagnostic {
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(&self.text)
+    }
+
+    pub fn key(&self) -> Key {
+        self.fingerprint().exact()
+    }
+
+    pub fn line(&self) -> String {
+        self.test
+            .iter()
+            .chain(&self.file)
+            .take(1)
+            .chain([&self.text])
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(": ")
+    }
+
+    /// Nothing points into the code, so the command or its surroundings may be at fault.
+    pub fn is_about_command(&self) -> bool {
+        matches!(self.cause, Cause::Invocation | Cause::Timeout)
+            || self.file.is_none() && self.test.is_none() && !matches!(self.cause, Cause::Assertion | Cause::Vague)
+    }
+
+    pub fn says_file_is_missing(&self) -> bool {
+        holds_any(&self.text, &OUTPUT.missing_file)
+    }
+
+    pub fn says_is_missing(&self, program: &str) -> bool {
+        missing_program(&self.text) == Some(program)
+            || program.contains('/') && self.text.contains(program) && self.says_file_is_missing()
+    }
+
+    /// Whether the message names this word of a command.
+    pub fn blames(&self, word: &str) -> bool {
+        let is_part = |c: char| c.is_alphanumeric() || c == '_';
+        let mentions = |name: &str| {
+            self.text.match_indices(name).any(|(at, _)| {
+                !self.text[..at].ends_with(is_part) && !self.text[at + name.len()..].starts_with(is_part)
+            })
+        };
+        let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
+        if is_flag(word) {
+            let is_about_flags = self.cause.is_early() && self.file.is_none();
+            let has_letter = !word.starts_with("--")
+                && self
+                    .text
+                    .trim_end_matches('\'')
+                    .rsplit([' ', '\''])
+                    .next()
+                    .is_some_and(|last| last.len() == 1 && name.contains(last));
+            let has_value = word.split_once('=').is_some_and(|(_, value)| value.len() > 3 && mentions(value));
+            return mentions(word)
+                || has_value
+                || is_about_flags && (name.len() > 1 && mentions(name) || has_letter && self.text.contains("option"));
+        }
+        if word.chars().all(char::is_alphabetic) {
+            // A plain word turns up in prose too; it counts only where the message sets it apart.
+            return word.len() > 1
+                && (self.text.split(": ").any(|part| part == word)
+                    || self.text.ends_with(&format!("named {word}"))
+                    || self.fingerprint().names.contains(word));
+        }
+        let in_folder = self
+            .text
+            .rsplit(' ')
+            .next()
+            .is_some_and(|last| last.contains('/') && word.starts_with(&format!("{last}/")));
+        word.len() > 1 && (mentions(word) || in_folder || self.file.as_deref() == Some(word.trim_start_matches("./")))
+    }
+}

@@ -1,0 +1,21 @@
+//! The types that the other parts pass to each other.
+
+mod change;
+mod diagnostic;
+mod episode;
+mod event;
+mod fingerprint;
+mod fix;
+mod ids;
+mod step;
+mod thread;
+
+pub use change::*;
+pub use diagnostic::*;
+pub use episode::*;
+pub use event::*;
+pub use fingerprint::*;
+pub use fix::*;
+pub use ids::*;
+pub use step::*;
+pub use thread::*;

@@ -1,0 +1,192 @@
+//! A simple command seen as a piece of work: the program that really runs, once `cd` and wrappers are set aside.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::rules::{self, Effect, Rules, SHELL};
+use crate::support::key::Key;
+use crate::support::terms::{overlap, terms};
+use crate::support::text::{file_name, glob};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Job {
+    /// Where the `cd`s before it on the same line lead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dir: Option<String>,
+    /// Variables and wrappers, as written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prefix: Vec<String>,
+    /// The program and its arguments, as written.
+    pub words: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub intent: String,
+    pub effect: Effect,
+}
+
+impl rules::Shell {
+    pub(super) fn runs(&self, name: &str) -> bool {
+        self.runners.iter().chain(&self.interpreters).any(|known| known == name) || self.valued.contains_key(name)
+    }
+}
+
+pub fn is_known_program(name: &str, rules: &Rules) -> bool {
+    let commands = rules.intents().flat_map(|intent| &intent.commands);
+    SHELL.runs(name) || commands.chain(&SHELL.wrappers).any(|phrase| names_program(phrase, name))
+}
+
+fn names_program(phrase: &str, name: &str) -> bool {
+    phrase.split(' ').next().is_some_and(|programs| programs.split('|').any(|program| program == name))
+}
+
+pub(super) fn takes_value(program: &str, flag: &str) -> bool {
+    SHELL.valued.get(program).is_some_and(|flags| flags.split(' ').any(|known| known == flag))
+}
+
+pub fn is_assignment(word: &str) -> bool {
+    let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    word.split_once('=').is_some_and(|(name, _)| is_name(name))
+}
+
+pub fn is_flag(word: &str) -> bool {
+    word.len() > 1 && word.starts_with('-')
+}
+
+pub(super) fn is_short_flags(word: &str) -> bool {
+    word.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_alphabetic()))
+}
+
+pub fn unquoted(word: &str) -> &str {
+    word.trim_matches(['\'', '"'])
+}
+
+/// `python` for `.venv/bin/python3.12`.
+pub(super) fn program_name(word: &str) -> &str {
+    let name = file_name(unquoted(word).trim_start_matches('\\')).trim_end_matches(".exe");
+    let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if bare != name && SHELL.versioned.has(bare) { bare } else { name }
+}
+
+impl Job {
+    pub(super) fn classify(&mut self, rules: &Rules) {
+        if self.words.is_empty() || self.words.iter().any(|word| is_flag(word) && SHELL.help_flags.has(word)) {
+            self.effect = Effect::Probe;
+        } else if let Some(intent) = rules.intents().find(|intent| self.matches_any(&intent.commands)) {
+            (self.intent, self.effect) = (intent.name.clone(), intent.effect);
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.words.first().map_or("", |word| program_name(word))
+    }
+
+    pub fn args(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().skip(1).map(|word| unquoted(word))
+    }
+
+    pub fn operands(&self) -> Vec<&str> {
+        let name = self.name();
+        let mut is_value = false;
+        let operand =
+            |arg: &&str| !std::mem::replace(&mut is_value, is_flag(arg) && takes_value(name, arg)) && !is_flag(arg);
+        self.args().filter(operand).collect()
+    }
+
+    pub fn only_looks(&self) -> bool {
+        matches!(self.effect, Effect::Look | Effect::Probe)
+    }
+
+    pub fn runs_inline_script(&self) -> bool {
+        let takes_script = self.words.len() == 1 || self.args().any(|arg| matches!(arg, "-" | "-c" | "-e"));
+        takes_script && SHELL.interpreters.iter().any(|name| name == self.name())
+    }
+
+    /// It runs whatever task the project has given that name.
+    pub fn is_task(&self) -> bool {
+        let name = self.name();
+        SHELL.runners.iter().any(|runner| runner == name)
+    }
+
+    /// The sub-commands that say what kind of work this is: `pr diff` for `gh pr diff 7`, `test` for `npm run test`.
+    pub fn verbs(&self) -> Vec<&str> {
+        let plain =
+            |word: &&str| word.starts_with(char::is_lowercase) && !word.contains(['/', '.', ' ', '_', '=', '*']);
+        if !SHELL.runs(self.name()) && !self.effect.eq(&Effect::Unknown) && !self.name().contains('-') {
+            return Vec::new();
+        }
+        let mut verbs: Vec<&str> = self.own_operands().into_iter().take(2).take_while(plain).collect();
+        verbs.truncate(if verbs.first().is_some_and(|verb| SHELL.groups.iter().any(|group| group == verb)) {
+            2
+        } else {
+            1
+        });
+        verbs
+    }
+
+    /// Operands without a task runner's `run`.
+    pub fn own_operands(&self) -> Vec<&str> {
+        let mut operands = self.operands();
+        if self.is_task() && operands.len() > 1 && matches!(operands[0], "run" | "run-script") {
+            operands.remove(0);
+        }
+        operands
+    }
+
+    /// The same for the same work, however it is wrapped or flagged.
+    pub fn key(&self) -> Key {
+        Key::of(["job", self.name()].into_iter().chain(self.own_operands()))
+    }
+
+    pub fn matches_any(&self, phrases: &[String]) -> bool {
+        let (name, operands) = (self.name(), self.own_operands());
+        phrases.iter().any(|phrase| self.matches(phrase, name, &operands))
+    }
+
+    /// A phrase is a program, its first operands in order, and flags in any order. `a|b` is either, `*` any text, and
+    /// the program `@task` any task runner, and `@look` any that only shows things.
+    fn matches(&self, phrase: &str, name: &str, operands: &[&str]) -> bool {
+        let fits = |choices: &str, word: &str| choices.split('|').any(|choice| glob(choice, word));
+        let mut parts = phrase.split(' ');
+        let mut operands = operands.iter();
+        let is_program = |program| match program {
+            "@task" => self.is_task(),
+            "@look" => self.only_looks(),
+            _ => fits(program, name),
+        };
+        parts.next().is_some_and(is_program)
+            && parts.all(|part| match is_flag(part) {
+                true => part.split('|').any(|flag| self.has_flag(flag)),
+                false => operands.next().is_some_and(|operand| fits(part, operand)),
+            })
+    }
+
+    pub fn has_flag(&self, flag: &str) -> bool {
+        let is_cluster = |arg: &str| {
+            is_short_flags(arg) && (arg.len() <= 5 || !SHELL.unclustered.iter().any(|program| program == self.name()))
+        };
+        self.args().take_while(|arg| *arg != "--" || self.is_task()).any(|arg| {
+            glob(flag, arg)
+                || arg.split_once('=').is_some_and(|(name, _)| name == flag)
+                || flag.len() == 2 && is_cluster(arg) && arg[1..].contains(&flag[1..])
+        })
+    }
+
+    /// From 0 to 1, by the words that they share, messages and numbers aside.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        let terms = |job: &Self| -> BTreeSet<String> {
+            job.words
+                .iter()
+                .filter(|word| !word.contains(' '))
+                .flat_map(|word| terms(word))
+                .filter(|term| term.parse::<u64>().is_err())
+                .collect()
+        };
+        overlap(&terms(self), &terms(other))
+    }
+
+    /// Without its `cd`.
+    pub fn text(&self) -> String {
+        [&self.prefix[..], &self.words].concat().join(" ")
+    }
+}

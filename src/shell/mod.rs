@@ -1,0 +1,10 @@
+//! Reads a command line: its syntax, the jobs that it runs, and what each of them does.
+
+mod folders;
+mod job;
+mod parse;
+mod stage;
+
+pub use job::{Job, is_assignment, is_flag, is_known_program, unquoted};
+pub use parse::{Link, brace_choices, shell_word};
+pub use stage::{MAX_COMMAND, MAX_STAGES, Stage, is_cut, stages, with_variables};

@@ -1,0 +1,42 @@
+//! What only a chosen time, or a chosen moment in an upgrade, shows of the store.
+
+use tempfile::TempDir;
+
+use crate::engine::{Memory, Sharing};
+use crate::model::{Action, End, Event, EventKind, Outcome, ProjectId, Source};
+use crate::store::{LockWait, Store};
+use crate::support::clock::{DAY, Time};
+use crate::support::home::Home;
+
+fn memory_in(folder: &TempDir) -> Memory {
+    let data = folder.path().join("memory");
+    Memory::open(Home { user: folder.path().into(), data: data.clone(), config: data }).unwrap()
+}
+
+#[test]
+fn a_wrong_clock_neither_erases_nor_ends_pruning() {
+    let folder = TempDir::new().unwrap();
+    let mut memory = memory_in(&folder);
+    let outcome = Outcome { output: "test result: ok".into(), end: End::Exit(0), millis: None };
+    let kind = EventKind::After(Action::Shell("cargo test".into()), outcome);
+    memory.handle(Event { source: Source::new("a", folder.path()), kind });
+    let (store, day) = (memory.write().unwrap(), |day: i64| Time::now().minus(-day * DAY));
+    store.keep_up(day(400)).and(store.prune_all(day(400))).unwrap();
+    for (days, kept) in
+        [([400, 400, 0], (1, 1)), ([-9000, -9000, 0], (1, 1)), ([0, 100, 102], (0, 1)), ([200, 200, 202], (0, 0))]
+    {
+        assert_eq!(days.map(|days| store.keep_up(day(days)).unwrap()), [true; 3]);
+        assert_eq!((store.count_steps().unwrap(), store.facts(ProjectId(1), 1).unwrap().len()), kept, "{days:?}");
+    }
+}
+
+#[test]
+fn an_upgrade_that_cannot_write_yet_tells_no_secret() {
+    let folder = TempDir::new().unwrap();
+    let memory = memory_in(&folder);
+    let note = memory.remember("staging has a password", folder.path(), Sharing::Private).unwrap();
+    let lock = rusqlite::Connection::open(memory.home().data.join("memory.db")).unwrap();
+    lock.execute_batch("UPDATE episodes SET body = replace(body, 'password', 'password: not.real.1'); DELETE FROM marks WHERE value = 1 OR value < 0; BEGIN IMMEDIATE").unwrap();
+    let store = Store::open(&memory.home().data, LockWait::Brief, &Default::default()).unwrap();
+    assert_eq!(store.named_episode(note.id()).unwrap().title, "staging has a password: [REDACTED]");
+}
