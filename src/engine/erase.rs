@@ -78,6 +78,7 @@ impl Memory {
             self.pipeline.finish_erasing(&store)?;
         }
         let (filter, ids) = match selection {
+            Selection::Ids([]) => return Ok(Forgotten { ids: Vec::new(), steps: 0 }),
             // This is the second try, after one that deleted them and could not finish.
             Selection::Ids(ids) if was_erasing && store.episodes(ids.iter().copied())?.is_empty() => {
                 return Ok(Forgotten { ids: ids.into(), steps: 0 });

@@ -42,7 +42,8 @@ impl Memory {
             let message = self.log(client, &error, false);
             // The user sees nothing that is said at a stop. If not even the telling can be noted, each start tells it.
             let tells = !is_stop && faults::is_news_today(&self.home().data, &message, Time::now()).unwrap_or(is_start);
-            reply.notice = tells.then(|| format!("onceburned: {message}. Run `onceburned doctor`."));
+            let notice = tells.then(|| format!("onceburned: {message}. Run `onceburned doctor`."));
+            reply.notice = joined(reply.notice.into_iter().chain(notice));
         }
         reply
     }

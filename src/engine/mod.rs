@@ -1,6 +1,5 @@
 //! [`Memory`], the one door. Hooks, `learn`, `explain`, MCP and other people's programs all come through it.
 
-mod backlog;
 mod before;
 mod erase;
 mod explain;
@@ -12,6 +11,7 @@ mod pipeline;
 mod records;
 mod repair;
 mod replay;
+mod spool;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -66,6 +66,11 @@ impl Memory {
             store: None,
             events: 0,
         }
+    }
+
+    /// With the settings as they are now. What stores text must not go by older ones, or by a guess at broken ones.
+    fn reopened(&self) -> Result<Self> {
+        Self::open(self.home().clone())
     }
 
     fn read_settings(&mut self) {

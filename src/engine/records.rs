@@ -76,17 +76,18 @@ impl Memory {
             text.chars().count() <= MAX_NOTE,
             "a note has at most {MAX_NOTE} characters; split it, or put it in AGENTS.md"
         );
+        let memory = self.reopened()?;
         let place = self.project_at(folder)?;
-        let title = self.pipeline.scrubber(&place, folder).line(text, 2 * MAX_NOTE);
+        let title = memory.pipeline.scrubber(&place, folder).line(text, 2 * MAX_NOTE);
         ensure!(!title.is_empty(), "the note is empty");
-        let store = self.write()?;
+        let store = memory.write()?;
         store.follow_remotes(&place)?;
         let note = store.write(|| {
             let Owner { project, checkout } = store.add_project(&place)?;
             let note = Episode::new(project, EpisodeKind::Note, Key::of(["note", &title]), Time::now());
             merge(&store, Episode { title, checkout, shared: sharing == Sharing::Shared, ..note })
         })?;
-        self.pipeline.update_indexes(&store, &place)?;
+        memory.pipeline.update_indexes(&store, &place)?;
         Ok(Record(note))
     }
 }

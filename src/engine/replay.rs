@@ -64,13 +64,14 @@ struct Replay<'a> {
 
 impl Memory {
     /// Learns from past events, oldest first, and advises on none. For many events this is much quicker than
-    /// [`Memory::handle`]. Those that it has seen before are passed over.
+    /// [`Memory::handle`]. It passes over those that it has seen, and any [`EventKind::Before`].
     pub fn replay(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
-        let mut replay = Replay::new(self, false)?;
+        let memory = self.reopened()?;
+        let mut replay = Replay::new(&memory, false)?;
         std::thread::scope(|scope| {
             let (sender, receiver) = sync_channel(512);
             let writer = scope.spawn(move || replay.write(&[receiver]).and_then(|()| replay.finish()));
-            let mut observe = observer(&self.pipeline, &sender);
+            let mut observe = observer(&memory.pipeline, &sender);
             events.into_iter().filter(|event| !matches!(event.kind, EventKind::Before(_))).all(&mut observe);
             drop(observe);
             drop(sender);

@@ -118,6 +118,7 @@ impl Source {
     /// Now, in a custom agent that passes on all that it is told.
     pub fn new(session: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
         let (session, cwd) = (session.into(), cwd.into());
+        let cwd = std::path::absolute(&cwd).unwrap_or(cwd);
         Self { client: "generic", session, cwd, at: Time::now(), can_ask: true, hears_before: true, ..Self::default() }
     }
 }

@@ -5,7 +5,7 @@ mod diagnostic;
 mod lines;
 pub mod patch;
 pub mod scan;
-mod verdict;
+mod status;
 
 pub use diagnostic::causes;
 use scan::Scan;
@@ -45,10 +45,10 @@ impl Step {
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
 
         let output =
-            if verdict::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
+            if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
         let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
-        let scan = Scan::of(&output, &programs, verdict::shows_only_data(&stages, outcome.end), scrubber.rules);
-        let status = verdict::judge(&stages, outcome.end, &scan);
+        let scan = Scan::of(&output, &programs, status::shows_only_data(&stages, outcome.end), scrubber.rules);
+        let status = status::judge(&stages, outcome.end, &scan);
         let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
         if status == Status::Failed {
             step.explain_failure(&stages, &scan, outcome.end, scrubber);
@@ -70,7 +70,7 @@ impl Step {
                 findings.take(200).map(|finding| Fingerprint::of(head(&finding.text, 400)).exact()).collect();
         }
 
-        step.filter = scrubber.line(&verdict::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
+        step.filter = scrubber.line(&status::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
         let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| is_secret_file(&file));
         for stage in stages {
             let holds_text = writes_secret
@@ -109,7 +109,7 @@ impl Step {
                 ..Diagnostic::default()
             }];
         }
-        self.culprit = Some(verdict::culprit(stages, scan, self.diagnostics.first()));
+        self.culprit = Some(status::culprit(stages, scan, self.diagnostics.first()));
     }
 }
 

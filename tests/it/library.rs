@@ -50,7 +50,8 @@ fn remembers_searches_and_forgets() {
     let note = memory.remember("staging is reset on Mondays", &sandbox.project, Sharing::Private).unwrap();
     assert_eq!(headlines(&memory, "staging"), ["staging is reset on Mondays"]);
     assert!(memory.search("staging", Some(&sandbox.repository("other", "x:other")), 10).unwrap().is_empty());
-    assert!(memory.forget(Selection::Ids(&[])).unwrap().ids.is_empty());
+    write(sandbox.data().join("ruined-1.db"), "set aside by a repair");
+    assert!(memory.forget(Selection::Ids(&[])).unwrap().ids.is_empty() && sandbox.data().join("ruined-1.db").exists());
     assert_has(&sandbox.agent().start(), &["Mondays"]);
     assert_eq!(memory.forget(Selection::Ids(&[note.id()])).unwrap().ids, [note.id()]);
     assert_lacks(&sandbox.stored(), &["Mondays"]);
@@ -80,6 +81,7 @@ fn broken_settings_are_an_error_at_first_and_a_notice_later() {
     let mut memory = sandbox.memory();
     write(sandbox.data().join("config.toml"), "[privacy]\nignore = 3\n");
     assert_has(&memory.handle(ran(&sandbox, "a", "make", 0, "")).notice.unwrap(), &["config.toml, line 2"]);
+    assert!(memory.replay([]).is_err() && memory.remember("a note", &sandbox.project, Sharing::Private).is_err());
     let home = onceburned::Home { user: sandbox.home.clone(), data: sandbox.data(), config: sandbox.data() };
     assert_has(&Memory::open(home).err().unwrap().to_string(), &["config.toml, line 2"]);
 }
