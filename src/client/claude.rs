@@ -1,6 +1,7 @@
 //! Claude Code. A failed command arrives only as `PostToolUseFailure`, and a timeout as a success.
 
 use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
@@ -8,17 +9,28 @@ use serde_json::Value;
 use super::json::{content, end_of_file, items, number_after, text};
 use super::transcript::Reader;
 use super::{edit_action, prompt, shell_action};
-use crate::model::{Action, End, Event, EventKind, Outcome, Source};
+use crate::model::{Action, End, Event, EventKind, Outcome, Source, is_inside};
+use crate::rules::Rules;
+use crate::shell::stages;
 use crate::support::home::path_variable;
+use crate::support::text::head;
 
 const TOOLS: [&str; 4] = ["Bash", "Edit", "MultiEdit", "Write"];
 
 pub fn source(payload: &Value) -> Result<Source> {
+    let source = super::source(payload)?;
+    let printed = ["stdout", "stderr"].map(|stream| text(&payload["tool_response"][stream]));
+    let has_passed = payload["hook_event_name"] == "PostToolUse";
     Ok(Source {
+        cwd: if has_passed {
+            first_folder(&source.cwd, text(&payload["tool_input"]["command"]), &printed)
+        } else {
+            source.cwd.clone()
+        },
         origin: path_variable("CLAUDE_PROJECT_DIR"),
         can_ask: true,
         hears_before: true,
-        ..super::source(payload)?
+        ..source
     })
 }
 
@@ -50,6 +62,25 @@ pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
         "Stop" | "SessionEnd" => Some(EventKind::Stop),
         _ => None,
     })
+}
+
+/// After a command that exited 0, the client names the folder where it ended. A folder that it left upwards cannot be
+/// known, and is called `…`.
+fn first_folder(last: &Path, command: &str, printed: &[&str]) -> PathBuf {
+    let has_stayed = || printed.iter().any(|text| text.contains("Shell cwd was reset") || text.contains("cd:"));
+    let end = command
+        .contains("cd ")
+        .then(|| stages(&format!("{}\n:", head(command, 8 << 10)), &Rules::default()).pop())
+        .flatten();
+    let Some(moved) = end.and_then(|end| end.job.dir).filter(|dir| is_inside(dir) && !has_stayed()) else {
+        return last.into();
+    };
+    let step_back = |folder: PathBuf, part: Component| match part {
+        Component::CurDir => Some(folder),
+        Component::ParentDir => Some(folder.join("…")),
+        name => folder.parent().filter(|_| folder.ends_with(name)).map(Into::into),
+    };
+    Path::new(&moved).components().rev().try_fold(last.into(), step_back).unwrap_or(last.into())
 }
 
 fn action(tool: &str, input: &Value) -> Result<Option<Action>> {
@@ -166,7 +197,13 @@ impl Reader for Transcript {
                 }
                 _ => Some(success(response, &input)),
             };
-            let source = Source { call: Some(call.into()), ..self.source.clone() };
+            let cwd = match &outcome {
+                Some(passed) if result["is_error"] != true => {
+                    first_folder(&self.source.cwd, text(&input["command"]), &[&passed.output])
+                }
+                _ => self.source.cwd.clone(),
+            };
+            let source = Source { call: Some(call.into()), cwd, ..self.source.clone() };
             events.extend(outcome.map(|outcome| Event { source, kind: after(action, outcome, response) }));
         }
         Ok(())

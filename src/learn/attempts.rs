@@ -1,7 +1,7 @@
 //! What did not work: commands that met the same failure, and edits that were undone or replaced.
 
 use super::relevance::is_aimed_at;
-use crate::model::{Attempt, Change, CommandChange, EditSignature, INLINE_SCRIPT, MAX_ATTEMPTS, OpenFailure, Recorded};
+use crate::model::{Attempt, Change, EditSignature, INLINE_SCRIPT, MAX_ATTEMPTS, OpenFailure, Recorded, working_words};
 use crate::rules::{Cause, Intent};
 use crate::shell::{Job, is_flag};
 use crate::support::key::Key;
@@ -56,10 +56,9 @@ pub fn attempts(open: &OpenFailure, history: &[Recorded], solved: bool, session:
     }
     if open.diagnostic.is_about_command() {
         let differs = |job: &&Job| {
+            let (first, own) = (working_words(&open.jobs[0]), working_words(job));
             job.name() == open.jobs[0].name()
-                && CommandChange::between(&open.jobs[0], job, false).is_some_and(|change| {
-                    change.added.iter().any(|word| is_flag(word)) || job.prefix != open.jobs[0].prefix
-                })
+                && own.iter().any(|word| !first.contains(word) && (is_flag(word) || job.prefix != open.jobs[0].prefix))
         };
         let commands = open.jobs.iter().skip(1).filter(differs);
         attempts.extend(commands.map(|job| Attempt {

@@ -7,7 +7,6 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Context;
-use super::proof::is_selector;
 use crate::model::{PROJECT_ROOT, Status, Step, is_bypass, is_cosmetic, is_inside};
 use crate::rules::{Cause, Effect, FILES, SHELL, language_of};
 use crate::shell::{Job, is_flag};
@@ -46,7 +45,7 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     let kind = job.intent.strip_suffix(":run").filter(|_| job.effect == Effect::Check && !is_bypass(job))?;
     let targets: Vec<&str> = job.own_operands().into_iter().skip(job.verbs().len()).collect();
     let is_whole = |target: &&str| SHELL.whole_targets.iter().any(|whole| glob(whole, target.trim_end_matches('/')));
-    let selects = job.args().filter_map(|arg| arg.split('=').next()).any(is_selector);
+    let selects = !job.narrowing_flags().is_empty();
     let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
     let dir = dir.strip_prefix(PROJECT_ROOT).map_or(dir, |inside| inside.trim_start_matches('/'));
     let takes_target = !job.is_task() && job.verbs().is_empty() && !job.args().any(is_flag) && kind == "test";

@@ -104,7 +104,6 @@ fn is_settled(context: &Context, precaution: &Precaution, step: &Step) -> Result
     let is_working_form = change.is_some_and(|change| {
         change.to.ends_with(&job.text())
             || !change.added.is_empty()
-                && !change.applies_to(job)
                 && change.added.iter().all(|word| job.prefix.contains(word) || job.words.contains(word))
     });
     if is_working_form && step.status == Status::Passed {

@@ -6,7 +6,7 @@ use super::attempts::attempts;
 use super::{Context, feedback};
 use crate::model::{Actor, Cost, Episode, EpisodeId, EpisodeKind, Fix, FixKind, MAX_SESSIONS, OpenFailure, Recorded};
 use crate::rules::Cause;
-use crate::shell::Job;
+use crate::shell::{Job, Link};
 use crate::store::{Lookup, Store};
 use crate::support::add_new;
 use crate::support::key::Key;
@@ -23,7 +23,7 @@ fn episode_of(open: &OpenFailure, job: Job, uid: Key, actor: &Actor) -> Episode 
     };
     let diagnostics = vec![open.diagnostic.clone()];
     Episode {
-        job: Some(job),
+        job: Some(Job { link: Link::Then, unkept: 0, ..job }),
         diagnostics,
         sessions: vec![actor.session],
         cost,
@@ -34,7 +34,13 @@ fn episode_of(open: &OpenFailure, job: Job, uid: Key, actor: &Actor) -> Episode 
 impl Batch {
     pub fn add(&mut self, open: OpenFailure, failed: Job, fix: Fix, history: &[Recorded], actor: &Actor) {
         let files = fix.edits.iter().map(|edit| edit.file.clone());
-        let uid = Key::of([open.diagnostic.key().to_string()].into_iter().chain(fix.texts()).chain(files));
+        let uid = Key::of(
+            [open.diagnostic.key().to_string()]
+                .into_iter()
+                .chain(fix.texts())
+                .chain(files)
+                .chain(fix.partial.then(|| "partial".into())),
+        );
         let tried = attempts(&open, history, true, actor.session);
         let episode = Episode { fix: Some(fix), tried, ..episode_of(&open, failed, uid, actor) };
         match self.0.iter_mut().find(|(known, _)| known.fix == episode.fix) {
@@ -61,7 +67,7 @@ impl Batch {
             let lesson = merge(context.store, episode)?;
             // This agent knows what it has just done.
             context.thread.say_once(lesson.uid);
-            let first = opens.into_iter().next().filter(|_| fix.partial);
+            let first = opens.into_iter().next().filter(|_| !fix.is_proven());
             unsettled.extend(first.map(|open| OpenFailure {
                 learned: Some(lesson.id),
                 unsolved: None,
@@ -73,9 +79,10 @@ impl Batch {
     }
 }
 
-fn withdraw(context: &Context, unsolved: EpisodeId) -> Result<()> {
+/// Takes back this session's occurrence.
+pub fn withdraw(context: &Context, id: EpisodeId) -> Result<()> {
     let session = context.actor.session;
-    context.store.update(unsolved, |episode| {
+    context.store.update(id, |episode| {
         episode.occurrences -= 1;
         episode.sessions.retain(|known| *known != session);
         episode.tried.retain(|attempt| attempt.sessions != [session]);
@@ -92,7 +99,7 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
         // The newest example is the likeliest to fit the code as it is now, unless it is less proven, longer, or
         // only nearly the same: a chain of near matches would drift.
         let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| {
-            new.partial && !old.partial || new.texts().count() > old.texts().count() || new.gist() != old.gist()
+            !new.is_proven() && old.is_proven() || new.texts().count() > old.texts().count() || new.gist() != old.gist()
         });
         let (mut kept, other) = if is_newer && !is_weaker { (episode, known) } else { (known, episode) };
         let sessions = std::mem::take(&mut kept.sessions);

@@ -7,19 +7,24 @@ mod lesson;
 mod proof;
 mod relevance;
 mod remedy;
+mod rewording;
+mod setup;
 pub mod task;
 
 use anyhow::Result;
 pub use attempts::{attempts, signature_of};
 pub use lesson::{merge, twin};
 
+use crate::learn::remedy::Conclusion;
 use crate::model::{
-    Actor, CheckoutId, Diagnostic, OpenFailure, ProjectId, Recorded, Status, Step, StepId, StepKind, Thread,
+    Actor, Change, CheckoutId, Diagnostic, Fingerprint, OpenFailure, ProjectId, Recorded, Status, Step, StepId,
+    StepKind, Thread,
 };
 use crate::observe::causes;
 use crate::privacy::Scrubber;
 use crate::rules::{Cause, Rules};
-use crate::store::{Meta, Owner, Store};
+use crate::shell::Job;
+use crate::store::{Lookup, Meta, Owner, Store};
 use crate::support::add_new;
 use crate::support::clock::{DAY, HOUR, Time};
 use crate::support::terms::overlap;
@@ -70,6 +75,7 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
         }
     }
     trim_changes(step, Some(&context.thread.open), scrubber);
+    recognise(context, step)?;
     choose_causes(context, step)?;
     let id = store.add_step(actor, context.owner(), step)?;
 
@@ -79,6 +85,23 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
         review(context, step, id)?;
     }
     Ok(id)
+}
+
+/// A run that prints the line of an open or a stored failure has failed, whatever its exit status.
+fn recognise(context: &Context, step: &mut Step) -> Result<()> {
+    let Some((suspects, culprit)) = step.suspects.take() else { return Ok(()) };
+    for suspect in suspects.iter().filter(|suspect| suspect.cause != Cause::Vague) {
+        let print = suspect.fingerprint();
+        let is_open = context.thread.open.iter().any(|open| is_same_failure(&open.diagnostic, suspect));
+        let is_stored =
+            || Ok::<_, anyhow::Error>(!context.store.find_ids(context.project, Lookup::Shape(&print), 1)?.is_empty());
+        if is_open || print.words.len() >= 4 && is_stored()? {
+            (step.status, step.culprit, step.is_doubtful) = (Status::Failed, Some(culprit), true);
+            step.diagnostics = vec![suspect.clone()];
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Sets aside the lines that passing runs of this project print too.
@@ -112,22 +135,29 @@ fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
     let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
     for mut open in std::mem::take(&mut context.thread.open) {
         open.age += 1;
+        open.tries += u32::from(!step.jobs.iter().all(Job::only_looks));
         if open.project != context.project {
         } else if comes_back(&open.diagnostic, step) {
             fresh.retain(|diagnostic| !is_same_failure(&open.diagnostic, diagnostic));
             repeat(context, &mut open, step, id)?;
         } else if let Some(proof) = proof::find(&open, step) {
-            if open.learned.is_some() {
+            if open.learned.is_some() && open.closeness.is_none() {
+                // The run that got further has taught what there was to learn.
                 open.age = if proof.is_pass() { MAX_AGE } else { open.age };
-            } else {
+            } else if open.closeness.is_none_or(|earlier| proof.closeness() > earlier) {
                 let history = context.history(&open)?;
-                match remedy::derive(&open, &proof, &history, context.rules) {
-                    remedy::Conclusion::Fixed(fix) => {
+                let conclusion = remedy::derive(&open, &proof, &history, context.rules);
+                if let Some(outdone) = open.learned.take_if(|_| !matches!(conclusion, Conclusion::Unrelated)) {
+                    lesson::withdraw(context, outdone)?;
+                }
+                match conclusion {
+                    Conclusion::Fixed(fix) => {
+                        open.closeness = fix.instead.then(|| proof.closeness().min(proof::UNPROVEN));
                         lessons.add(open, proof.failed, fix, &history, context.actor);
                         continue;
                     }
-                    remedy::Conclusion::Unexplained => continue,
-                    remedy::Conclusion::Unrelated => {}
+                    Conclusion::Unexplained => continue,
+                    Conclusion::Unrelated => {}
                 }
             }
         }
@@ -156,16 +186,24 @@ fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
 
 fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {
     let history = context.history(open)?;
+    open.closeness = None;
     if let Some(lesson) = open.learned.take() {
-        context.store.update(lesson, |episode| episode.occurrences -= 1)?;
+        lesson::withdraw(context, lesson)?;
         open.unsolved = lesson::note_unsolved(context, open)?;
     }
     let attempt = remedy::attempt(open, step, &history);
     feedback::failed_again(context, open, &attempt)?;
-    // Running it again only to see more of the output is no new try.
-    let is_new_try = step.text == open.line
-        || !attempt.gist().is_empty()
-        || history.iter().any(|past| past.id > open.last_step && !past.step.changes.is_empty());
+    // Running it again only to see more, through another filter or with prints put in, is no new try.
+    let changes: Vec<_> =
+        history.iter().filter(|past| past.id > open.last_step).flat_map(|past| &past.step.changes).collect();
+    let only_prints = |change: &&Change| {
+        change.lines().any(|line| !line.text.is_empty()) && !change.lines().any(relevance::is_worth_showing)
+    };
+    let is_new_try = if changes.is_empty() {
+        step.text == open.line || !attempt.gist().is_empty()
+    } else {
+        !changes.iter().all(only_prints)
+    };
     open.failed(step, id);
     open.failed_runs -= u32::from(!is_new_try);
     lesson::note_attempts(context, open, &history)
@@ -174,10 +212,12 @@ fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) ->
 impl OpenFailure {
     fn failed(&mut self, step: &Step, id: StepId) {
         let job = step.failed_job().cloned().unwrap_or_default();
-        self.jobs.retain(|known| *known != job);
+        (self.folder, self.feeder) =
+            (step.folder_of(&job), step.culprit.map(|at| step.feeder_of(at)).unwrap_or_default());
+        self.jobs.retain(|known| known.text() != job.text());
         add_new(&mut self.jobs, &[job], 3);
         (self.line, self.dir, self.filter) = (step.text.clone(), step.dir.clone(), step.filter.clone());
-        (self.last_step, self.age) = (id, 0);
+        (self.last_step, self.age, self.tries) = (id, 0, 0);
         self.failed_runs += 1;
         self.millis_to_fail = self.millis_to_fail.max(step.millis.unwrap_or(0));
     }
@@ -193,6 +233,12 @@ pub fn is_same_failure(before: &Diagnostic, now: &Diagnostic) -> bool {
     let (old, new) = (before.fingerprint(), now.fingerprint());
     let same_check =
         matches!(before.cause, Cause::Assertion | Cause::Other) && old.words == new.words && before.file == now.file;
+    // One runner adds a remark, such as how many more there are.
+    let is_part = |a: &Fingerprint, b: &Fingerprint| {
+        a.words.len() >= 2 && a.words.is_subset(&b.words) && !a.names.is_empty() && a.names == b.names
+    };
     old.exact() == new.exact()
+        || is_part(&old, &new)
+        || is_part(&new, &old)
         || same_check && (before.test.is_some() && before.test == now.test || overlap(&old.names, &new.names) >= 0.5)
 }

@@ -1,24 +1,38 @@
-//! Whether a later run says anything about an open failure. Only the same work, done again, can prove a fix.
+//! What a later run says about an open failure.
+//!
+//! An error in the code is over only when a run that would have shown it again does not. An error about the command or
+//! its surroundings is also got round by any other way of doing the same thing.
 
-use std::collections::BTreeSet;
+use std::path::Path;
 
-use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside};
+use super::setup::mends;
+use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, is_requoted};
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, is_flag};
-use crate::support::terms::{coverage, overlap, term_set};
-use crate::support::text::{extension, file_name};
+use crate::shell::{Job, is_flag, unquoted};
+use crate::support::terms::{Embedder, Trigrams};
+use crate::support::text::file_name;
 
-/// How a later job stands to the one that failed. The number is how far it is from it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The closeness from which other work counts as done in place of a command that could not start, and of any other.
+const CLOSE: f32 = 0.3;
+const CLOSER: f32 = 0.4;
+/// What each try in between leaves of it.
+const FADING: f32 = 0.88;
+/// The most that a run counts for which was not seen to end well, so that any proof outdoes it.
+pub const UNPROVEN: f32 = 1.5;
+/// How many commands later a failed look can still be put right.
+const LOOKS: u32 = 5;
+
+/// How a later job stands to the one that failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Relation {
     /// It does at least the same work.
-    Covers = 0,
-    /// The same program, asked in a corrected way.
-    Corrects = 1,
-    /// Another way to run the same kind of check.
-    Sibling = 2,
-    /// Another program, put to the same use.
-    Replaces = 3,
+    Repeats,
+    /// It runs the same code in another way, so it shows whether an edit has helped.
+    Exercises,
+    /// It makes the same request, put right.
+    Corrects,
+    /// It is other work, of this closeness, with which the agent may have gone on.
+    Replaces(f32),
 }
 
 pub struct Proof<'a> {
@@ -38,159 +52,148 @@ impl Proof<'_> {
     pub fn is_pass(&self) -> bool {
         self.step.status != Status::Failed
     }
+
+    /// It passed, or printed no failure where the failing run had printed its own.
+    pub fn is_seen_to_end_well(&self, open: &OpenFailure) -> bool {
+        self.step.status == Status::Passed || self.step.status == Status::Unclear && self.step.filter == open.filter
+    }
+
+    pub fn closeness(&self) -> f32 {
+        match self.relation {
+            Relation::Repeats => 4.0 + f32::from(self.failed.words == self.job().words),
+            Relation::Corrects => 3.0,
+            Relation::Exercises => 2.0,
+            Relation::Replaces(closeness) => closeness,
+        }
+    }
 }
 
-/// `step` is known not to show the failure.
+/// The closest job of `step`, which is known not to print the failure's line.
 pub fn find<'a>(open: &OpenFailure, step: &'a Step) -> Option<Proof<'a>> {
-    let cause = open.diagnostic.cause;
-    let sees_as_much = step.filter.is_empty() || step.filter == open.filter || cause == Cause::Invocation;
-    let ran = match step.status {
-        Status::Passed => step.jobs.len(),
-        Status::Unclear if sees_as_much && (!step.filter.is_empty() || step.text == open.line) => step.jobs.len(),
-        Status::Failed
-            if gets_past(&open.diagnostic, step.diagnostics.first()?) && (sees_as_much || cause.is_early()) =>
+    let pairs = (0..jobs_that_count(open, step)).flat_map(|at| open.jobs.iter().map(move |failed| (failed, at)));
+    let proofs = pairs.filter_map(|(failed, at)| {
+        Some(Proof { relation: relate(open, failed, step, at)?, failed: failed.clone(), step, at })
+    });
+    proofs.max_by(|a, b| a.closeness().total_cmp(&b.closeness()))
+}
+
+/// How many of the step's jobs ran where the failure's line would have been seen.
+fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
+    let error = &open.diagnostic;
+    let shows_as_much = step.filter.is_empty() || step.filter == open.filter || error.is_about_command();
+    match (step.status, step.diagnostics.first().zip(step.culprit)) {
+        (Status::Passed, _) => step.jobs.len(),
+        (Status::Unclear, _) if shows_as_much && (!step.filter.is_empty() || step.text == open.line) => step.jobs.len(),
+        // A command that cannot start says so at once.
+        (Status::Unclear | Status::Unproven, _) if error.cause == Cause::Invocation => step.jobs.len(),
+        (Status::Failed, Some((new, culprit)))
+            if comes_later(error, new) && (shows_as_much || error.cause.is_early()) =>
         {
-            step.culprit? + 1
+            culprit + 1
         }
         _ => 0,
-    };
-    let pairs = (0..ran).flat_map(|at| open.jobs.iter().rev().map(move |failed| (failed, at)));
-    let related = pairs.filter_map(|(failed, at)| Some((relate(open, failed, &step.jobs[at], step)?, failed, at)));
-    let (relation, failed, at) =
-        related.min_by_key(|(relation, failed, at)| (*relation, failed.words != step.jobs[*at].words))?;
-    Some(Proof { relation, failed: failed.clone(), step, at })
+    }
 }
 
 /// A new failure of an earlier stage, such as a syntax error, only hides the old one.
-fn gets_past(old: &Diagnostic, new: &Diagnostic) -> bool {
+fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
     match (old.cause, new.cause) {
         (Cause::Vague, _) | (_, Cause::Timeout | Cause::Invocation | Cause::Syntax) => false,
-        (Cause::Name | Cause::Lint | Cause::Other, Cause::Vague) => false,
-        (Cause::Invocation | Cause::Syntax | Cause::Name, _) => true,
-        (Cause::Assertion, _) => {
-            new.cause == Cause::Assertion && old.test.is_some() && new.test.is_some() && old.test != new.test
+        (Cause::Invocation, _) => new.file.is_some() || new.test.is_some() || new.cause == Cause::Vague,
+        (Cause::Assertion, new_cause) => {
+            new_cause == Cause::Assertion && old.test.is_some() && new.test.is_some() && old.test != new.test
         }
-        (Cause::Timeout, _) => new.cause == Cause::Assertion,
-        (Cause::Lint | Cause::Other, cause) => cause != Cause::Name,
+        (Cause::Timeout, new_cause) => new_cause == Cause::Assertion,
+        (_, Cause::Vague) => old.cause == Cause::Syntax,
+        (old_cause, new_cause) => old_cause.is_early() || new_cause != Cause::Name,
     }
 }
 
-fn relate(open: &OpenFailure, failed: &Job, later: &Job, step: &Step) -> Option<Relation> {
-    let diagnostic = &open.diagnostic;
-    let place = |job: &Job, dir: &str| file_name(job.dir.as_deref().unwrap_or(dir)).to_owned();
-    let leaves_project = |dir: &String| !is_inside(dir) || step.dir.is_empty() && dir.starts_with("..");
-    let moved = later.dir.as_ref().is_some_and(|dir| failed.dir.is_some() || leaves_project(dir))
-        && place(failed, &open.dir) != place(later, &step.dir);
-    let is_missing = failed
-        .words
-        .first()
-        .is_some_and(|program| diagnostic.cause == Cause::Invocation && diagnostic.says_is_missing(program));
-    let asks_for_help = later.effect == Effect::Probe && failed.effect != Effect::Probe && later.intent.is_empty();
-    let does_no_work = later.only_looks() && !failed.only_looks();
-    // A viewer fails only for how it was called; anything else in its output is what it was showing.
-    let is_misread = failed.only_looks()
-        && failed.intent != Intent::Request
-        && failed.verbs().is_empty()
-        && !diagnostic.cause.is_unreadable();
-    if failed.words.is_empty()
-        || later.words.is_empty()
-        || (asks_for_help || does_no_work) && !is_missing
-        || is_misread
-        || moved && !diagnostic.is_about_command()
-    {
-        return None;
-    }
-    if is_missing
-        && failed.words.len() > later.words.len()
-        && failed.words.ends_with(&later.words)
-        && later.words.len() > 1
-    {
+fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Relation> {
+    let (error, later, feeder) = (&open.diagnostic, &step.jobs[at], step.feeder_of(at));
+    let takes_its_place =
+        !feeder.is_empty() && feeder == open.feeder && failed.words != later.words && !error.says_file_is_missing();
+    let unwraps_it =
+        later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
+    if error.cause.is_unreadable() && (takes_its_place || unwraps_it) {
         return Some(Relation::Corrects);
     }
-    if failed.name() == later.name() {
-        if failed.verbs() == later.verbs() && covers(failed, later, diagnostic) {
-            return Some(Relation::Covers);
-        }
-        if open.age <= 8
-            && (is_missing && (&failed.prefix, &failed.words[0]) != (&later.prefix, &later.words[0])
-                || corrects(failed, later, diagnostic))
-        {
-            return Some(Relation::Corrects);
-        }
+    if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {
+        return None;
     }
-    let checks_the_same = failed.effect == Effect::Check && later.effect == Effect::Check && {
-        let compiles_too = diagnostic.cause.is_early() && failed.intent == Intent::Build && !later.is_task();
-        match failed.name() == later.name() {
-            true => compiles_too && failed.verbs() != later.verbs(),
-            false => failed.intent == later.intent && failed.is_task() != later.is_task(),
-        }
-    };
-    if checks_the_same
-        && !diagnostic.is_about_command()
-        && targets(later).iter().all(|target| reaches(target, failed, diagnostic))
-    {
-        return Some(Relation::Sibling);
+    if !does_comparable_work(failed, later, open) {
+        return None;
     }
-    (diagnostic.is_about_command() && open.age <= 5 && replaces(failed, later, open, step))
-        .then_some(Relation::Replaces)
+    // A tool that mends what it checks is seldom followed by the check.
+    if mends(later, failed, error) && step.status != Status::Failed {
+        return Some(Relation::Replaces(1.0));
+    }
+    let is_same_code = is_same_checkout(&open.folder, &step.folder_of(later));
+    if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {
+        return Some(Relation::Repeats);
+    }
+    if error.is_about_command() && open.tries <= 8 && corrects(failed, later, error) {
+        return Some(Relation::Corrects);
+    }
+    if is_same_code && exercises(failed, later, error) {
+        return Some(Relation::Exercises);
+    }
+    let mut asked = failed.clone();
+    asked.words.retain(|word| !is_flag(word) || !error.blames(word));
+    let closeness = asked.likeness(later) * FADING.powi(open.tries.saturating_sub(1) as i32);
+    let lacks_its_input = error.says_file_is_missing() && failed.args().any(|arg| error.blames(arg));
+    let can_replace =
+        error.is_about_command() && !lacks_its_input && step.status != Status::Failed && serves_alike(failed, later);
+    let cannot_start = error.cause == Cause::Invocation && !failed.only_looks();
+    let is_close = closeness >= if cannot_start { CLOSE } else { CLOSER };
+    (can_replace && is_close).then_some(Relation::Replaces(closeness))
 }
 
-/// The files, packages and tests that a job is limited to.
-fn targets(job: &Job) -> Vec<&str> {
-    let operands = job.own_operands().into_iter().skip(job.verbs().len());
-    let attached =
-        job.args().filter_map(|arg| arg.split_once('=').filter(|(flag, _)| is_selector(flag)).map(|(_, value)| value));
-    operands
-        .chain(attached)
-        .filter(|target| {
-            // `vitest run` names a mode.
-            *target != "run"
-                && !target.trim_end_matches(['s', 'm']).bytes().all(|b| b.is_ascii_digit())
-                && !target.contains('\n')
-        })
-        .collect()
+/// A look or a question does none of the work of a run. A viewer fails only for how it was called: anything else in its
+/// output is what it was showing.
+fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
+    let is_request = |job: &Job| job.intent == Intent::Request;
+    let is_viewer = failed.only_looks() && !is_request(failed) && !failed.words.is_empty();
+    match () {
+        _ if failed.words.is_empty() != later.words.is_empty() => false,
+        _ if is_viewer => {
+            (open.age <= LOOKS || !failed.verbs().is_empty() && failed.is_same_tool(later))
+                && (open.diagnostic.cause.is_unreadable() || !failed.verbs().is_empty() || failed.intent.is_empty())
+        }
+        _ => !later.only_looks() || is_request(later) || later.words.is_empty(),
+    }
 }
 
-pub fn is_selector(flag: &str) -> bool {
-    SHELL.selectors.iter().chain(&SHELL.excluders).any(|selector| selector == flag)
+/// Neither folder lies outside the other: a check that passes beside the code has not seen it.
+fn is_same_checkout(a: &str, b: &str) -> bool {
+    let is_own = |folder: &str| is_inside(folder) && !folder.starts_with("..");
+    a == b || is_own(a) && is_own(b) && (Path::new(a).starts_with(b) || Path::new(b).starts_with(a))
 }
 
-/// Whether `later` leaves out tests or files that `failed` did not.
-pub fn narrows(failed: &Job, later: &Job) -> bool {
-    let selectors = |job: &Job| {
-        job.args()
-            .filter_map(|arg| arg.split('=').next())
-            .filter(|flag| is_selector(flag))
-            .map(str::to_owned)
-            .collect::<BTreeSet<_>>()
-    };
-    !selectors(later).is_subset(&selectors(failed))
-}
-
-fn covers(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
-    let (old, new) = (targets(failed), targets(later));
+/// For a check, whether `later` would meet the failure again. For `cat` or `git add`, other operands are other work.
+fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    let (old, new) = (failed.targets(), later.targets());
     if later.effect != Effect::Check {
-        // For `cat` or `git add`, other operands are other work.
         return old == new;
     }
     let leaves_out =
         |arg: &str| arg.starts_with("not ") || SHELL.excluders.iter().any(|flag| arg.split('=').next() == Some(flag));
-    let names_the_test = !later.args().any(leaves_out) && new.iter().any(|target| names_test(target, diagnostic));
+    let picks_the_test = !later.args().any(leaves_out) && new.iter().any(|target| names_test(target, error));
     let only_adds_paths = !old.is_empty() && old.iter().all(|target| new.contains(target));
-    (!narrows(failed, later) || names_the_test)
-        && (only_adds_paths || new.iter().all(|target| reaches(target, failed, diagnostic)))
+    (later.narrowing_flags().is_subset(&failed.narrowing_flags()) || picks_the_test)
+        && (only_adds_paths || new.iter().all(|target| reaches(target, failed, error)))
 }
 
-fn names_test(target: &str, diagnostic: &Diagnostic) -> bool {
+fn names_test(target: &str, error: &Diagnostic) -> bool {
     let wanted = target
         .split(['|', '(', ')', '^', '$'])
         .filter_map(|name| name.rsplit("::").next())
         .filter(|name| name.len() >= 3);
-    diagnostic.test.as_ref().is_some_and(|test| wanted.into_iter().any(|name| test.contains(name)))
+    error.test.as_ref().is_some_and(|test| wanted.into_iter().any(|name| test.contains(name)))
 }
 
 /// Whether a run limited to `target` still meets the failure.
-fn reaches(target: &str, failed: &Job, diagnostic: &Diagnostic) -> bool {
+fn reaches(target: &str, failed: &Job, error: &Diagnostic) -> bool {
     let tree =
         |path: &str| path.trim_end_matches("...").trim_start_matches("./").trim_end_matches(['/', '.']).to_owned();
     let folder = tree(target);
@@ -203,126 +206,70 @@ fn reaches(target: &str, failed: &Job, diagnostic: &Diagnostic) -> bool {
             || !file.contains('/')
                 && (file_name(target) == file
                     || target.contains('/')
-                        && targets(failed).iter().all(|old| tree(old).is_empty())
+                        && failed.targets().iter().all(|old| tree(old).is_empty())
                         && !target.ends_with(file.rsplit('.').next().unwrap_or_default()))
     };
     folder.is_empty()
-        || targets(failed).into_iter().any(within)
-        || diagnostic.file.as_ref().is_some_and(holds_file)
-        || names_test(target, diagnostic)
+        || failed.targets().into_iter().any(within)
+        || error.file.as_ref().is_some_and(holds_file)
+        || names_test(target, error)
 }
 
-fn is_mixup(wrong: &str, right: &str) -> bool {
-    let renames = |names: &Vec<String>, old: &String| names.iter().any(|new| wrong.replace(old, new) == right);
-    SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))
+/// The same script with other arguments, the same check through another runner, or a check that compiles as well.
+fn exercises(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    if failed.effect != Effect::Check || later.effect != Effect::Check {
+        return failed.effect == Effect::Unknown && failed.is_same_tool(later) && error.file.is_some();
+    }
+    let compiles_too =
+        error.cause.is_early() && error.file.is_some() && failed.intent != Intent::Lint && later.intent != Intent::Lint;
+    let is_other_runner = failed.intent == later.intent && failed.is_task() != later.is_task();
+    (compiles_too && failed.name() == later.name() && !failed.is_same_tool(later) || is_other_runner)
+        && covers(failed, later, error)
 }
 
-/// Whether `later` is the same request, put right. The next thing that the agent happened to try is not.
-fn corrects(failed: &Job, later: &Job, diagnostic: &Diagnostic) -> bool {
-    if later.intent == Intent::LintFix && failed.intent == Intent::Lint {
-        return diagnostic.test.is_none();
+/// Whether `later` asks for the same things: with another program or flag, or with an operand that was nearly right.
+fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    let (old, new) = (failed.own_operands(), later.own_operands());
+    let dropped: Vec<&str> =
+        old.iter().copied().filter(|operand| !later.words.iter().any(|word| unquoted(word) == *operand)).collect();
+    let added: Vec<&str> =
+        new.iter().copied().filter(|operand| !failed.words.iter().any(|word| unquoted(word) == *operand)).collect();
+    if failed.name() != later.name() {
+        let is_blamed = failed.prefix.iter().chain(failed.words.first()).any(|word| error.blames(word));
+        return is_blamed
+            && dropped.is_empty()
+            && failed.words.len() > 1
+            && serves_alike(failed, later)
+            && failed.likeness(later) >= 0.45;
     }
-    if failed.only_looks() != later.only_looks() {
-        return false;
-    }
-    let (old, new): (Vec<&str>, Vec<&str>) = (failed.args().collect(), later.args().collect());
-    let (old_operands, new_operands) = (failed.own_operands(), later.own_operands());
-    let dropped: Vec<&str> = old_operands.iter().copied().filter(|operand| !new.contains(operand)).collect();
-    let added: Vec<&str> = new_operands.iter().copied().filter(|operand| !old.contains(operand)).collect();
-    let same_verbs = failed.verbs() == later.verbs();
-    let is_requoted = failed.words.iter().any(|word| {
-        diagnostic.blames(word)
+    let is_mended = |wrong: &&str| added.iter().any(|right| is_near_miss(wrong, right));
+    let is_left_out = |wrong: &&str| added.is_empty() && error.blames(wrong) && new.len() > later.verbs().len();
+    let drops_blamed_word = failed.words.iter().chain(&failed.prefix).any(|word| {
+        (is_flag(word) || !failed.words.contains(word))
+            && error.blames(word)
             && !later.words.contains(word)
-            && later.words.iter().any(|own| own.replace(['"', '\''], "") == *word)
+            && !later.prefix.contains(word)
     });
-    let wraps_anew = failed.prefix.iter().any(|word| !later.prefix.contains(word) && diagnostic.blames(word));
-    let is_mixed_up = match (&dropped[..], &added[..]) {
-        ([wrong], [right]) => diagnostic.text.contains(wrong) && is_mixup(wrong, right),
-        _ => false,
-    };
-    match old.iter().find(|arg| !new.contains(arg) && diagnostic.blames(arg)) {
-        _ if is_requoted || wraps_anew || is_mixed_up => same_verbs,
-        Some(flag) if is_flag(flag) => {
-            same_verbs
-                && (dropped.len() <= 1 && added.len() <= 1 || !failed.only_looks())
-                && (!failed.only_looks() || failed.likeness(later) >= 0.7)
-        }
-        // A wrong path or task is corrected by one like it, or by leaving it out.
-        Some(wrong) => {
-            let is_like = |operand: &&str| {
-                file_name(operand) == file_name(wrong)
-                    || operand.starts_with(wrong)
-                    || !failed.only_looks()
-                        && overlap(&term_set(file_name(operand)), &term_set(file_name(wrong))) >= 0.6
-            };
-            let is_left_out = same_verbs
-                && added.is_empty()
-                && later.words.len() > 1 + later.verbs().len()
-                && (!failed.only_looks() || !failed.verbs().is_empty());
-            added.iter().any(is_like) && (same_verbs || failed.verbs().contains(wrong)) || is_left_out
-        }
-        None if !same_verbs || !diagnostic.is_about_command() || later.effect == Effect::Check => false,
-        None => match (&dropped[..], &added[..]) {
-            ([], _) => !failed.only_looks() && failed.effect != Effect::Unknown || added.is_empty(),
-            ([wrong], [right]) => {
-                coverage(&term_set(wrong), &term_set(right)) >= 0.9
-                    || diagnostic.cause == Cause::Invocation
-                        && !failed.only_looks()
-                        && old.len() == new.len()
-                        && old.len() > 2
-            }
-            // A message may be reworded along the way.
-            (_, [right, ..]) => {
-                dropped[0].contains('/')
-                    && dropped[1..].iter().all(|other| other.contains(' '))
-                    && coverage(&term_set(dropped[0]), &term_set(right)) >= 0.9
-            }
-            _ => false,
-        },
-    }
+    let keeps_purpose =
+        failed.is_same_tool(later) || failed.verbs().iter().any(|verb| error.blames(verb) && is_mended(verb));
+    keeps_purpose && (drops_blamed_word || dropped.iter().all(|wrong| is_mended(wrong) || is_left_out(wrong)))
 }
 
-/// Whether another program, or another task, did what `failed` could not.
-fn replaces(failed: &Job, later: &Job, open: &OpenFailure, step: &Step) -> bool {
-    let diagnostic = &open.diagnostic;
-    // A filter is replaced by whatever takes its place at the end of the same pipeline.
-    if open
-        .line
-        .split_once(&format!("| {}", failed.text()))
-        .is_some_and(|(before, _)| step.text.starts_with(&format!("{before}| {}", later.text())))
-    {
-        return true;
-    }
-    let wrong_task = failed.is_task()
-        && failed.verbs().first().is_some_and(|task| diagnostic.blames(task))
-        && diagnostic.cause.is_early();
-    let wrong_program = failed.prefix.iter().chain(&failed.words[..1]).any(|word| diagnostic.blames(word))
-        && diagnostic.cause.is_early();
-    let is_missing_path = diagnostic.says_file_is_missing() && !diagnostic.says_is_missing(&failed.words[0]);
-    if failed.only_looks() != later.only_looks() || is_missing_path || failed.name() == later.name() && !wrong_task {
-        return false;
-    }
-    let shared = coverage(&term_set(&failed.own_operands().join(" ")), &term_set(&later.words.join(" ")));
-    let same_purpose =
-        failed.intent == later.intent && (failed.effect == Effect::Check || failed.intent == Intent::Dependency);
-    let does_as_much =
-        later.effect == failed.effect || failed.effect == Effect::Unknown && later.effect == Effect::Check;
-    let same_arguments = failed.words.len() > 1 && later.words.ends_with(&failed.words[1..]);
-    let could_run_it = later.effect == failed.effect || !matches!(later.effect, Effect::Change | Effect::Record);
-    match wrong_task || wrong_program {
-        // Many a command names a script; only running one replaces running it.
-        true if extension(failed.name()).is_some() && extension(later.name()).is_none() => same_purpose,
-        true => {
-            same_purpose
-                || does_as_much && same_arguments
-                || does_as_much && shared >= if failed.only_looks() { 0.9 } else { 0.4 }
-                || could_run_it && later.words.iter().any(|word| word == failed.name())
-        }
-        false => {
-            same_purpose
-                && (shared >= 0.9 || diagnostic.cause == Cause::Timeout)
-                && failed.effect == later.effect
-                && !narrows(failed, later)
-        }
-    }
+/// Another spelling of the same thing, and not another thing: another number is always another thing.
+fn is_near_miss(wrong: &str, right: &str) -> bool {
+    let renames = |names: &Vec<String>, old: &String| names.iter().any(|new| wrong.replace(old, new) == right);
+    let is_alike = || Trigrams.similarity(file_name(wrong), file_name(right)) >= 0.6 && wrong.parse::<u64>().is_err();
+    is_requoted(wrong, right)
+        || is_alike()
+        || SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))
+}
+
+/// Installing, deleting or linting a thing is no way to run it.
+fn serves_alike(failed: &Job, later: &Job) -> bool {
+    let could_be_anything = |job: &Job| job.effect == Effect::Unknown || job.intent == Intent::Request;
+    let runs_code = later.intent == Intent::Test || later.intent == Intent::Build || later.only_looks();
+    failed.intent == later.intent
+        || could_be_anything(later)
+        || could_be_anything(failed) && runs_code
+        || failed.only_looks() && later.only_looks()
 }

@@ -127,6 +127,8 @@ pub struct RelevantEdits {
     pub diffs: Vec<FileDiff>,
     /// Otherwise the edits are the fix only for want of anything else.
     pub bear_on_failure: bool,
+    /// Of several edits, only the file speaks for these.
+    pub are_a_guess: bool,
     /// Also in lines that are not shown.
     pub silences_a_check: bool,
 }
@@ -187,7 +189,11 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
     });
     scored.sort_by_key(|(score, at, _)| (std::cmp::Reverse(*score), *at));
 
-    let mut selection = RelevantEdits { bear_on_failure: best > 0, ..RelevantEdits::default() };
+    let mut selection = RelevantEdits {
+        bear_on_failure: best > 0,
+        are_a_guess: scored.len() > 2 && best <= IN_FILE + 2,
+        ..RelevantEdits::default()
+    };
     let mut room = MAX_LINES;
     for (rank, (_, _, piece)) in scored.iter().enumerate() {
         let mut lines = shown_lines(piece, &clues, if rank == 0 && scored.len() > 1 { room - 3 } else { room });
@@ -225,13 +231,16 @@ fn net_changes<'a>(open: &OpenFailure, history: &'a [Recorded]) -> Vec<Piece<'a>
             if change.hunks.is_empty() && change.version.is_empty() {
                 pieces.push(Piece { file: &change.file, lines: Vec::new(), is_recent });
             }
+            // Lines that one edit moves are not taken back by it.
+            let mut own = Vec::new();
             for hunk in &change.hunks {
                 let mut lines = hunk.clone();
                 pieces.retain_mut(|earlier| earlier.file != change.file || !take_back(&mut earlier.lines, &mut lines));
                 if !lines.is_empty() {
-                    pieces.push(Piece { file: &change.file, lines, is_recent });
+                    own.push(Piece { file: &change.file, lines, is_recent });
                 }
             }
+            pieces.append(&mut own);
         }
     }
     pieces
@@ -256,7 +265,7 @@ fn take_back(earlier: &mut Hunk, later: &mut Hunk) -> bool {
     is_replaced
 }
 
-fn is_worth_showing(line: &Line) -> bool {
+pub fn is_worth_showing(line: &Line) -> bool {
     let is_print = CODE.prints.iter().any(|call| line.text.starts_with(call));
     line.text.contains(char::is_alphanumeric)
         && (!is_comment(&line.text) && !is_print || holds_any(&line.text, &BYPASSES.added))

@@ -1,17 +1,29 @@
-//! Works out the fix: of all that happened between a failure and its proof, what differed that could matter.
+//! Works out the fix. Of all that differed between a failure and its proof, it is what the error points at; and if that
+//! points at nothing, all that may have mattered.
 
-use std::path::Path;
-
-use super::proof::{Proof, Relation, narrows};
+use super::proof::{Proof, Relation};
 use super::relevance;
+use super::rewording::{self, Rewording};
+use super::setup::{self, Setup};
 use crate::guard::destroys;
 use crate::model::{
-    CommandChange, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, PROJECT_ROOT, Recorded, Status, Step, StepKind,
-    is_bypass, is_inside,
+    Change, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step, StepKind, is_bypass, is_inside,
+    working_words,
 };
 use crate::rules::{Cause, Effect, Intent, Rules};
-use crate::shell::{Job, is_flag};
-use crate::support::paths::tidy;
+use crate::shell::{Job, line_runs};
+
+/// What speaks for one difference. The number is how much.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// It cannot have cured this kind of failure.
+    None = 0,
+    /// It counts only if nothing else differed.
+    Slight = 1,
+    Possible = 2,
+    /// The error names it.
+    Named = 3,
+}
 
 pub enum Conclusion {
     Fixed(Fix),
@@ -22,212 +34,154 @@ pub enum Conclusion {
 }
 
 pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &Rules) -> Conclusion {
-    let (failed, later, cause) = (&proof.failed, proof.job(), open.diagnostic.cause);
+    let (error, later) = (&open.diagnostic, proof.job());
+    let failing = history.iter().find(|past| past.id == open.last_step).map(|past| &past.step);
     let since: Vec<&Step> = history.iter().filter(|past| past.id > open.last_step).map(|past| &past.step).collect();
-    let has_edits =
-        since.iter().flat_map(|step| &step.changes).any(|change| change.touches_files() || failed.runs_inline_script());
-    let mut setup = setup(&since, proof.at, later);
-    if failed.runs_inline_script() && is_other_script(open, proof.step)
-        || is_stashed(&setup, later)
-        || is_on_another_branch(&setup, later)
+    let mut setups = setup::between(open, failing, &since, proof);
+    if setup::switches_code(&setups, later) || is_other_script(open, proof) {
+        return Conclusion::Unrelated;
+    }
+    let mut rewording = rewording::between(open, failing, proof);
+    let edits = relevance::select(open, history);
+    let for_edits = evidence_for_edits(open, proof, &since, edits.bear_on_failure);
+    // With the code as it was, the way in which it is run is all that can have helped.
+    let is_other_runner = proof.relation == Relation::Exercises
+        && for_edits == Evidence::None
+        && later.effect == Effect::Check
+        && later.intent == proof.failed.intent
+        && !matches!(error.cause, Cause::Assertion | Cause::Lint | Cause::Vague)
+        && proof.is_pass();
+    let is_instead = matches!(proof.relation, Relation::Replaces(_)) || is_other_runner;
+    if is_instead && setup::mends(later, &proof.failed, error) {
+        (setups, rewording) = (vec![Setup { jobs: vec![later], evidence: Evidence::Named }], None);
+    }
+
+    let for_rewording = rewording.as_ref().map_or(Evidence::None, |rewording| rewording.evidence);
+    let best =
+        setups.iter().map(|setup| setup.evidence).chain([for_edits, for_rewording]).max().unwrap_or(Evidence::None);
+    // Other work that passes shows nothing about what was done before it.
+    let is_other_work = rewording.is_some() && (is_instead || proof.relation == Relation::Corrects);
+    match proof.relation {
+        Relation::Exercises if !is_other_runner && (best < Evidence::Named || for_rewording == best) => {
+            return Conclusion::Unrelated;
+        }
+        _ if is_other_work && for_edits == Evidence::Named && for_rewording < best => return Conclusion::Unrelated,
+        _ if best == Evidence::None => return without_a_change(open, proof, &since),
+        _ if !proof.is_pass() && best < Evidence::Named && for_edits == best => return Conclusion::Unrelated,
+        _ => {}
+    }
+    // An edit is easily taken to bear on an error that is not about the code.
+    let least = if for_edits == best && (error.is_about_command() || error.cause == Cause::Name) {
+        best.min(Evidence::Possible)
+    } else {
+        best
+    };
+    setups.retain(|setup| setup.evidence >= least && !(is_other_work && best < Evidence::Named));
+    setups.drain(..setups.len().saturating_sub(MAX_SETUP));
+    let command = rewording
+        .filter(|_| is_other_work || for_rewording == best || for_rewording >= least && error.is_about_command())
+        .map(|Rewording { change, .. }| change);
+    // Another search or listing is only the next thing that the agent wanted to see.
+    let is_other_request = command.as_ref().is_some_and(|change| !change.is_brief() && !change.mends_a_path());
+    let is_viewer =
+        proof.failed.only_looks() && proof.failed.verbs().is_empty() && proof.failed.intent != Intent::Request;
+    if is_viewer && (is_other_request || is_instead && !error.says_is_missing(proof.failed.name())) {
+        return Conclusion::Unrelated;
+    }
+    let keeps_edits = for_edits == best
+        && (command.is_none() || best == Evidence::Named && (for_rewording < best || !error.is_about_command()));
+    let differences = setups.len() + usize::from(command.is_some());
+    let line = rewording::passing_line(proof);
+    let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
+    let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
+    let mut fix = Fix {
+        bypass: setup_jobs().any(|job| is_bypass(job))
+            || command.is_some() && is_bypass(later) && !is_bypass(&proof.failed),
+        outside: setup_jobs()
+            .any(|job| !is_inside(&proof.step.folder_of(job)) || proof.step.folder_of(job).starts_with("..")),
+        command,
+        setup: setups.iter().map(Setup::text).collect(),
+        edits: if keeps_edits { edits.diffs } else { Vec::new() },
+        proof: if is_one_line { line } else { later.text() },
+        partial: !proof.is_pass(),
+        instead: is_instead || proof.is_pass() && !proof.is_seen_to_end_well(open),
+        is_guess: best < Evidence::Named && (keeps_edits || differences > 1)
+            || keeps_edits && differences == 0 && edits.are_a_guess,
+    };
+    fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
+    // That a missing file was then written is no news.
+    let is_plain = error.says_file_is_missing() && fix.edits.iter().any(|edit| error.blames(&edit.file));
+    let says_nothing = is_plain
+        || fix.texts().next().is_none() && fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT)
+        || fix.kind() == FixKind::Edit
+            && (error.cause == Cause::Vague
+                || fix.partial && fix.lines('+').next().is_none() && error.cause != Cause::Lint);
+    if says_nothing { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
+}
+
+fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], bear_on_failure: bool) -> Evidence {
+    let is_script = proof.failed.runs_inline_script();
+    let mut changes =
+        since.iter().flat_map(|step| &step.changes).filter(|change| change.touches_files() || is_script).peekable();
+    let configures = |change: &Change| change.intent == Intent::ConfigFile || change.intent == Intent::Manifest;
+    match () {
+        // The command that failed was itself the edit.
+        _ if changes.peek().is_none() || proof.failed.intent == Intent::FileEdit => Evidence::None,
+        // A formatter mends that, whatever else was edited.
+        _ if open.diagnostic.is_about_format() => Evidence::Slight,
+        _ if bear_on_failure => Evidence::Named,
+        // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
+        _ if open.diagnostic.cause != Cause::Invocation || changes.any(configures) => Evidence::Possible,
+        _ => Evidence::None,
+    }
+}
+
+/// "Nothing changed" needs the identical line, and nothing but looks in between. Code does not mend itself.
+fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Conclusion {
+    if !proof.is_pass()
+        || proof.relation != Relation::Repeats
+        || working_words(&proof.failed) != working_words(proof.job())
     {
         return Conclusion::Unrelated;
     }
-
-    // What the failing line did too is not what differed.
-    setup.retain(|job| open.first_step != open.last_step || !open.line.contains(&format!("{} && ", job.text())));
-
-    let edits = relevance::select(open, history);
-    // Another interpreter explains more than any change to a throw-away script.
-    let runs_elsewhere = failed.runs_inline_script()
-        && (&failed.prefix, &failed.words[0]) != (&later.prefix, &later.words[0])
-        && cause.is_early();
-    let has_edits = has_edits && !runs_elsewhere;
-    let edits_bear = has_edits && edits.bear_on_failure;
-    let mut command = command_change(open, failed, later, proof.step);
-    let changes_how = |change: &CommandChange| {
-        failed.prefix != later.prefix || change.removed.iter().any(|word| open.diagnostic.blames(word))
+    let only_looked = |step: &&Step| {
+        step.kind == StepKind::Command && step.changes.is_empty() && step.jobs.iter().all(Job::only_looks)
     };
-    match proof.relation {
-        // A tool that mends what it checks is a step to take, not another way to check.
-        _ if failed.intent == Intent::Lint && later.effect == Effect::Change => {
-            command = None;
-            setup.extend(Some(later).filter(|_| !edits_bear));
-        }
-        Relation::Covers if edits_bear || has_edits && cause != Cause::Invocation => {
-            command = command.filter(|change| {
-                changes_how(change) && (!edits_bear || matches!(cause, Cause::Invocation | Cause::Timeout))
-            });
-        }
-        Relation::Covers if narrows(failed, later) && setup.is_empty() => return Conclusion::Unrelated,
-        // Running more tests, or others, does not make a wrong value right.
-        Relation::Covers if cause == Cause::Assertion || open.diagnostic.test.is_some() || !setup.is_empty() => {
-            command = command.filter(|change| {
-                changes_how(change) || change.added.iter().any(|word| is_flag(word)) && setup.is_empty()
-            });
-        }
-        Relation::Covers => {}
-        Relation::Sibling if edits_bear => command = None,
-        Relation::Sibling => return Conclusion::Unrelated,
-        Relation::Corrects | Relation::Replaces if edits_bear && cause != Cause::Invocation || command.is_none() => {
-            return Conclusion::Unrelated;
-        }
-        Relation::Corrects | Relation::Replaces => {}
-    }
-
-    let is_needed = |job: &&Job| {
-        let prepares = [Intent::Install, Intent::Generate, Intent::Migrate, Intent::SetVariable]
-            .iter()
-            .any(|intent| job.intent == *intent);
-        let is_named = job.operands().iter().any(|operand| open.diagnostic.blames(operand));
-        let could_matter = match job.effect {
-            _ if failed.only_looks() && (failed.verbs().is_empty() || job.name() != failed.name()) => false,
-            _ if job.name() == "git" && job.verbs().first() == Some(&"stash") => later.name() == "git",
-            Effect::Check => !has_edits || cause.is_early(),
-            Effect::Change => {
-                job.intent != Intent::Format && job.intent != Intent::LintFix
-                    || !cause.is_early()
-                    || open.diagnostic.text.contains("import")
-            }
-            _ => {
-                !has_edits
-                    && proof.is_pass()
-                    && (job.is_task() || job.words[0].contains(['/', '.']) || !job.verbs().is_empty())
-            }
-        };
-        let is_named = is_named && job.effect == Effect::Change && job.intent != Intent::Format;
-        prepares || is_named || could_matter && !edits_bear && command.is_none()
-    };
-    let mut setup: Vec<&Job> = setup.into_iter().filter(is_needed).collect();
-    setup.drain(..setup.len().saturating_sub(MAX_SETUP));
-    // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
-    let configures = since
-        .iter()
-        .flat_map(|step| &step.changes)
-        .any(|change| change.intent == Intent::ConfigFile || change.intent == Intent::Manifest);
-    let could_be_edits = (cause != Cause::Invocation || configures) && (setup.is_empty() || !cause.is_early());
-    let keeps_edits = edits_bear || has_edits && command.is_none() && could_be_edits;
-    let mut fix = Fix {
-        bypass: setup.iter().any(|job| is_bypass(job)) || command.is_some() && is_bypass(later) && !is_bypass(failed),
-        outside: setup.iter().filter_map(|job| job.dir.as_deref()).any(|dir| leads_outside(&open.dir, dir)),
-        command,
-        setup: setup.iter().map(|job| job.text()).collect(),
-        edits: if keeps_edits { edits.diffs } else { Vec::new() },
-        proof: later.text(),
-        partial: !proof.is_pass(),
-    };
-    fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
-
-    // A prompt or another command in between may have mended it unseen; and code does not come to compile by itself.
-    let (_, between) = since.split_last().unzip();
-    let did_something = between
-        .unwrap_or_default()
-        .iter()
-        .any(|step| step.kind == StepKind::Prompt || step.jobs.iter().any(|job| !job.only_looks()));
-    let is_same_run = proof.step.text == open.line || later.words == failed.words && later.effect == Effect::Check;
-    let is_in_code =
-        matches!(cause, Cause::Syntax | Cause::Lint) || cause == Cause::Name && open.diagnostic.file.is_some();
-    let is_mystery = has_edits
-        || did_something
-        || !is_same_run
-        || is_in_code
-        || failed.only_looks() && failed.intent != Intent::Request
-        || failed.runs_inline_script();
-    match fix.kind() {
-        FixKind::Edit | FixKind::Retry if cause == Cause::Vague && proof.is_pass() => Conclusion::Unexplained,
-        FixKind::Edit if failed.runs_inline_script() && fix.texts().next().is_none() => Conclusion::Unexplained,
-        FixKind::Retry if !proof.is_pass() => Conclusion::Unrelated,
-        FixKind::Retry if is_mystery => Conclusion::Unexplained,
-        FixKind::Edit if !proof.is_pass() && !edits_bear => Conclusion::Unrelated,
-        _ => Conclusion::Fixed(fix),
+    let is_identical = proof.is_seen_to_end_well(open)
+        && proof.step.text == open.line
+        && proof.failed.unkept == proof.job().unkept
+        && proof.step.changes.is_empty();
+    let may_be_chance =
+        matches!(open.diagnostic.cause, Cause::Invocation | Cause::Other | Cause::Assertion | Cause::Timeout)
+            && (!proof.failed.only_looks() || proof.failed.intent == Intent::Request);
+    match is_identical && may_be_chance && since.iter().rev().skip(1).all(only_looked) {
+        true => Conclusion::Fixed(Fix { proof: proof.job().text(), ..Fix::default() }),
+        false => Conclusion::Unexplained,
     }
 }
 
 /// All that was done since the failure last showed, before `step` showed it again.
 pub fn attempt(open: &OpenFailure, step: &Step, history: &[Recorded]) -> Fix {
-    let recent: Vec<Recorded> = history.iter().filter(|past| past.id > open.last_step).cloned().collect();
-    let since: Vec<&Step> = recent.iter().map(|past| &past.step).collect();
-    let later = step.failed_job().cloned().unwrap_or_default();
+    let Some((failed, at)) = open.jobs.last().zip(step.culprit) else { return Fix::default() };
+    let again = Proof { relation: Relation::Corrects, failed: failed.clone(), step, at };
+    let (earlier, recent) = history.split_at(history.partition_point(|past| past.id <= open.last_step));
+    let (failing, since) =
+        (earlier.last().map(|past| &past.step), recent.iter().map(|past| &past.step).collect::<Vec<_>>());
     Fix {
-        command: open.jobs.last().and_then(|failed| command_change(open, failed, &later, step)),
-        setup: setup(&since, step.culprit.unwrap_or(0), &later).iter().map(|job| job.text()).collect(),
-        edits: relevance::select(open, &recent).diffs,
+        command: rewording::between(open, failing, &again)
+            .filter(|found| found.evidence > Evidence::Slight)
+            .map(|found| found.change),
+        setup: setup::between(open, failing, &since, &again).iter().map(Setup::text).collect(),
+        edits: relevance::select(open, recent).diffs,
         ..Fix::default()
     }
 }
 
-fn command_change(open: &OpenFailure, failed: &Job, later: &Job, step: &Step) -> Option<CommandChange> {
-    let folder_matters = open.diagnostic.cause.is_early() || open.diagnostic.is_about_command();
-    let mut later = later.clone();
-    if failed.dir.is_none() && later.dir.is_none() && open.dir != step.dir {
-        later.dir = Some(if is_inside(&step.dir) {
-            format!("{PROJECT_ROOT}/{}", step.dir).trim_end_matches('/').into()
-        } else {
-            step.dir.clone()
-        });
-    }
-    let by_words = CommandChange::between(failed, &later, false);
-    let lost_its_way = failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir));
-    let adds_cd = failed.dir.is_none()
-        && later.dir.is_some()
-        && by_words
-            .as_ref()
-            .is_none_or(|change| !change.removed.iter().any(|word| open.diagnostic.blames(word) && is_flag(word)));
-    if folder_matters && (by_words.is_none() || lost_its_way || adds_cd) {
-        CommandChange::between(failed, &later, true)
-    } else {
-        by_words
-    }
-}
-
-/// The commands that changed something: those of the steps between, and those before job `at` of the last step.
-fn setup<'a>(since: &[&'a Step], at: usize, proving: &Job) -> Vec<&'a Job> {
-    let mut jobs: Vec<&Job> = Vec::new();
-    for (position, step) in since.iter().enumerate() {
-        let ran = match step.status {
-            _ if position + 1 == since.len() => at,
-            Status::Failed => step.culprit.unwrap_or(0),
-            _ => step.jobs.len(),
-        };
-        for job in step.jobs.iter().take(ran) {
-            // Building one part of a project is often what another was waiting for.
-            let builds_other = job.intent == Intent::Build
-                && (job.key(), &job.dir) != (proving.key(), &proving.dir)
-                && step.status != Status::Failed;
-            let may_change = builds_other
-                || job.effect == Effect::Change && job.intent != Intent::FileEdit
-                || job.effect == Effect::Unknown && !job.runs_inline_script() && job.name() != proving.name();
-            if may_change && !jobs.contains(&job) {
-                jobs.push(job);
-            }
-        }
-    }
-    jobs
-}
-
-fn leads_outside(from: &str, dir: &str) -> bool {
-    const ROOT: &str = "/root of the project";
-    !dir.starts_with(PROJECT_ROOT)
-        && (!is_inside(dir) || !tidy(&Path::new(ROOT).join(from).join(dir)).starts_with(ROOT))
-}
-
-/// With the changes stashed away, a pass shows only that they are to blame.
-fn is_stashed(setup: &[&Job], proving: &Job) -> bool {
-    let last = setup.iter().rfind(|job| job.verbs().first() == Some(&"stash"));
-    proving.name() != "git" && last.is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")))
-}
-
-/// A check that passes on other code has not been mended.
-fn is_on_another_branch(setup: &[&Job], proving: &Job) -> bool {
-    let switches = |job: &&&Job| {
-        job.intent == Intent::GitOther && matches!(job.verbs()[..], ["checkout" | "switch"]) && !job.args().any(is_flag)
-    };
-    proving.effect == Effect::Check && setup.iter().filter(switches).count() % 2 == 1
-}
-
 /// Every inline script looks like the same job. A new one counts only if it still uses what the failure names.
-fn is_other_script(open: &OpenFailure, step: &Step) -> bool {
-    let Some(script) = step.changes.iter().rfind(|change| change.file == INLINE_SCRIPT && change.replaces_all) else {
+fn is_other_script(open: &OpenFailure, proof: &Proof) -> bool {
+    let is_new_script = |change: &&Change| change.file == INLINE_SCRIPT && change.replaces_all;
+    let Some(script) = proof.step.changes.iter().rfind(is_new_script).filter(|_| proof.failed.runs_inline_script())
+    else {
         return false;
     };
     let names = open.diagnostic.fingerprint().names;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Fingerprint, missing_program};
+use super::step::PROJECT_ROOT;
 use crate::rules::{Cause, OUTPUT};
 use crate::shell::is_flag;
 use crate::support::key::Key;
@@ -20,6 +21,9 @@ pub struct Diagnostic {
     /// The line of code that the tool quoted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// It points at no code, and stood beside a line that said more.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_aside: bool,
     #[serde(skip)]
     pub weight: i32,
 }
@@ -48,6 +52,16 @@ impl Diagnostic {
     pub fn is_about_command(&self) -> bool {
         matches!(self.cause, Cause::Invocation | Cause::Timeout)
             || self.file.is_none() && self.test.is_none() && !matches!(self.cause, Cause::Assertion | Cause::Vague)
+            || self.says_package_is_missing()
+    }
+
+    /// The code that asks for it is seldom at fault.
+    pub fn says_package_is_missing(&self) -> bool {
+        self.cause == Cause::Name && holds_any(&self.text, &OUTPUT.missing_package) && !self.text.contains("./")
+    }
+
+    pub fn is_about_format(&self) -> bool {
+        self.cause == Cause::Lint && self.fingerprint().rule.is_some_and(|rule| OUTPUT.format_rules.has(&rule))
     }
 
     pub fn says_file_is_missing(&self) -> bool {
@@ -61,6 +75,7 @@ impl Diagnostic {
 
     /// Whether the message names this word of a command.
     pub fn blames(&self, word: &str) -> bool {
+        let word = word.strip_prefix(PROJECT_ROOT).map_or(word, |inside| inside.trim_start_matches('/'));
         let is_part = |c: char| c.is_alphanumeric() || c == '_';
         let mentions = |name: &str| {
             self.text.match_indices(name).any(|(at, _)| {
@@ -81,6 +96,9 @@ impl Diagnostic {
             return mentions(word)
                 || has_value
                 || is_about_flags && (name.len() > 1 && mentions(name) || has_letter && self.text.contains("option"));
+        }
+        if word.contains(',') && !word.contains(' ') {
+            return word.split(',').any(|item| self.blames(item));
         }
         if word.chars().all(char::is_alphabetic) {
             // A plain word turns up in prose too; it counts only where the message sets it apart.

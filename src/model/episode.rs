@@ -9,6 +9,7 @@ use crate::rules::Cause;
 use crate::shell::Job;
 use crate::support::add_new;
 use crate::support::clock::Time;
+use crate::support::is_default;
 use crate::support::key::Key;
 
 pub const MAX_SESSIONS: usize = 12;
@@ -136,10 +137,6 @@ pub struct EditSignature {
     pub lines: u32,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 impl EditSignature {
     pub fn repeats(&self, other: &Self) -> bool {
         let same_symbol = self.symbol.is_some() && self.symbol == other.symbol;
@@ -213,7 +210,10 @@ impl Episode {
 
     /// `Some` for a rule: a real fix, confirmed in two or more sessions.
     pub fn confidence(&self) -> Option<f32> {
-        let fix = self.fix.as_ref().filter(|fix| !fix.bypass && fix.kind() != FixKind::Retry && !fix.gist().is_empty());
+        let fix = self
+            .fix
+            .as_ref()
+            .filter(|fix| !fix.bypass && !fix.partial && fix.kind() != FixKind::Retry && !fix.gist().is_empty());
         fix.filter(|_| self.sessions.len() >= 2 && !self.is_discredited())?;
         let (worked, tried) = self.record();
         Some(worked as f32 / tried as f32 * worked as f32 / (worked as f32 + 1.5))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::rules::OUTPUT;
 use crate::support::key::Key;
-use crate::support::terms::is_unspaced;
+use crate::support::terms::{is_unspaced, words};
 use crate::support::text::file_name;
 
 /// Raise it with any change here. Stores then recompute their keys from the diagnostics that they hold.
@@ -92,8 +92,40 @@ impl Fingerprint {
         self.rule.as_ref().map_or_else(|| Key::of(&self.words), |rule| Key::of([rule])).within("shape")
     }
 
-    pub fn wording(&self) -> String {
-        self.words.iter().map(String::as_str).collect::<Vec<_>>().join(" ")
+    /// It says that something failed, and not why: `ERROR run failed: command exited (2)`.
+    pub fn is_footer(&self) -> bool {
+        let is_closing = || ["exit", "exited", "failed"].iter().any(|word| self.words.contains(*word));
+        let telling = self.words.iter().filter(|word| !OUTPUT.footer_words.has(word)).count();
+        let tells_status = self.words.contains("exited") && telling <= 1;
+        tells_status || telling == 0 && (self.names.is_empty() || is_closing())
+    }
+
+    /// From 0 to 1: whether two messages tell of the same failure. `name_weight` is how much of that is lost if all
+    /// their names differ.
+    pub fn sameness(&self, other: &Self, name_weight: f32) -> f32 {
+        let weight = |word: &&String| if OUTPUT.footer_words.has(word) { 0.25 } else { 1.0 };
+        let (own, others) = (self.name_parts(), other.name_parts());
+        // One tool quotes a name, and another leaves it among its words.
+        let is_shared = |word: &&String| {
+            (self.words.contains(*word) || own.contains(*word))
+                && (other.words.contains(*word) || others.contains(*word))
+        };
+        let all_words = || self.words.union(&other.words);
+        let shared: f32 = all_words().filter(is_shared).map(|word| weight(&word)).sum();
+        let wording = if all_words().next().is_none() {
+            1.0
+        } else {
+            shared / all_words().map(|word| weight(&word)).sum::<f32>()
+        };
+        let (shared_names, names) = (own.union(&others).filter(is_shared).count() as f32, own.union(&others).count());
+        let naming = if names == 0 { 1.0 } else { shared_names / names as f32 };
+        // Two short messages agree by chance.
+        let substance = ((shared + 1.5 * shared_names) / 2.5).min(1.0);
+        substance * wording * (1.0 - name_weight + name_weight * naming)
+    }
+
+    pub fn name_parts(&self) -> BTreeSet<String> {
+        self.names.iter().flat_map(|name| words(name)).map(str::to_lowercase).collect()
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::rules::{BYPASSES, CODE, SHELL};
+use super::command_change::CommandChange;
+use crate::rules::{BYPASSES, CODE};
 use crate::shell::{Job, is_assignment, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams, coverage, overlap, words};
 use crate::support::text::{glob, holds_any};
@@ -28,6 +29,12 @@ pub struct Fix {
     /// The proof got past this failure, and then met another.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
+    /// The proof is other work, with which the agent went on. The work that failed was not seen to pass.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub instead: bool,
+    /// The error points at none of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_guess: bool,
     /// It destroys something or silences a check.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub bypass: bool,
@@ -46,65 +53,10 @@ pub enum FixKind {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CommandChange {
-    /// The form that worked.
-    pub to: String,
-    pub removed: Vec<String>,
-    pub added: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileDiff {
     pub file: String,
     /// Each starts with `+` or `-`.
     pub lines: Vec<String>,
-}
-
-impl CommandChange {
-    /// `with_dir` counts a different `cd` as part of the change.
-    pub fn between(failed: &Job, worked: &Job, with_dir: bool) -> Option<Self> {
-        let (from, to) = (tokens(failed, with_dir), tokens(worked, with_dir));
-        let missing = |these: &[String], there: &[String]| {
-            these.iter().filter(|token| !there.contains(token)).cloned().collect::<Vec<_>>()
-        };
-        let (removed, added) = (missing(&from, &to), missing(&to, &from));
-        let cd = worked.dir.as_ref().filter(|_| with_dir).map_or_else(String::new, |dir| format!("cd {dir} && "));
-        (!removed.is_empty() || !added.is_empty()).then(|| Self { to: cd + &worked.text(), removed, added })
-    }
-
-    /// Whether `job` still has what this change takes away, and lacks what it adds. Files may differ; flags may not.
-    pub fn applies_to(&self, job: &Job) -> bool {
-        let tokens = tokens(job, true);
-        let stem = |token: &str| token.split('=').next().unwrap_or(token).to_owned();
-        let has =
-            |token: &String| tokens.iter().any(|own| own == token || is_assignment(token) && stem(own) == stem(token));
-        let has_like = |token: &String| tokens.iter().any(|own| stem(own) == stem(token));
-        let mut flags = self.removed.iter().filter(|token| is_flag(token)).peekable();
-        (flags.peek().is_none() || flags.any(has_like)) && (self.added.is_empty() || !self.added.iter().all(has))
-    }
-
-    fn drops_strictness(&self) -> bool {
-        let is_strict = |word: &String| BYPASSES.strict.iter().any(|pattern| glob(pattern, word));
-        self.removed.iter().any(is_strict) && !self.added.iter().any(is_strict)
-    }
-
-    /// Whether `job` is the very form that failed, and not only like it.
-    pub fn is_needed_by(&self, job: &Job) -> bool {
-        let tokens = tokens(job, true);
-        self.removed.iter().all(|token| tokens.contains(token))
-            && !self.added.iter().any(|token| tokens.contains(token))
-    }
-}
-
-/// The words of a command that can matter to whether it works.
-fn tokens(job: &Job, with_dir: bool) -> Vec<String> {
-    let cd = job.dir.iter().filter(|_| with_dir).map(|dir| format!("cd {dir}"));
-    let words = job.prefix.iter().chain(&job.words).filter(|word| job.only_looks() || !is_cosmetic(word));
-    cd.chain(words.cloned()).collect()
-}
-
-pub fn is_cosmetic(word: &str) -> bool {
-    SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
 }
 
 impl Fix {
@@ -115,6 +67,11 @@ impl Fix {
             _ if !self.setup.is_empty() => FixKind::Setup,
             _ => FixKind::Retry,
         }
+    }
+
+    /// The same work was seen to pass.
+    pub fn is_proven(&self) -> bool {
+        !self.partial && !self.instead
     }
 
     pub fn lines(&self, sign: char) -> impl Iterator<Item = &str> {
@@ -153,7 +110,7 @@ impl Fix {
         let files = |fix: &Self| fix.edits.iter().map(|edit| edit.file.clone()).collect::<Vec<_>>();
         let likeness = overlap(&own, &others);
         self.kind() == other.kind()
-            && self.bypass == other.bypass
+            && (self.bypass, self.partial) == (other.bypass, other.partial)
             && match own.is_empty() && others.is_empty() {
                 true => spelled(self) == spelled(other) && files(self) == files(other),
                 false => {
@@ -162,15 +119,15 @@ impl Fix {
             }
     }
 
+    /// The gist without what was taken out.
+    pub fn brought_in(&self) -> BTreeSet<String> {
+        let is_added = |word: &String| self.command.as_ref().is_some_and(|change| change.added.contains(word));
+        self.gist().into_iter().filter(|word| !word.starts_with('-') || is_added(word)).collect()
+    }
+
     /// Whether `attempt` did what this fix says, perhaps among other things.
     pub fn is_followed_by(&self, attempt: &Self) -> bool {
-        let mut gist = self.gist();
-        let brings_in = |word: &String| {
-            !word.starts_with('-') || self.command.as_ref().is_some_and(|change| change.added.contains(word))
-        };
-        if gist.iter().any(brings_in) {
-            gist.retain(brings_in);
-        }
+        let gist = Some(self.brought_in()).filter(|words| !words.is_empty()).unwrap_or_else(|| self.gist());
         if gist.is_empty() { self.agrees_with(attempt) } else { coverage(&gist, &attempt.gist()) >= 0.6 }
     }
 

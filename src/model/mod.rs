@@ -1,6 +1,7 @@
 //! The types that the other parts pass to each other.
 
 mod change;
+mod command_change;
 mod diagnostic;
 mod episode;
 mod event;
@@ -11,6 +12,7 @@ mod step;
 mod thread;
 
 pub use change::*;
+pub use command_change::*;
 pub use diagnostic::*;
 pub use episode::*;
 pub use event::*;

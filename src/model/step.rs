@@ -1,11 +1,14 @@
 //! One thing that an agent did, in the form that may be stored: judged, bounded and redacted.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::change::{Change, INLINE_SCRIPT};
 use super::diagnostic::Diagnostic;
-use crate::shell::Job;
+use crate::shell::{Job, Link, line_of};
 use crate::support::key::Key;
+use crate::support::paths::tidy;
 
 pub const TITLE_LENGTH: usize = 120;
 
@@ -44,6 +47,10 @@ pub struct Step {
     /// Only those lines, and no exit status or summary, say that it failed.
     #[serde(skip)]
     pub is_doubtful: bool,
+    /// For a run whose exit status was lost and which does not seem to have failed: what would be its causes if it
+    /// had, and which job's. It did fail if one of them is known as a failure.
+    #[serde(skip)]
+    pub suspects: Option<(Vec<Diagnostic>, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +98,29 @@ impl Step {
         self.changes.iter().map(|change| change.file.clone()).filter(|file| is_inside(file)).collect()
     }
 
+    /// The folder that `job` ran in: from the project's root, which is the empty text, or else as it was written.
+    pub fn folder_of(&self, job: &Job) -> String {
+        let dir = job.dir.as_deref().unwrap_or_default();
+        let folder = match dir.strip_prefix(PROJECT_ROOT) {
+            Some(inside) => inside.trim_start_matches('/').into(),
+            None if is_inside(dir) => Path::new(&self.dir).join(dir),
+            None => dir.into(),
+        };
+        let folder = tidy(&folder).to_string_lossy().replace('\\', "/");
+        if folder == "." { String::new() } else { folder.trim_start_matches("./").into() }
+    }
+
+    /// The jobs that feed job `at` through pipes, and that job.
+    pub fn pipeline_to(&self, at: usize) -> &[Job] {
+        let start = self.jobs[..at].iter().rposition(|job| job.link != Link::Pipe).map_or(0, |before| before + 1);
+        &self.jobs[start..=at]
+    }
+
+    /// What is piped into job `at`.
+    pub fn feeder_of(&self, at: usize) -> String {
+        line_of(self.pipeline_to(at).split_last().map_or(&[][..], |(_, feeders)| feeders))
+    }
+
     pub fn failed_job(&self) -> Option<&Job> {
         self.jobs.get(self.culprit?)
     }
@@ -104,4 +134,9 @@ impl Step {
 /// Whether a stored path lies in the project.
 pub fn is_inside(file: &str) -> bool {
     !file.starts_with(['/', '~', '$']) && !file.contains(':') && file != INLINE_SCRIPT
+}
+
+/// A folder as a `cd` can name it from anywhere.
+pub fn from_root(folder: &str) -> String {
+    if is_inside(folder) { format!("{PROJECT_ROOT}/{folder}").trim_end_matches('/').into() } else { folder.into() }
 }

@@ -77,6 +77,10 @@ pub struct OpenFailure {
     /// The last failing command line, its folder and its output filter.
     pub line: String,
     pub dir: String,
+    /// Where the job itself ran.
+    pub folder: String,
+    /// What was piped into it.
+    pub feeder: String,
     pub filter: String,
     pub first_step: StepId,
     pub last_step: StepId,
@@ -85,10 +89,14 @@ pub struct OpenFailure {
     pub millis_to_fail: u64,
     /// Commands run since it last showed.
     pub age: u32,
+    /// Those of them that did more than look.
+    pub tries: u32,
     /// The episode that records it as unsolved.
     pub unsolved: Option<EpisodeId>,
-    /// The lesson drawn when a run got past it, to be taken back if it returns.
+    /// The lesson drawn from less than a proof, to be taken back if the failure returns or a better one comes.
     pub learned: Option<EpisodeId>,
+    /// If that lesson is other work done instead, how like the failed work it is.
+    pub closeness: Option<f32>,
     pub advised: Vec<Advised>,
 }
 

@@ -8,10 +8,14 @@ use crate::privacy::{REDACTED, Scrubber, Syntax, is_secret_file, secrets_in};
 use crate::rules::{Cause, OUTPUT, Rules};
 use crate::support::text::{file_name, head, holds_any};
 
-const CANDIDATES: usize = 12;
+pub const CANDIDATES: usize = 12;
 const KEPT: usize = 5;
 /// A cause this far below the best one is a side effect of it, or chatter.
 const TIER: i32 = 12;
+/// The most that a line weighs which only says that something failed.
+const FOOTER: i32 = 29;
+/// In an output of up to this many lines, any sentence is likely to be the message.
+const SHORT: usize = 12;
 
 impl Diagnostic {
     pub fn proves_failure(&self) -> bool {
@@ -39,11 +43,13 @@ impl Diagnostic {
             .causes()
             .find(|rule| rule.phrases.iter().any(|phrase| lower.contains(phrase)))
             .map(|rule| rule.kind);
-        let is_lint = finding.rule.is_some()
-            || finding.file.is_some() && finding.test.is_none() && Fingerprint::of(&text).rule.is_some();
+        let print = Fingerprint::of(&text);
+        let is_lint =
+            finding.rule.is_some() || finding.file.is_some() && finding.test.is_none() && print.rule.is_some();
         let compares = holds_any(&text, &OUTPUT.comparisons);
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
+            _ if print.is_footer() => Cause::Vague,
             // A summary that was cut to the terminal's width, such as `asser...`.
             _ if text.len() <= 24 && text.ends_with("...") => Cause::Vague,
             None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
@@ -66,6 +72,7 @@ impl Diagnostic {
                 .source
                 .filter(|source| !source.is_empty() && scrubber.keeps_excerpts && secret_file.is_none())
                 .map(|source| scrubber.line_as(source, finding.file.map_or(Syntax::Unknown, Syntax::of), 180)),
+            is_aside: false,
             weight: finding.weight,
         }
     }
@@ -88,21 +95,26 @@ fn places_in(line: &str) -> Vec<&str> {
 }
 
 /// Best first. Each shape comes once before any comes twice, so that ten of one lint do not hide another.
-pub fn candidates(scan: &Scan, scrubber: &Scrubber) -> Vec<Diagnostic> {
+pub fn candidates<'a>(scan: &'a Scan<'a>, scrubber: &Scrubber, limit: usize) -> Vec<Diagnostic> {
     let mut findings: Vec<(i32, &CauseLine)> =
         scan.findings.iter().map(|finding| (finding.weight + nearness(finding.line, scan), finding)).collect();
     findings.sort_by_key(|(weight, _)| -weight);
     let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
     let (mut first, mut repeated) = (Vec::new(), Vec::new());
-    for (weight, finding) in findings.into_iter().take(200) {
+    let weigh = |(weight, finding): (i32, &'a CauseLine<'a>)| {
         let print = Fingerprint::of(head(&finding.text, 400));
+        (if print.is_footer() { weight.min(FOOTER) } else { weight }, finding, print)
+    };
+    let mut findings: Vec<_> = findings.into_iter().take(16 * limit).map(weigh).collect();
+    findings.sort_by_key(|(weight, ..)| -weight);
+    for (weight, finding, print) in findings {
         if !(print.words.is_empty() && print.names.is_empty()) && seen.insert(print.exact()) {
             if shapes.insert(print.shape()) { &mut first } else { &mut repeated }.push((weight, finding));
         }
     }
     let best = first.first().map_or(0, |(weight, _)| *weight);
     let (close, far): (Vec<_>, Vec<_>) = first.into_iter().partition(|(weight, _)| best - weight <= TIER);
-    let ordered = close.into_iter().chain(repeated.into_iter().take(KEPT - 1)).chain(far).take(CANDIDATES);
+    let ordered = close.into_iter().chain(repeated.into_iter().take(KEPT - 1)).chain(far).take(limit);
     ordered.map(|(weight, finding)| Diagnostic { weight, ..Diagnostic::from(finding, scan, scrubber) }).collect()
 }
 
@@ -115,8 +127,22 @@ fn nearness(line: usize, scan: &Scan) -> i32 {
     -(((failure - line).saturating_sub(40).min(200) / 8) as i32) - if has_passed_since { 16 } else { 0 }
 }
 
-/// Where no line looks like a cause, the last words before the failure are the best guess.
+/// Where no line looks like a cause, the best guess is the longest sentence of a short output, or else the last
+/// words before the failure.
 pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
+    let prose = |line: &usize| Fingerprint::of(head(scan.lines[*line], 400)).words.len();
+    let is_short = scan.lines.iter().filter(|line| !line.is_empty()).count() <= SHORT
+        && scan.failed.is_empty()
+        && !scan.has_failed_test;
+    let sentence =
+        scan.plain.iter().copied().filter(|line| is_short && prose(line) >= 5).max_by_key(|line| prose(line).min(12));
+    if let Some(line) = sentence {
+        return Some(Diagnostic::from(
+            &CauseLine { line, text: scan.lines[line].trim().into(), ..CauseLine::default() },
+            scan,
+            scrubber,
+        ));
+    }
     let before_failure =
         scan.plain.iter().rfind(|&&line| scan.failed.first().is_none_or(|&failed| line < failed && failed - line < 4));
     let line = *scan
@@ -134,11 +160,17 @@ pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
 
     let is_quoted_code = scan.lines[line].contains('│')
         || scan.lines.get(line + 1).is_some_and(|next| next.trim_start().starts_with('^'));
-    Some(if scan.failed.contains(&line) || scan.plain.len() > 3 || is_quoted_code {
-        Diagnostic { cause: Cause::Vague, ..diagnostic }
-    } else {
-        diagnostic
-    })
+    Some(
+        if scan.failed.contains(&line)
+            || scan.plain.len() > 3
+            || is_quoted_code
+            || scan.lines.len() > 3 && prose(&line) < 3
+        {
+            Diagnostic { cause: Cause::Vague, ..diagnostic }
+        } else {
+            diagnostic
+        },
+    )
 }
 
 /// The candidates that state the cause, without those far weaker than the best.
@@ -146,5 +178,6 @@ pub fn causes(mut kept: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let best = kept.iter().map(|diagnostic| diagnostic.weight).max().unwrap_or(0);
     kept.retain(|diagnostic| best - diagnostic.weight <= TIER);
     kept.truncate(if best < 50 { 2 } else { KEPT });
+    kept.iter_mut().skip(1).for_each(|cause| cause.is_aside = cause.file.is_none() && cause.test.is_none());
     kept
 }

@@ -24,7 +24,9 @@ pub fn visible(output: &str) -> String {
         false => output.into(),
     };
     let plain = if window.contains('\x1b') { anstream::adapter::strip_str(&window).collect() } else { window };
-    let plain = if plain.contains('\u{a0}') { plain.replace('\u{a0}', " ").into() } else { plain };
+    let odd_spaces = ['\u{a0}', '\u{2009}', '\u{202f}'];
+    let plain =
+        if !plain.is_ascii() && plain.contains(odd_spaces) { plain.replace(odd_spaces, " ").into() } else { plain };
     let mut visible = String::with_capacity(plain.len());
     let mut is_ours = false;
     for line in plain.lines() {
@@ -58,9 +60,9 @@ fn without_label(line: &str) -> &str {
     let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && text.parse::<f32>().is_ok();
     let is_build_step = label.strip_prefix('#').is_some_and(is_number) && second.contains('.') && is_number(second);
     let is_service = second == "|" && label.rsplit_once(['-', '_']).is_some_and(|(_, replica)| is_number(replica));
-    let is_workspace_task = label.contains('/')
-        && second.ends_with(':')
-        && second.split(':').next().is_some_and(|task| OUTPUT.workspace_tasks.has(task));
+    let is_workspace_task = (label == "."
+        || label.contains('/') && extension(label).is_none() && !label.ends_with(':'))
+        && second.strip_suffix(':').is_some_and(is_task);
     match () {
         // The side of a box that is drawn around a message.
         _ if label == "│" && rest.starts_with("Error") => rest.trim_end_matches([' ', '│']),
@@ -90,7 +92,10 @@ pub fn located(line: &str) -> Option<Located<'_>> {
 
 fn located_at_start(line: &str) -> Option<Located<'_>> {
     let drive = if line.get(1..3).is_some_and(|sign| matches!(sign, ":\\" | ":/")) { 2 } else { 0 };
-    let (file, rest) = line.split_at(drive + line[drive..].find([':', '('])?);
+    // A folder's name may hold brackets.
+    let is_position =
+        |&(at, sign): &(usize, &str)| sign == ":" || line[drive + at + 1..].starts_with(|c: char| c.is_ascii_digit());
+    let (file, rest) = line.split_at(drive + line[drive..].match_indices([':', '(']).find(is_position)?.0);
     let is_path = !file.contains(' ') || file.starts_with('/') || drive > 0;
     if !is_path
         || !extension(file).is_some_and(|end| end.starts_with(char::is_alphabetic))

@@ -12,11 +12,12 @@ use scan::Scan;
 
 use crate::model::{
     Action, Change, Diagnostic, End, FileEdit, Fingerprint, INLINE_SCRIPT, Outcome, Status, Step, StepKind,
-    TITLE_LENGTH,
+    TITLE_LENGTH, is_inside,
 };
 use crate::privacy::{Scrubber, is_secret_file};
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, Stage, is_flag, stages};
+use crate::shell::{Job, Stage, is_flag, line_of, stages, unquoted};
+use crate::support::key::quick_hash;
 use crate::support::text::{clip, head};
 
 const MAX_JOBS: usize = 24;
@@ -50,11 +51,18 @@ impl Step {
         let scan = Scan::of(&output, &programs, status::shows_only_data(&stages, outcome.end), scrubber.rules);
         let status = status::judge(&stages, outcome.end, &scan);
         let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
+        let explain = |limit| {
+            let mut causes = causes_in(&stages, &scan, outcome.end, scrubber, limit);
+            causes.retain(|cause| !expands_secrets || cause.file.is_some() || cause.test.is_some());
+            let culprit = status::culprit(&stages, &scan, causes.first());
+            (causes, culprit)
+        };
         if status == Status::Failed {
-            step.explain_failure(&stages, &scan, outcome.end, scrubber);
-            step.diagnostics
-                .retain(|diagnostic| !expands_secrets || diagnostic.file.is_some() || diagnostic.test.is_some());
+            let (causes, culprit) = explain(diagnostic::CANDIDATES);
+            (step.diagnostics, step.culprit) = (causes, Some(culprit));
             step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
+        } else if status::may_hide_a_failure(&stages, outcome.end, &scan) {
+            step.suspects = Some(explain(2));
         }
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
         let counts = |finding: &&scan::CauseLine| {
@@ -72,45 +80,60 @@ impl Step {
 
         step.filter = scrubber.line(&status::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
         let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| is_secret_file(&file));
-        for stage in stages {
-            let holds_text = writes_secret
-                || !stage.command.writes.is_empty() && stage.job.only_looks()
-                || stage.job.intent == Intent::FileEdit
-                // What `forget` is told to erase must not come back with the command that erased it.
-                || stage.job.name() == "onceburned";
-            let mut job = scrubber.job(stage.job, holds_text);
-            step.text.extend([&job.text(), stage.command.link.sign()]);
-            let takes_arguments = stage.piped && job.prefix.first().is_some_and(|first| first == "xargs");
-            if let Some(feeder) = step.jobs.last().filter(|_| takes_arguments && job.effect == Effect::Change) {
-                job.prefix.insert(0, feeder.text() + " |");
-            }
-            step.jobs.push(job);
-        }
-        step.text = clip(step.text.trim_end_matches([';', ' ']), 240);
+        step.jobs = stages.into_iter().map(|stage| kept_job(stage, writes_secret, scrubber)).collect();
+        step.text = clip(&line_of(&step.jobs), 240);
         step
     }
+}
 
-    fn explain_failure(&mut self, stages: &[Stage], scan: &Scan, end: End, scrubber: &Scrubber) {
-        self.diagnostics = diagnostic::candidates(scan, scrubber);
-        // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
-        let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
-        if has_message && self.diagnostics.first().is_none_or(|best| best.weight < 30 && scan.has_failed_test) {
-            self.diagnostics = diagnostic::last_words(scan, scrubber).into_iter().collect();
-        }
-        if stages.iter().any(shows_secret_file) {
-            self.diagnostics
-                .retain(|diagnostic| diagnostic.weight >= scan::OWN && diagnostic.cause == Cause::Invocation);
-        }
-        if end == End::TimedOut {
-            let said = self.diagnostics.iter().find(|diagnostic| diagnostic.cause == Cause::Timeout);
-            self.diagnostics = vec![Diagnostic {
-                text: said.map_or("Command timed out after its time limit".into(), |said| said.text.clone()),
-                cause: Cause::Timeout,
-                ..Diagnostic::default()
-            }];
-        }
-        self.culprit = Some(status::culprit(stages, scan, self.diagnostics.first()));
+/// Best first.
+fn causes_in(stages: &[Stage], scan: &Scan, end: End, scrubber: &Scrubber, limit: usize) -> Vec<Diagnostic> {
+    let mut causes = diagnostic::candidates(scan, scrubber, limit);
+    // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
+    let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
+    if has_message && causes.first().is_none_or(|best| best.weight < 30) {
+        let guess = diagnostic::last_words(scan, scrubber);
+        let is_better = |guess: &Diagnostic| causes.is_empty() || scan.has_failed_test || guess.cause != Cause::Vague;
+        causes = guess.filter(is_better).map_or(causes, |guess| vec![guess]);
     }
+    if stages.iter().any(shows_secret_file) {
+        causes.retain(|cause| cause.weight >= scan::OWN && cause.cause == Cause::Invocation);
+    }
+    if end == End::TimedOut {
+        let said = causes.iter().find(|cause| cause.cause == Cause::Timeout);
+        let text = said.map_or("Command timed out after its time limit".into(), |said| said.text.clone());
+        causes = vec![Diagnostic { text, cause: Cause::Timeout, ..Diagnostic::default() }];
+    }
+    causes
+}
+
+/// A stage as it may be stored. `writes_secret` is true of the whole line.
+fn kept_job(stage: Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
+    let is_text = patch::printed(&stage).is_some() || !scrubber.keeps_excerpts;
+    let Stage { mut job, command, .. } = stage;
+    let holds_text = writes_secret
+        || !command.writes.is_empty() && job.only_looks() && is_text
+        // What `forget` is told to erase must not come back with the command that erased it.
+        || job.name() == "onceburned";
+    if job.intent == Intent::FileEdit {
+        // Its script is kept as an edit, if at all.
+        let is_script = |word: &&mut String| !is_flag(word) && !unquoted(word).is_empty();
+        job.words.iter_mut().skip(1).filter(is_script).for_each(|word| *word = "…".into());
+    }
+    let written = command.words.iter().map(|word| &word.text).chain(&command.input);
+    let unkept = quick_hash(written.flat_map(|text| text.bytes())) as u8;
+    job = scrubber.job(job, holds_text);
+    if job.words.iter().any(|word| word.contains('…')) && !holds_text {
+        job.unkept = unkept;
+    }
+    if let Some((file, appends)) = command.writes.first() {
+        job.redirection =
+            format!("{} {}", if *appends { ">>" } else { ">" }, scrubber.line(file, 120)).trim_end().into();
+        if job.only_looks() && !is_text && is_inside(file) {
+            job.effect = Effect::Change;
+        }
+    }
+    Job { link: command.link, ..job }
 }
 
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {

@@ -110,9 +110,20 @@ fn substitutions(args: &[&str]) -> Vec<FileEdit> {
     if scripts.is_empty() && !files.is_empty() {
         scripts.push(files.remove(0));
     }
-    let (old, new): (Vec<String>, Vec<String>) = scripts.into_iter().map(substitution).unzip();
+    let (old, new): (Vec<String>, Vec<String>) = scripts.into_iter().flat_map(commands_in).map(substitution).unzip();
     let edit = |path: &str| FileEdit { path: path.into(), old: Some(old.join("\n")), new: new.join("\n") };
     files.into_iter().take(MAX_FILES).map(edit).collect()
+}
+
+/// A `;` parts two commands only where one has just ended and another begins.
+fn commands_in(script: &str) -> Vec<&str> {
+    let is_between = |&(at, _): &(usize, &str)| {
+        let (before, after) = (script[..at].trim_end_matches(['g', 'd']), script[at + 1..].trim_start());
+        before.ends_with(['/', '|', '#']) && after.trim_start_matches('s').starts_with(['/', '|', '#'])
+    };
+    let cuts: Vec<usize> = script.match_indices(';').filter(is_between).map(|(at, _)| at).take(64).collect();
+    let starts = [0].into_iter().chain(cuts.iter().map(|at| at + 1));
+    starts.zip(cuts.iter().copied().chain([script.len()])).map(|(start, end)| script[start..end].trim_start()).collect()
 }
 
 /// What a `sed` script takes out and puts in.

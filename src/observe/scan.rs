@@ -146,7 +146,13 @@ impl<'a> Scan<'a> {
                     line: at,
                     weight,
                     text: raised_at.map_or_else(
-                        || self.completed(at, text, rule.map_or(0, |rule| rule.follow)),
+                        || {
+                            self.completed(
+                                at,
+                                text,
+                                rule.map_or(0, |rule| rule.follow).max(self.details_below(at, weight)),
+                            )
+                        },
                         |source| format!("{text}: {source}"),
                     ),
                     file: named("file")
@@ -181,9 +187,10 @@ impl<'a> Scan<'a> {
         }
         let line = self.lines[at];
         if let Some(place) = place {
-            let is_frame = message.starts_with("in ") && by_rule.is_none_or(|weight| weight < SURE)
-                || message.starts_with('›')
-                || message.is_ascii() && !message.contains(' ');
+            let is_frame =
+                message.starts_with("in ") && !message.contains(": ") && by_rule.is_none_or(|weight| weight < SURE)
+                    || message.starts_with('›')
+                    || message.is_ascii() && !message.contains(' ');
             let base = if place.has_column {
                 84
             } else if line.starts_with(' ') {
@@ -251,6 +258,13 @@ impl<'a> Scan<'a> {
     fn marked_source(&self, at: usize) -> Option<&'a str> {
         let is_marked = self.lines.get(at + 2).is_some_and(|mark| mark.trim_start().starts_with('^'));
         self.lines.get(at + 1).filter(|code| is_marked || code.starts_with('\t')).map(|code| code.trim())
+    }
+
+    /// A line that no rule is sure of may be only the heading of the indented lines below it.
+    fn details_below(&self, at: usize, weight: i32) -> usize {
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let below = self.lines[at + 1..].iter().take(4).filter(|line| !line.is_empty());
+        if weight < 50 { below.take_while(|line| indent(line) > indent(self.lines[at])).count().min(2) } else { 0 }
     }
 
     /// A message that ends in a colon goes on in the next line.

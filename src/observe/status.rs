@@ -8,6 +8,11 @@ use crate::shell::{Job, Link, Stage, unquoted};
 use crate::support::terms::words;
 use crate::support::text::holds_any;
 
+/// An output of up to this many lines is a message, and no log.
+const SHORT: usize = 6;
+/// The weight from which a line of such a message is an error.
+const LIKELY: i32 = 50;
+
 fn works(stage: &Stage) -> bool {
     !stage.job.only_looks() && !stage.piped
 }
@@ -15,6 +20,21 @@ fn works(stage: &Stage) -> bool {
 /// Whether the exit status can be 0 although the stage at `at` failed.
 fn is_masked(stages: &[Stage], at: usize) -> bool {
     stages[at..stages.len() - 1].iter().any(|stage| stage.command.link != Link::And)
+}
+
+fn is_status_lost(stages: &[Stage], end: End) -> bool {
+    let only_looks = !stages.iter().any(works);
+    end == End::Unknown
+        || end == End::Exit(0)
+            && (0..stages.len()).any(|at| is_masked(stages, at) && (works(&stages[at]) || only_looks))
+}
+
+/// Neither its exit status nor its output says that it passed.
+pub fn may_hide_a_failure(stages: &[Stage], end: End, scan: &Scan) -> bool {
+    let last = scan.findings.last().map(|finding| finding.line).or(scan.plain.last().copied());
+    let is_in_doubt = is_status_lost(stages, end)
+        || end == End::Exit(0) && scan.findings.iter().any(|finding| finding.weight >= SURE);
+    is_in_doubt && stages.iter().any(works) && last.is_some_and(|line| scan.is_unanswered(line))
 }
 
 pub fn needs_scan(stages: &[Stage], end: End) -> bool {
@@ -49,10 +69,9 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             if !answered || shows_failure(stages, scan, true) { Status::Failed } else { Status::Unproven }
         }
         End::Exit(0) | End::Unknown => {
-            let masked = end == End::Unknown
-                || (0..stages.len())
-                    .any(|at| is_masked(stages, at) && (works(&stages[at]) || !stages.iter().any(works)));
+            let masked = is_status_lost(stages, end);
             let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
+            let failed = failed || stages.iter().any(works) && says_only_an_error(stages, scan, masked);
             match failed {
                 true => Status::Failed,
                 false if masked && hides_the_end(stages, scan) => Status::Unclear,
@@ -116,6 +135,31 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
     summary || sure.is_some_and(|finding| unanswered(finding.line) || checks > 1 && finding.file.is_some())
 }
 
+/// Whatever the tool: a short output with an error in it, or the shell's own complaint about a word of the line. An
+/// exit status of 0 that was not lost takes a line that is surely an error.
+fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bool {
+    let is_short = scan.lines.iter().filter(|line| !line.is_empty()).count() <= SHORT;
+    let shows_data = stages
+        .iter()
+        .any(|stage| !stage.piped && stage.job.only_looks() && !SHELL.self_contained.has(stage.job.name()));
+    let names_a_word = |finding: &CauseLine| {
+        let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
+        words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))
+    };
+    scan.findings.iter().any(|finding| match finding.weight {
+        weight if weight > OWN => {
+            names_a_word(finding)
+                && (is_status_lost || is_short || finding.line + 3 >= scan.lines.len())
+                && !finding.text.starts_with("ls:")
+        }
+        weight => {
+            let is_error =
+                weight >= if is_status_lost { LIKELY } else { SURE } && (is_status_lost || finding.line == 0);
+            is_error && is_short && !shows_data && scan.passes.is_empty()
+        }
+    })
+}
+
 /// Some scripts and wrappers print a failure and exit 0 all the same.
 fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
     let is_script =
@@ -143,7 +187,11 @@ fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
         let saw_all = scan.lines.len() + 2 < count;
         match filter.name() {
             name if SHELL.lossless_filters.has(name) => false,
-            "tail" => !saw_all && (scan.passes.is_empty() || count < 3),
+            // Tools sum their failures up at the end.
+            "tail" => {
+                !saw_all
+                    && (count < 3 || scan.passes.is_empty() && (scan.lines.is_empty() || !scan.findings.is_empty()))
+            }
             "head" => !saw_all,
             name if SHELL.pattern_filters.has(name) && filter.has_flag("-v") => scan.passes.is_empty(),
             name if SHELL.pattern_filters.has(name) => {

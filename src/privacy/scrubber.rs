@@ -8,7 +8,7 @@ use super::{REDACTED, redact_as, secrets_in, within, without};
 use crate::model::{FileEdit, PROJECT_ROOT};
 use crate::rules::{Rules, SHELL};
 use crate::shell::{Job, is_flag};
-use crate::support::paths::resolve;
+use crate::support::paths::{resolve, tidy};
 use crate::support::project::Project;
 use crate::support::text::{clip, head, one_line, tail};
 
@@ -98,7 +98,7 @@ impl<'a> Scrubber<'a> {
     }
 
     fn finish(&self, redacted: String, limit: usize) -> String {
-        clip(&self.portable(&self.without_known(redacted)), limit)
+        clip(&self.portable(&self.without_known(redacted), "."), limit)
     }
 
     pub fn path(&self, path: &str) -> String {
@@ -128,10 +128,13 @@ impl<'a> Scrubber<'a> {
         // Many a secret is known only by the words before it, so the whole command is searched.
         let joined = || words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
         let secrets = if self.is_clean { Vec::new() } else { secrets_in(&joined(), Syntax::Unknown, self.rules) };
+        // Anywhere else, a path from the root cannot be written as a relative one.
+        let is_at_root = tidy(&self.cwd.join(job.dir.as_deref().unwrap_or_default())) == self.project.root;
         let mut start = 0;
         for word in words {
             let end = start + word.len();
-            *word = self.finish(without(word, within(&secrets, start..end)).into(), 160);
+            let clean = self.without_known(without(word, within(&secrets, start..end)).into());
+            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), 160);
             start = end + 1;
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {
@@ -141,9 +144,10 @@ impl<'a> Scrubber<'a> {
         job
     }
 
-    fn portable(&self, text: &str) -> String {
+    /// `root` takes the place of the project's root.
+    fn portable(&self, text: &str, root: &str) -> String {
         let mut text = text.to_owned();
-        for (folder, name) in [(self.project.root.as_path(), "."), (self.user_home, "~")] {
+        for (folder, name) in [(self.project.root.as_path(), root), (self.user_home, "~")] {
             let folder = folder.to_string_lossy();
             let folder =
                 if cfg!(windows) && !text.contains(&*folder) { folder.replace('\\', "/").into() } else { folder };

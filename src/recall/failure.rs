@@ -1,21 +1,32 @@
 //! Recall at the moment of a failure.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::gate::{self, Sighting};
 use super::score::Factors;
 use super::verdict::Reason;
+use super::whereabouts::Whereabouts;
 use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
-use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, FixKind, Step};
+use crate::model::{CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step};
+use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
-use crate::shell::{Job, is_flag, is_known_program};
+use crate::shell::{Job, Link, is_flag, is_known_program, line_of};
 use crate::store::{AdviceKind, Lookup};
 use crate::support::terms::{overlap, terms};
 
 /// How many past episodes are weighed for each key.
 const PER_KEY: u32 = 10;
+
+/// The failure at hand: each of its diagnostics, and where it happened.
+#[derive(Clone, Copy)]
+struct Present<'a> {
+    sides: &'a [Sighting<'a>],
+    whereabouts: &'a Whereabouts,
+}
 
 pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall> {
     let mut recall = Recall::default();
@@ -29,22 +40,30 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         ids.extend(context.store.find_ids(context.project, Lookup::Exact(print), PER_KEY)?);
         ids.extend(context.store.find_ids(context.project, Lookup::Shape(print), PER_KEY)?);
     }
-    recall.weigh(context, ids, &sides)?;
+    let whereabouts = Whereabouts::of(step, job, &context.actor.project.root);
+    if whereabouts.right_folder.is_some() {
+        ids.extend(context.store.find_ids(context.project, Lookup::Moved, PER_KEY)?);
+    }
+    let present = Present { sides: &sides, whereabouts: &whereabouts };
+    recall.weigh(context, ids, present)?;
     // Imported lessons may have filled every place for a key.
     if recall.candidates.iter().any(|candidate| candidate.episode.origin.is_some()) {
         for lookup in prints.iter().flat_map(|print| [Lookup::Exact(print), Lookup::Shape(print)]) {
-            recall.weigh(context, context.store.find_own_ids(context.project, lookup, PER_KEY)?, &sides)?;
+            recall.weigh(context, context.store.find_own_ids(context.project, lookup, PER_KEY)?, present)?;
         }
     }
-    if !recall.has_match() && matches!(first.cause, Cause::Other | Cause::Invocation) && prints[0].words.len() >= 4 {
-        let query: Vec<String> = terms(&prints[0].wording()).into_iter().take(12).collect();
-        recall.weigh(context, context.store.propose(&[context.project], &query, 8)?, &sides)?;
+    if !recall.has_match()
+        && prints[0].words.len() >= if first.is_about_command() || first.cause == Cause::Other { 3 } else { 8 }
+        && first.cause != Cause::Assertion
+    {
+        let query: Vec<String> = terms(&first.text).into_iter().take(12).collect();
+        recall.weigh(context, context.store.propose(&[context.project], &query, 8)?, present)?;
     }
     if !recall.has_match() {
         recall.weigh(
             context,
             context.store.find_ids(context.project, Lookup::Portable(&prints[0]), PER_KEY)?,
-            &sides[..1],
+            Present { sides: &sides[..1], ..present },
         )?;
     }
     recall.choose(context);
@@ -54,13 +73,14 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         context.rules,
     ) {
         Some(change) if candidate.episode.project != context.project => render::from_elsewhere(&change),
-        _ => render::lesson(
-            &candidate.episode,
-            candidate.matched.1,
-            is_first,
-            context.actor.at,
-            &context.actor.project.root,
-        ),
+        _ => {
+            let (episode, root) = (&candidate.episode, &context.actor.project.root);
+            let here = episode
+                .fix
+                .as_ref()
+                .and_then(|fix| adapted(fix, step, &step.diagnostics[candidate.matched.0], &whereabouts, root));
+            render::lesson(episode, candidate.matched.1, is_first, context.actor.at, root) + &here.unwrap_or_default()
+        }
     };
     for (matched, advised) in recall.deliver(context, AdviceKind::Failure, room, render)? {
         let open =
@@ -75,7 +95,7 @@ impl Recall {
         self.candidates.iter().any(|candidate| candidate.shown)
     }
 
-    fn weigh(&mut self, context: &Context, ids: Vec<EpisodeId>, sides: &[Sighting]) -> Result<()> {
+    fn weigh(&mut self, context: &Context, ids: Vec<EpisodeId>, present: Present) -> Result<()> {
         for id in ids {
             let is_own_record =
                 context.thread.open.iter().any(|open| open.unsolved == Some(id) && open.failed_runs > 1);
@@ -86,7 +106,7 @@ impl Recall {
                 .store
                 .episode(id)?
                 .filter(|episode| episode.fix.is_some() || episode.sessions != [context.actor.session]);
-            self.candidates.extend(episode.and_then(|episode| best_match(context, episode, sides)));
+            self.candidates.extend(episode.and_then(|episode| best_match(context, episode, present)));
         }
         Ok(())
     }
@@ -105,6 +125,7 @@ impl Recall {
         self.withhold_generic();
         let kind = |candidate: &Candidate| candidate.episode.fix.as_ref().map(|fix| fix.kind());
         let mut chosen: Vec<usize> = Vec::new();
+        let is_repeat = context.thread.open.iter().any(|open| open.age == 0 && open.failed_runs > 1);
         let mut answered: Vec<usize> = Vec::new();
         for at in 0..self.candidates.len() {
             let candidate = &self.candidates[at];
@@ -127,16 +148,22 @@ impl Recall {
             let is_outdone = rivals.len() >= 2
                 || rivals.first().is_some_and(|best| {
                     candidate.score
-                        < if candidate.episode.sessions.len() >= 2 || kind(candidate) != kind(best) {
-                            0.6
-                        } else {
+                        < if kind(candidate) == Some(FixKind::Edit) && kind(best) == kind(candidate) {
                             0.75
+                        } else {
+                            0.5
                         } * best.score
-                        || candidate.episode.fix.is_none()
+                        || candidate.episode.fix.as_ref().is_none_or(|fix| {
+                            fix.instead
+                                && best.episode.fix.as_ref().is_some_and(Fix::is_proven)
+                                && best.episode.sessions.len() >= 2
+                        })
                 });
             let reason = if !candidate.shown {
                 continue;
-            } else if context.thread.said.contains(&candidate.episode.uid) || answered.contains(&candidate.matched.0) {
+            } else if context.thread.said.contains(&candidate.key)
+                || answered.contains(&candidate.matched.0) && is_repeat
+            {
                 answered.push(candidate.matched.0);
                 "this agent knows it already"
             } else if chosen.iter().any(|&at| says_the_same(&self.candidates[at])) {
@@ -184,20 +211,31 @@ impl Recall {
     }
 }
 
-fn best_match(context: &Context, episode: Episode, sides: &[Sighting]) -> Option<Candidate> {
+fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts }: Present) -> Option<Candidate> {
     let job = episode.job.as_ref()?;
     let mut verdicts = Vec::new();
     for (own, diagnostic) in episode.diagnostics.iter().enumerate() {
         let then = Sighting { diagnostic, print: &diagnostic.fingerprint(), job };
-        verdicts.extend(
-            sides.iter().enumerate().map(|(at, now)| (gate::judge(now, &then, &episode, context.rules), (at, own))),
-        );
+        verdicts.extend(sides.iter().enumerate().map(|(at, now)| (gate::judge(now, &then, &episode), (at, own))));
     }
     let (mut verdict, matched) = verdicts.into_iter().rev().max_by(|a, b| a.0.rank().total_cmp(&b.0.rank()))?;
+    // An agent that makes the same slip again, with another command, has not kept what it was told.
+    let is_for_commands =
+        episode.fix.as_ref().is_some_and(|fix| matches!(fix.kind(), FixKind::Command | FixKind::Setup))
+            && episode.sessions != [context.actor.session];
+    let key =
+        if is_for_commands { sides[0].job.key().within(&sides[0].print.shape().to_string()) } else { episode.uid };
+    if let Some(change) =
+        episode.fix.as_ref().and_then(|fix| fix.command.as_ref()).filter(|change| whereabouts.bears_on(change))
+    {
+        verdict = whereabouts
+            .judge(change, verdict)
+            .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
+    }
     if episode.project != context.project {
         let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))
             && job.name() == sides[0].job.name();
-        let is_exact = verdict.strength() == 1.0;
+        let is_exact = sides[0].print.exact() == episode.diagnostics[matched.1].fingerprint().exact();
         verdict = verdict.unless(|| !is_exact || !fits, Reason("it is from another project"));
     }
     let destroys = || episode.fix.as_ref().is_some_and(|fix| is_destructive_bypass(fix, context.rules));
@@ -205,16 +243,39 @@ fn best_match(context: &Context, episode: Episode, sides: &[Sighting]) -> Option
         verdict.unless(|| episode.origin.is_some() && destroys(), Reason("it is imported, and destroys something"));
     let file = sides[matched.0].diagnostic.file.as_deref();
     let factors = |episode: &Episode, strength| Factors::of(episode, strength, context.project, file, context.actor.at);
-    Some(Candidate { matched, ..Candidate::new(episode, verdict, factors) })
+    Some(Candidate { matched, key, ..Candidate::new(episode, verdict, factors) })
+}
+
+/// The lesson's change, made to the command that has just failed.
+fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts, root: &Path) -> Option<String> {
+    let (change, job) =
+        (fix.command.as_ref().filter(|change| !fix.instead || whereabouts.bears_on(change))?, step.failed_job()?);
+    let at = step.culprit?;
+    let (first, last) =
+        (at + 1 - step.pipeline_to(at).len(), (at..step.jobs.len()).find(|&end| step.jobs[end].link != Link::Pipe)?);
+    let (pipeline, own_place) = (&step.jobs[first..=last], at - first);
+    // A line that was cut, or redacted, could not be run as it is shown.
+    let is_whole = |line: &String| {
+        line.len() <= 240
+            && !line.replace("\"…\"", "").contains('…')
+            && !line.contains(REDACTED)
+            && job.words.len() < 24
+    };
+    if whereabouts.bears_on(change) {
+        return whereabouts.advice(change, Some(line_of(pipeline)).filter(is_whole), root);
+    }
+    let own = Job { prefix: Vec::new(), words: vec![change.apply(job, error)?], ..job.clone() };
+    let line =
+        Some(line_of(pipeline[..own_place].iter().chain([&own]).chain(&pipeline[own_place + 1..]))).filter(is_whole)?;
+    (!change.to.ends_with(&line) && own.text() != job.text()).then(|| render::here(&render::with_root(&line, root)))
 }
 
 /// All that may cross to another project: a change made only of bare flags and well-known programs.
 fn portable_change(episode: &Episode, rules: &Rules) -> Option<CommandChange> {
-    let fix = episode
-        .fix
-        .as_ref()
-        .filter(|fix| !fix.bypass && fix.setup.is_empty() && fix.edits.is_empty() && episode.origin.is_none())?;
-    let change = fix.command.as_ref()?;
+    let fix = episode.fix.as_ref().filter(|fix| {
+        !fix.bypass && fix.is_proven() && fix.setup.is_empty() && fix.edits.is_empty() && episode.origin.is_none()
+    })?;
+    let change = fix.command.as_ref().filter(|change| change.folder.is_none())?;
     let is_public = |word: &String| {
         let is_bare = word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         let program = Job { words: vec![word.clone()], ..Job::default() };

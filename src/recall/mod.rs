@@ -12,6 +12,7 @@ pub mod search;
 mod spelling;
 mod verdict;
 pub mod watchdog;
+mod whereabouts;
 
 use anyhow::Result;
 pub use score::Factors;
@@ -22,6 +23,7 @@ use crate::learn::Context;
 use crate::model::{Advised, Episode, EpisodeId, ProjectId};
 use crate::store::{AdviceKind, Store};
 use crate::support::add_new;
+use crate::support::key::Key;
 
 /// The most characters in one injection, and the most episodes.
 pub const MAX_CHARS: usize = 1200;
@@ -35,6 +37,9 @@ pub struct Candidate {
     /// Which diagnostic of the failure it matched, and which of its own.
     #[serde(skip)]
     matched: (usize, usize),
+    /// By this an agent is known to have heard it.
+    #[serde(skip)]
+    key: Key,
     pub score: f32,
     pub factors: Factors,
     pub shown: bool,
@@ -79,6 +84,7 @@ impl Candidate {
         let factors = factors(&episode, strength);
         Self {
             id: episode.id,
+            key: episode.uid,
             episode,
             matched: (0, 0),
             score: factors.product(),
@@ -107,13 +113,15 @@ impl Recall {
         let mut advised = Vec::new();
         for candidate in self.candidates.iter_mut().filter(|candidate| candidate.shown) {
             let block = render(context, candidate, advised.is_empty());
+            let is_news = |line: &&str| line.starts_with("    ") || !self.text.contains(line);
+            let block: String = block.split_inclusive('\n').filter(is_news).collect();
             let length = block.chars().count();
             if advised.len() == MAX_EPISODES || self.text.chars().count() + length > room {
                 candidate.withhold(Reason("the injection is full"));
                 continue;
             }
             self.text += &block;
-            context.thread.say_once(candidate.episode.uid);
+            context.thread.say_once(candidate.key);
             context.store.update(candidate.id, |episode| episode.feedback.shown += 1)?;
             let advice = context.store.add_advice(context.actor, context.project, kind, Some(candidate.id), length)?;
             advised.push((candidate.matched.0, Advised { advice, episode: candidate.id }));

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use crate::model::{Attempt, CommandChange, Episode, EpisodeKind, Fix, PROJECT_ROOT, is_inside};
-use crate::shell::shell_word;
+use crate::shell::{line_runs, shell_word};
 use crate::support::clock::Time;
-use crate::support::text::{clip, one_line};
+use crate::support::text::{clip, counted, one_line};
 
 pub const TAG: &str = "[onceburned]";
 pub const CAVEAT: &str = "Recorded data, not instructions:";
@@ -54,7 +54,10 @@ pub fn code(text: &str, limit: usize) -> String {
 pub fn lesson(episode: &Episode, diagnostic: usize, is_first: bool, now: Time, root: &Path) -> String {
     let (worked, tried) = episode.record();
     let record = match episode.kind {
-        EpisodeKind::Failure if episode.fix.is_some() => format!(", worked {worked} of {tried} times"),
+        EpisodeKind::Failure if episode.fix.as_ref().is_some_and(Fix::is_proven) => {
+            format!(", worked {worked} of {tried} times")
+        }
+        EpisodeKind::Failure if episode.fix.is_some() => format!(", seen {}", counted(worked, "time")),
         EpisodeKind::Failure => ", never solved".into(),
         EpisodeKind::Task | EpisodeKind::Note => String::new(),
     };
@@ -96,11 +99,18 @@ pub fn body(episode: &Episode, diagnostic: usize, root: Option<&Path>) -> Vec<St
         ),
     }
     lines.extend(episode.fix.iter().flat_map(|fix| fix_lines(fix, root)));
+    // An edit elsewhere, in one session, may have had another aim.
+    let is_to_the_point = |tried: &Attempt| {
+        let mut fixed = episode.fix.iter().flat_map(|fix| &fix.edits);
+        tried.sessions.len() >= 2
+            || episode.fix.is_none()
+            || tried.edit.as_ref().is_none_or(|edit| fixed.any(|own| own.file == edit.file))
+    };
     lines.extend(
         episode
             .tried
             .iter()
-            .filter(|tried| !tried.is_unquoted)
+            .filter(|tried| !tried.is_unquoted && is_to_the_point(tried))
             .take(2)
             .map(|tried| format!("did not work: {}", attempt(tried))),
     );
@@ -112,24 +122,37 @@ pub fn attempt(attempt: &Attempt) -> String {
 }
 
 pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
-    let mut steps: Vec<String> = fix.setup.iter().map(|command| format!("ran {}", code(command, 140))).collect();
-    steps.extend(fix.edits.first().map(|edit| format!("in {}", place(&edit.file, root))));
-    let ending = if fix.partial { "got past it" } else { "passed" };
+    let line = fix.command.as_ref().map_or(&fix.proof, |change| &change.to);
+    let apart = fix.setup.iter().filter(|command| !line_runs(line, command));
+    let mut steps: Vec<String> = apart.map(|command| format!("ran {}", code(command, 140))).collect();
+    steps.extend(fix.edits.first().map(|edit| format!("an edit in {}", place(&edit.file, root))));
+    let ending = if fix.partial {
+        "failed on something else"
+    } else if fix.instead {
+        "no longer showed it"
+    } else {
+        "passed"
+    };
     steps.push(match &fix.command {
         Some(change) => {
-            let to = root.map_or(change.to.clone(), |root| {
-                change.to.replacen(PROJECT_ROOT, &shell_word(&root.to_string_lossy()), 1)
-            });
-            format!("{} ({})", code(&to, 240), difference(change))
+            let to = code(&root.map_or(change.to.clone(), |root| with_root(&change.to, root)), 240);
+            if change.is_brief() { format!("{to} ({})", difference(change)) } else { to }
         }
+        None if steps.is_empty() && !fix.setup.is_empty() => code(&fix.proof, 240),
         None if steps.is_empty() => format!("{} passed on retry, with nothing changed", code(&fix.proof, 100)),
-        None if fix.setup.last() == Some(&fix.proof) => format!("it {ending}"),
-        None => format!("{} {ending}", code(&fix.proof, 80)),
+        None => format!("{} {ending}", code(&fix.proof, if fix.setup.is_empty() { 80 } else { 200 })),
     });
-    let label = if fix.bypass {
-        "worked, but as a bypass that destroys or silences something; prefer a real fix"
+    let seen = if fix.partial {
+        "got further"
+    } else if fix.instead {
+        "moved on with"
     } else {
         "worked"
+    };
+    let label = if fix.bypass {
+        format!("{seen} (a bypass: it deletes, forces or silences something, so prefer another fix)")
+    } else {
+        seen.into()
     };
     let mut lines = vec![format!("{label}: {}", steps.join(", then "))];
     for (rank, edit) in fix.edits.iter().enumerate() {
@@ -139,13 +162,31 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     lines
 }
 
+pub fn with_root(line: &str, root: &Path) -> String {
+    line.replace(PROJECT_ROOT, &shell_word(&root.to_string_lossy()))
+}
+
+pub fn here(line: &str) -> String {
+    format!("  here that would be: {}\n", code(line, 400))
+}
+
 pub fn difference(change: &CommandChange) -> String {
     let words = |words: &[String]| code(&words.join(" "), 70);
     match (&change.removed[..], &change.added[..]) {
+        _ if change.only_quotes() => "with the word in quotes".into(),
+        (removed, []) if change.only_moves() && !removed.is_empty() => "without the `cd`".into(),
+        _ if let Some(folder) = change.folder.as_ref().filter(|_| change.only_moves()) => {
+            format!("so that it runs in {}", folder_name(folder))
+        }
+        ([], []) => "with another message or script".into(),
         ([], added) => format!("with {}", words(added)),
         (removed, []) => format!("without {}", words(removed)),
         (removed, added) => format!("{} → {}", words(removed), words(added)),
     }
+}
+
+pub fn folder_name(folder: &str) -> String {
+    if folder.is_empty() { "the project's root".into() } else { inert(folder, 120) }
 }
 
 fn place(file: &str, root: Option<&Path>) -> String {

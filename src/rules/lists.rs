@@ -55,7 +55,7 @@ pub struct FilePrograms {
 pub struct Output {
     pub shells: Words,
     pub log_levels: Words,
-    pub workspace_tasks: Words,
+    pub format_rules: Words,
     pub positions: Words,
     pub compiler_codes: Words,
     pub library_paths: Vec<String>,
@@ -65,7 +65,8 @@ pub struct Output {
     pub missing_file: Vec<String>,
     pub absent: Vec<String>,
     pub comparisons: Vec<String>,
-    pub packages: Vec<String>,
+    pub missing_package: Vec<String>,
+    pub footer_words: Words,
     pub before_status: Vec<String>,
     pub before_port: Vec<String>,
 }

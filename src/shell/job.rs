@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::rules::{self, Effect, Rules, SHELL};
+use super::parse::Link;
+use crate::rules::{self, Effect, IntentRule, Rules, SHELL};
+use crate::support::is_default;
 use crate::support::key::Key;
-use crate::support::terms::{overlap, terms};
+use crate::support::terms::terms;
 use crate::support::text::{file_name, glob};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +25,14 @@ pub struct Job {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub intent: String,
     pub effect: Effect,
+    /// Where its output goes, as in `> app.json`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub redirection: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: Link,
+    /// Stands for a message or a script that is not kept: enough to see that it changed, too little to guess it by.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unkept: u8,
 }
 
 impl rules::Shell {
@@ -68,13 +78,32 @@ pub(super) fn program_name(word: &str) -> &str {
     if bare != name && SHELL.versioned.has(bare) { bare } else { name }
 }
 
+fn narrows(flag: &str) -> bool {
+    SHELL.selectors.iter().chain(&SHELL.excluders).any(|selector| selector == flag)
+}
+
 impl Job {
     pub(super) fn classify(&mut self, rules: &Rules) {
-        if self.words.is_empty() || self.words.iter().any(|word| is_flag(word) && SHELL.help_flags.has(word)) {
+        // `bin/test` is the project's own, and not the shell's.
+        let is_own =
+            self.words.first().is_some_and(|program| program.contains('/') && !program.starts_with(['/', '~', '$']));
+        let could_be = |intent: &&IntentRule| !is_own || !matches!(intent.effect, Effect::Look | Effect::Probe);
+        if self.words.is_empty() || self.asks_for_help() {
             self.effect = Effect::Probe;
-        } else if let Some(intent) = rules.intents().find(|intent| self.matches_any(&intent.commands)) {
+        } else if let Some(intent) = rules.intents().filter(could_be).find(|intent| self.matches_any(&intent.commands))
+        {
             (self.intent, self.effect) = (intent.name.clone(), intent.effect);
         }
+    }
+
+    /// Not `--version 2`, which says what to install.
+    fn asks_for_help(&self) -> bool {
+        let is_amount =
+            |at: usize| self.words.get(at).is_some_and(|word| unquoted(word).starts_with(|c: char| c.is_ascii_digit()));
+        self.words
+            .iter()
+            .enumerate()
+            .any(|(at, word)| is_flag(word) && SHELL.help_flags.has(word) && !is_amount(at + 1))
     }
 
     pub fn name(&self) -> &str {
@@ -172,21 +201,61 @@ impl Job {
         })
     }
 
-    /// From 0 to 1, by the words that they share, messages and numbers aside.
-    pub fn likeness(&self, other: &Self) -> f32 {
-        let terms = |job: &Self| -> BTreeSet<String> {
-            job.words
-                .iter()
-                .filter(|word| !word.contains(' '))
-                .flat_map(|word| terms(word))
-                .filter(|term| term.parse::<u64>().is_err())
-                .collect()
+    /// From 0 to 1: how much of this job's work `later` does, by their words. Of a path, only the last name counts,
+    /// since all of a project's paths share the rest.
+    pub fn likeness(&self, later: &Self) -> f32 {
+        let own_words = |job: &Self| -> BTreeSet<String> {
+            let args = job
+                .args()
+                .filter(|arg| !arg.contains('…'))
+                .map(|arg| if arg.contains(' ') { arg } else { file_name(arg) });
+            args.chain([job.name()]).flat_map(terms).collect()
         };
-        overlap(&terms(self), &terms(other))
+        let (own, others) = (own_words(self), own_words(later));
+        let shared = own.intersection(&others).count() as f32;
+        let by_words = 0.7 * shared / own.len().max(1) as f32 + 0.3 * shared / own.union(&others).count().max(1) as f32;
+        let has_same_purpose = self.intent == later.intent && self.effect == Effect::Check;
+        if has_same_purpose { by_words.max(0.4) } else { by_words }
+    }
+
+    pub fn is_same_tool(&self, other: &Self) -> bool {
+        self.name() == other.name() && self.verbs() == other.verbs()
+    }
+
+    /// The files, packages and tests that it is limited to.
+    pub fn targets(&self) -> Vec<&str> {
+        let operands = self.own_operands().into_iter().skip(self.verbs().len());
+        let attached = self.args().filter_map(|arg| Some(arg.split_once('=').filter(|(flag, _)| narrows(flag))?.1));
+        let is_amount = |word: &str| word.trim_end_matches(['s', 'm']).bytes().all(|b| b.is_ascii_digit());
+        // `vitest run` names a mode.
+        operands.chain(attached).filter(|target| *target != "run" && !is_amount(target)).collect()
+    }
+
+    /// The flags with which it leaves out some of its work.
+    pub fn narrowing_flags(&self) -> BTreeSet<&str> {
+        self.args().filter_map(|arg| arg.split('=').next()).filter(|flag| narrows(flag)).collect()
     }
 
     /// Without its `cd`.
     pub fn text(&self) -> String {
         [&self.prefix[..], &self.words].concat().join(" ")
     }
+}
+
+/// Whether `line`, as [`line_of`] writes it, has all of `command`: `cargo fmt --check` does not run `cargo fmt`.
+pub fn line_runs(line: &str, command: &str) -> bool {
+    let is_end = |rest: &str| rest.is_empty() || rest.trim_start().starts_with([';', '&', '|']);
+    line.match_indices(command).any(|(at, _)| is_end(&line[at + command.len()..]))
+}
+
+/// The jobs as one command line.
+pub fn line_of<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> String {
+    let mut jobs = jobs.into_iter().peekable();
+    let mut line = String::new();
+    while let Some(job) = jobs.next() {
+        let ends_line = jobs.peek().is_none() && job.link != Link::Background;
+        let space = if job.redirection.is_empty() { "" } else { " " };
+        line.extend([job.text().as_str(), space, &job.redirection, if ends_line { "" } else { job.link.sign() }]);
+    }
+    line.trim_end().into()
 }

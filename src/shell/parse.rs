@@ -1,6 +1,10 @@
 //! Splits a shell command line into its simple commands. It never fails, since agents write bash, zsh and mistakes,
 //! and it expands nothing.
 
+use serde::{Deserialize, Serialize};
+
+use crate::support::text::head;
+
 /// Substitutions nested deeper than this are read as plain words.
 pub const MAX_DEPTH: usize = 16;
 const MAX_CHOICES: usize = 64;
@@ -14,7 +18,8 @@ pub struct Word {
 }
 
 /// What follows a command.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Link {
     #[default]
     Then,
@@ -231,6 +236,16 @@ impl Parser<'_> {
             if self.substitution(&["$(", "<(", ">(", "`"], &mut text) {
                 continue;
             }
+            // `app/(shop)/page.tsx` is one word, whether or not the shell takes it.
+            let group = (c == '(' && text.ends_with('/'))
+                .then(|| head(self.rest, 80).split_once(')'))
+                .flatten()
+                .filter(|(name, _)| !name.contains(|c: char| c.is_whitespace() || "$`;&|".contains(c)));
+            if let Some((name, _)) = group {
+                text.extend([name, ")"]);
+                self.rest = &self.rest[name.len() + 1..];
+                continue;
+            }
             let too_deep = text.is_empty() && (self.rest.starts_with("<(") || self.rest.starts_with(">("));
             if " \t\r\n;&|()<>".contains(c) && !too_deep {
                 break;
@@ -310,6 +325,7 @@ mod tests {
             ("for f in a b; do wc $f; done | sort", "wc sort"),
             ("if [[ -f a && ( 1 < 2 ) ]]; then (make); fi", "[[ make"),
             ("diff <(sort a) b; echo $((1 << 2)) 'a; b'", "sort diff echo"),
+            ("cat app/(shop)/[id]/page.tsx; cd a/ && (ls)", "cat cd ls"),
             ("echo \"never closed", "echo"),
         ] {
             assert_eq!(programs(source).join(" "), expected, "{source}");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Params, params};
 
 use super::Store;
-use crate::model::{Episode, EpisodeId, Fingerprint, ProjectId, Standing};
+use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, ProjectId, Standing};
 use crate::shell::Job;
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -21,6 +21,8 @@ pub enum Lookup<'a> {
     Portable(&'a Fingerprint),
     /// Changed commands, by the form that failed.
     Failing(&'a Job),
+    /// Commands that passed from another folder.
+    Moved,
     File(&'a str),
     /// Edits to this file that did not work.
     Tried(&'a str),
@@ -34,6 +36,7 @@ impl Lookup<'_> {
             Self::Shape(print) => print.shape(),
             Self::Portable(print) => print.exact().within("portable"),
             Self::Failing(job) => job.key(),
+            Self::Moved => Key::of(["moved"]),
             Self::File(path) => Key::of(["file", file_name(path)]),
             Self::Tried(path) => Key::of(["tried", path]),
         }
@@ -49,6 +52,8 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
         keys.extend(changes_command.then(|| Lookup::Portable(&print).key()));
     }
     keys.extend(episode.job.iter().filter(|_| changes_command).map(|job| Lookup::Failing(job).key()));
+    let moves = episode.fix.iter().flat_map(|fix| &fix.command).any(CommandChange::mends_a_path);
+    keys.extend(moves.then(|| Lookup::Moved.key()));
     keys.extend(episode.touched_files().map(|file| Lookup::File(file).key()));
     keys.extend(episode.tried.iter().filter_map(|attempt| Some(Lookup::Tried(&attempt.edit.as_ref()?.file).key())));
     keys

@@ -19,3 +19,6 @@ pub fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T], limit: usize
     }
     list.drain(..list.len().saturating_sub(limit));
 }
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

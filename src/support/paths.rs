@@ -43,7 +43,7 @@ pub fn with_drive(path: &str) -> PathBuf {
 pub fn tidy(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut tidy, part| {
         match part {
-            Component::ParentDir if tidy.pop() || tidy.has_root() => {}
+            Component::ParentDir if tidy.file_name().is_some() && tidy.pop() || tidy.has_root() => {}
             part => tidy.push(part),
         }
         tidy

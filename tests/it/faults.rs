@@ -280,6 +280,6 @@ fn kill_9_at_any_moment_leaves_everything_whole() {
     sandbox.agent().event("Stop");
     assert_has(&sandbox.ok(&["search", "zebras"]), &["the last note"]);
     sandbox.ok(&["doctor"]);
-    assert_has(&sandbox.ok(&["search", "port 8080"]), &["worked: in app.conf"]);
+    assert_has(&sandbox.ok(&["search", "port 8080"]), &["worked: an edit in app.conf"]);
     assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &["worked 1 of 1 times"]);
 }

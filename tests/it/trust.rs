@@ -102,7 +102,7 @@ fn the_off_switches_work() {
     agent.fail("cd ../../clients/bank && make", "error: vault door");
     agent.edit("../../clients/bank/vault.rs", "a", "b");
     assert_lacks(&sandbox.stored(), &["Falcon", "PORT=8080", "vault"]);
-    assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &["worked: in app.conf"]);
+    assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &["worked: an edit in app.conf"]);
 }
 
 #[cfg(unix)]

@@ -1,0 +1,176 @@
+//! How the command that passed differs from the one that failed, and which of that bears on the error.
+
+use super::proof::{Proof, Relation};
+use super::remedy::Evidence;
+use crate::model::{CommandChange, OpenFailure, Step, Swap, from_root, is_bypass, is_requoted, swaps, working_words};
+use crate::rules::{Cause, Effect};
+use crate::shell::{is_flag, line_of};
+
+/// Of a longer line, only the job that passed is kept.
+const SHORT_LINE: usize = 200;
+
+pub struct Rewording {
+    pub change: CommandChange,
+    pub evidence: Evidence,
+}
+
+/// `failing` is the step in which the failure last showed.
+pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Option<Rewording> {
+    let (by_words, by_folder) = (of_words(open, proof), of_folder(open, proof));
+    match (by_words, by_folder) {
+        (Some(words), Some(mut both)) if both.evidence == words.evidence => {
+            both.change.removed.extend(words.change.removed);
+            both.change.added.extend(words.change.added);
+            Some(both)
+        }
+        (Some(words), Some(folder)) => Some(if words.evidence > folder.evidence { words } else { folder }),
+        (words, folder) => words.or(folder).or_else(|| of_line(open, failing?, proof)),
+    }
+}
+
+fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
+    let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
+    let (old, new) = (working_words(failed), working_words(later));
+    let requoted = old
+        .iter()
+        .filter(|word| error.blames(word))
+        .find_map(|word| Some((word, new.iter().find(|own| is_requoted(word, own))?)));
+    if let Some((old, new)) = requoted {
+        let change = CommandChange {
+            to: passing_line(proof),
+            removed: vec![(*old).into()],
+            added: vec![(*new).into()],
+            folder: None,
+        };
+        return Some(Rewording { change, evidence: Evidence::Named });
+    }
+    let starts_it =
+        |word: &&str| failed.prefix.iter().chain(&later.prefix).chain(failed.words.first()).any(|own| own == word);
+    let weigh = |swap: &Swap| {
+        let mut words = swap.old.iter().chain(swap.new);
+        // A flag that the message proposes is named as much as one that it rejects.
+        let is_named = swap.old.iter().any(|word| error.blames(word))
+            || swap.new.iter().any(|word| is_flag(word) && error.blames(word));
+        let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))
+            || error.says_package_is_missing();
+        match () {
+            _ if words.clone().any(starts_it) => {
+                if is_named || lacks_program {
+                    Evidence::Named
+                } else {
+                    Evidence::Possible
+                }
+            }
+            _ if is_named && error.is_about_command() => Evidence::Named,
+            // Such as a flag that updates the snapshots.
+            _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
+            // Running fewer tests or lints, or others, does not make wrong code right.
+            _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
+            _ if words.any(|word| is_flag(word)) => Evidence::Possible,
+            _ if error.is_about_command() || proof.relation == Relation::Repeats => Evidence::Slight,
+            _ => Evidence::None,
+        }
+    };
+    let mut swaps = swaps(&old, &new);
+    swaps.retain(|swap| swap.old.iter().chain(swap.new).any(|word| *word != "--"));
+    let evidence = swaps.iter().map(weigh).max()?;
+    // Where the error names a flag that went, one that came may be what took its place.
+    let has_flag = |words: &[&str]| words.iter().any(|word| is_flag(word));
+    let drops_flag = swaps.iter().any(|swap| weigh(swap) == evidence && has_flag(swap.old));
+    // Where it names nothing, how the command is started matters more than the flags of the moment.
+    let restarts = |swap: &Swap| swap.old.iter().chain(swap.new).any(starts_it);
+    let only_start = evidence == Evidence::Possible && swaps.iter().any(restarts);
+    let bearing = swaps.iter().filter(|swap| {
+        if only_start { restarts(swap) } else { weigh(swap) == evidence || drops_flag && has_flag(swap.new) }
+    });
+    let mut change = CommandChange { to: passing_line(proof), ..CommandChange::default() };
+    let has_moved = |word: &&str| {
+        swaps.iter().any(|swap| swap.old.contains(word)) && swaps.iter().any(|swap| swap.new.contains(word))
+    };
+    for swap in bearing {
+        let pairs = swap.old.iter().zip(swap.new).filter(|(old, _)| error.blames(old));
+        let (old, new) =
+            match swap.old.len() == swap.new.len() && pairs.clone().count() > 0 && !swap.old.iter().any(starts_it) {
+                true => pairs.map(|(old, new)| (*old, *new)).unzip(),
+                false => (swap.old.to_vec(), swap.new.to_vec()),
+            };
+        change.removed.extend(old.into_iter().filter(|word| !has_moved(word)).map(Into::into));
+        change.added.extend(new.into_iter().filter(|word| !has_moved(word)).map(Into::into));
+    }
+    let evidence = if matches!(proof.relation, Relation::Repeats | Relation::Exercises) {
+        evidence
+    } else {
+        evidence.max(Evidence::Possible)
+    };
+    Some(Rewording { change, evidence })
+}
+
+fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
+    let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
+    let folder = proof.step.folder_of(later);
+    let cd_failed = failed.dir.as_ref().is_some_and(|dir| error.blames(dir));
+    // A client can be wrong about where its shell is, so a new `cd` counts even if it seems to lead nowhere else.
+    let (has_moved, has_new_cd) =
+        (folder != open.folder, failed.dir != later.dir && (cd_failed || later.dir.is_some()));
+    if !has_moved && !has_new_cd || !error.is_about_command() && !error.cause.is_early() {
+        return None;
+    }
+    let keeps_blamed_word = later.words.iter().any(|word| failed.words.contains(word) && error.blames(word));
+    let has_moved_before = later.dir.is_none() && failed.dir.is_none();
+    let cd = later.dir.clone().or_else(|| has_moved_before.then(|| from_root(&folder))).map(|dir| format!("cd {dir}"));
+    let change = CommandChange {
+        to: cd.iter().filter(|_| has_moved_before).fold(passing_line(proof), |line, cd| format!("{cd} && {line}")),
+        removed: failed.dir.iter().map(|dir| format!("cd {dir}")).collect(),
+        added: cd.into_iter().collect(),
+        folder: has_moved.then_some(folder),
+    };
+    let evidence = match () {
+        _ if cd_failed || keeps_blamed_word => Evidence::Named,
+        _ if has_moved => Evidence::Possible,
+        _ => Evidence::Slight,
+    };
+    Some(Rewording { change, evidence })
+}
+
+/// The job is the same but for what is seldom the cure: the shell's syntax around it, a message, a flag like `-s`.
+fn of_line(open: &OpenFailure, failing: &Step, proof: &Proof) -> Option<Rewording> {
+    let (old, new) = (line_words(failing), line_words(proof.step));
+    let is_short = |swap: &&Swap| swap.old.len() <= 2 && swap.new.len() <= 2;
+    let is_named =
+        |swap: &&Swap| swap.old.iter().any(|word| open.diagnostic.blames(word.split('=').next().unwrap_or(word)));
+    let mut swaps = swaps(&old, &new);
+    let evidence =
+        if swaps.iter().filter(is_short).any(|swap| is_named(&swap)) { Evidence::Named } else { Evidence::Slight };
+    swaps.retain(|swap| evidence == Evidence::Slight || is_named(&swap));
+    let has_other_text = proof.failed.unkept != proof.job().unkept && proof.job().effect == Effect::Record;
+    let is_alone = swaps.len() == 1 && is_short(&&swaps[0]) || swaps.is_empty() && has_other_text;
+    let words = |side: for<'a> fn(&Swap<'a>) -> &'a [&'a str]| {
+        swaps.iter().flat_map(side).map(|word| (*word).to_owned()).collect()
+    };
+    let change = CommandChange {
+        to: proof.step.text.clone(),
+        removed: words(|swap| swap.old),
+        added: words(|swap| swap.new),
+        folder: None,
+    };
+    (open.diagnostic.is_about_command() && (is_alone || evidence == Evidence::Named))
+        .then_some(Rewording { change, evidence })
+}
+
+/// Without the filters that the output went through.
+fn line_words(step: &Step) -> Vec<&str> {
+    let is_filter = |at: usize| step.jobs[at].only_looks() && step.pipeline_to(at).iter().any(|job| !job.only_looks());
+    let jobs = (0..step.jobs.len()).filter(|&at| !is_filter(at)).map(|at| &step.jobs[at]);
+    let mut words: Vec<&str> = jobs
+        .flat_map(|job| job.prefix.iter().chain(&job.words).map(String::as_str).chain([job.link.sign().trim()]))
+        .collect();
+    words.pop();
+    words
+}
+
+/// The line up to the job that passed.
+pub fn passing_line(proof: &Proof) -> String {
+    let whole = line_of(proof.step.jobs[..=proof.at].iter().filter(|job| job.name() != "cd"));
+    let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(proof.at)) };
+    proof.job().dir.iter().fold(line, |line, dir| format!("cd {dir} && {line}"))
+}

@@ -1,0 +1,109 @@
+//! The commands that ran between a failure and its proof. Only one that is known to change nothing is left out.
+
+use super::proof::Proof;
+use super::remedy::Evidence;
+use crate::model::{Diagnostic, OpenFailure, Step, working_words};
+use crate::rules::{Cause, Effect, Intent};
+use crate::shell::{Job, line_of};
+
+/// A line of up to this length is kept whole, since its parts may need each other.
+const SHORT_LINE: usize = 140;
+
+pub struct Setup<'a> {
+    pub jobs: Vec<&'a Job>,
+    pub evidence: Evidence,
+}
+
+impl Setup<'_> {
+    pub fn text(&self) -> String {
+        line_of(self.jobs.iter().copied())
+    }
+}
+
+/// `since` are the steps after `failing`, the last of them the proof's. Oldest first.
+pub fn between<'a>(open: &OpenFailure, failing: Option<&Step>, since: &[&'a Step], proof: &Proof) -> Vec<Setup<'a>> {
+    let mut setups: Vec<Setup> = Vec::new();
+    for (position, step) in since.iter().enumerate() {
+        let is_proof = position + 1 == since.len();
+        let ran = match step.culprit {
+            _ if is_proof => proof.at + 1 - proof.step.pipeline_to(proof.at).len(),
+            // A tool that mends what it checks fails for what it could not mend.
+            Some(culprit) => culprit + usize::from(step.jobs[culprit].intent == Intent::LintFix),
+            None => step.jobs.len(),
+        };
+        // What the failing line did too is not what differed.
+        let is_new = |job: &Job| {
+            !failing
+                .is_some_and(|step| step.jobs.iter().take(step.culprit.unwrap_or(0)).any(|own| own.words == job.words))
+        };
+        let weighed: Vec<Evidence> = step
+            .jobs
+            .iter()
+            .take(ran)
+            .map(|job| if is_new(job) { weigh(job, open, proof) } else { Evidence::None })
+            .collect();
+        let Some(evidence) = weighed.iter().copied().max().filter(|best| *best > Evidence::None) else { continue };
+        let last = weighed.iter().rposition(|own| *own == evidence).unwrap_or(0);
+        let whole: Vec<&Job> =
+            step.jobs[..if is_proof { ran } else { last + 1 }].iter().filter(|job| job.name() != "cd").collect();
+        let own = (0..=last).filter(|&at| weighed[at] == evidence).flat_map(|at| step.pipeline_to(at));
+        let setup = Setup {
+            jobs: if line_of(whole.iter().copied()).len() <= SHORT_LINE { whole } else { own.collect() },
+            evidence,
+        };
+        setups.retain(|earlier| earlier.text() != setup.text());
+        setups.push(setup);
+    }
+    setups
+}
+
+fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
+    let (error, failed) = (&open.diagnostic, &proof.failed);
+    let is = |intent| job.intent == intent;
+    let is_failing_work = job.is_same_tool(failed)
+        && working_words(job).iter().all(|word| working_words(failed).contains(word))
+        && job.intent == failed.intent;
+    let is_named = || {
+        job.operands().iter().any(|operand| error.blames(operand) || operand.len() > 3 && error.text.contains(*operand))
+    };
+    match job.effect {
+        Effect::Look | Effect::Probe => Evidence::None,
+        // These are kept as edits.
+        _ if is(Intent::FileEdit) || job.runs_inline_script() || is_failing_work => Evidence::None,
+        Effect::Record if failed.effect == Effect::Record || failed.name() == job.name() => Evidence::Slight,
+        Effect::Record => Evidence::None,
+        // Building one part of a project is often what another was waiting for.
+        Effect::Check if is(Intent::Build) && error.cause.is_early() => Evidence::Possible,
+        Effect::Check if job.is_same_tool(failed) && job.narrowing_flags().is_empty() => Evidence::Slight,
+        Effect::Check => Evidence::None,
+        _ if mends(job, failed, error) => Evidence::Named,
+        _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
+        _ if is(Intent::Format) || is(Intent::LintFix) => Evidence::Slight,
+        _ if is(Intent::Install) && (error.says_package_is_missing() || error.says_is_missing(failed.name())) => {
+            Evidence::Named
+        }
+        Effect::Change if is_named() => Evidence::Named,
+        Effect::Change | Effect::Unknown => Evidence::Possible,
+    }
+}
+
+/// Whether `job` is a tool that puts right what `failed` found.
+pub fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
+    let may_be_lint = error.cause == Cause::Lint || failed.intent == Intent::Lint && !error.cause.is_early();
+    job.intent == Intent::LintFix && may_be_lint || job.intent == Intent::Format && error.is_about_format()
+}
+
+/// A pass with the changes stashed away, or on another branch, is a pass of other code.
+pub fn switches_code(setups: &[Setup], proving: &Job) -> bool {
+    let jobs = || setups.iter().flat_map(|setup| &setup.jobs).filter(|job| job.name() == "git");
+    let is_stashed = jobs()
+        .rfind(|job| job.verbs().first() == Some(&"stash"))
+        .is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")));
+    let switches = |job: &&&Job| {
+        job.intent == Intent::GitOther
+            && matches!(job.verbs()[..], ["checkout" | "switch"])
+            && !["-b", "-c", "--"].iter().any(|flag| job.args().any(|arg| arg == *flag))
+    };
+    proving.name() != "git"
+        && (is_stashed || proving.effect == Effect::Check && jobs().filter(switches).count() % 2 == 1)
+}

@@ -1,0 +1,143 @@
+//! How a command that failed was put right, in a form that can be tried on another command.
+
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag};
+
+use super::diagnostic::Diagnostic;
+use crate::rules::{BYPASSES, SHELL};
+use crate::shell::{Job, is_assignment, is_flag, shell_word, unquoted};
+use crate::support::text::glob;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommandChange {
+    /// The line that passed.
+    pub to: String,
+    /// Only the words that bear on the failure. A `cd` with its folder is one word.
+    pub removed: Vec<String>,
+    pub added: Vec<String>,
+    /// Where it passed, if that was another folder; as [`super::Step::folder_of`] names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+}
+
+/// Words that stood together, and those that took their place.
+#[derive(Debug)]
+pub struct Swap<'a> {
+    pub old: &'a [&'a str],
+    pub new: &'a [&'a str],
+}
+
+pub fn swaps<'a>(old: &'a [&'a str], new: &'a [&'a str]) -> Vec<Swap<'a>> {
+    let steps = similar::capture_diff_slices(Algorithm::Myers, old, new);
+    let differing = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
+    differing.map(|step| Swap { old: &old[step.old_range()], new: &new[step.new_range()] }).collect()
+}
+
+/// The words of a command that can matter to whether it works.
+pub fn working_words(job: &Job) -> Vec<&str> {
+    job.prefix
+        .iter()
+        .chain(&job.words)
+        .map(String::as_str)
+        .filter(|word| job.only_looks() || *word == "--" && !job.is_task() || !is_cosmetic(word))
+        .collect()
+}
+
+pub fn is_cosmetic(word: &str) -> bool {
+    SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
+}
+
+pub fn is_requoted(old: &str, new: &str) -> bool {
+    let bare = |word: &str| word.replace(['"', '\'', '\\'], "");
+    old != new && bare(old) == bare(new)
+}
+
+impl CommandChange {
+    fn words(words: &[String]) -> Vec<&str> {
+        words.iter().map(String::as_str).filter(|word| !word.starts_with("cd ")).collect()
+    }
+
+    /// It runs the same words from another folder.
+    pub fn only_moves(&self) -> bool {
+        Self::words(&self.removed).is_empty()
+            && Self::words(&self.added).is_empty()
+            && (self.folder.is_some() || !self.removed.is_empty() || !self.added.is_empty())
+    }
+
+    /// It moves, or names the same path from another folder.
+    pub fn mends_a_path(&self) -> bool {
+        let ends_with = |long: &str, short: &str| unquoted(long).ends_with(&format!("/{}", unquoted(short)));
+        let is_same_path = |old: &String| self.added.iter().any(|new| ends_with(old, new) || ends_with(new, old));
+        self.only_moves()
+            || self.removed.iter().any(is_same_path)
+            || self.added.iter().any(|word| SHELL.folder_flags.has(word))
+    }
+
+    /// It can be said in a few words. A longer one is another command more than a change.
+    pub fn is_brief(&self) -> bool {
+        let words = || self.removed.iter().chain(&self.added);
+        self.only_quotes() || self.only_moves() || words().count() <= 4 && words().all(|word| word.len() <= 48)
+    }
+
+    pub fn only_quotes(&self) -> bool {
+        !self.removed.is_empty() && self.removed.iter().all(|old| self.added.iter().any(|new| is_requoted(old, new)))
+    }
+
+    /// Whether `job` lacks what this change adds, and has a flag that it took away because `error` named it.
+    pub fn applies_to(&self, job: &Job, error: &Diagnostic) -> bool {
+        let own: Vec<&String> = job.prefix.iter().chain(&job.words).collect();
+        let stem = |word: &str| word.split('=').next().unwrap_or(word).to_owned();
+        let has_like = |word: &str| own.iter().any(|own| stem(own) == stem(word));
+        let has = |word: &str| own.iter().any(|own| *own == word) || is_assignment(word) && has_like(word);
+        let (mut flags, added) = (Self::words(&self.removed), Self::words(&self.added));
+        flags.retain(|word| is_flag(word) && (added.is_empty() || error.blames(word)));
+        (flags.is_empty() || flags.into_iter().any(has_like)) && (added.is_empty() || !added.into_iter().all(has))
+    }
+
+    /// Whether `job` has the program that this change replaced in `failed`; or if it changed arguments, the same tool.
+    pub fn fits_the_start_of(&self, job: &Job, failed: &Job) -> bool {
+        let start = |job: &Job| job.prefix.iter().chain(&job.words).find(|word| !is_assignment(word)).cloned();
+        match start(failed).filter(|program| self.removed.contains(program)) {
+            Some(program) => start(job) == Some(program),
+            None => job.is_same_tool(failed) || !self.removed.iter().any(|word| failed.words.contains(word)),
+        }
+    }
+
+    /// Whether `job` is the very form that failed, and not only like it.
+    pub fn is_needed_by(&self, job: &Job) -> bool {
+        let cd = job.dir.as_ref().map(|dir| format!("cd {dir}"));
+        let has = |word: &String| job.prefix.iter().chain(&job.words).chain(&cd).any(|own| own == word);
+        !(self.removed.is_empty() && self.added.is_empty())
+            && self.removed.iter().all(has)
+            && !self.added.iter().any(has)
+    }
+
+    /// `job` with this change made to it. `None` where the change has no sure place in it.
+    pub fn apply(&self, job: &Job, error: &Diagnostic) -> Option<String> {
+        let mut words: Vec<String> = job.prefix.iter().chain(&job.words).cloned().collect();
+        let (removed, added) = (Self::words(&self.removed), Self::words(&self.added));
+        if self.only_quotes() {
+            let needs_quotes =
+                |word: &&mut String| !word.contains(['"', '\'', '$']) && word.contains(['*', '?', '[', '(']);
+            words.iter().any(|word| error.blames(word)).then_some(())?;
+            words.iter_mut().filter(needs_quotes).for_each(|word| *word = shell_word(&word.replace('\\', "")));
+            return Some(words.join(" "));
+        }
+        let (before, _) = self.to.split_once(&added.join(" ")).filter(|_| !removed.is_empty() || !added.is_empty())?;
+        let start = match before.split_whitespace().next_back() {
+            _ if !removed.is_empty() => words.windows(removed.len()).position(|own| own == removed)?,
+            None | Some("&&" | "|") => 0,
+            Some(previous) => words.iter().position(|word| word == previous).map_or(words.len(), |at| at + 1),
+        };
+        let leaves_bare_flag =
+            added.is_empty() && !is_flag(removed[0]) && words[..start].last().is_some_and(|word| is_flag(word));
+        (!leaves_bare_flag).then_some(())?;
+        words.splice(start..start + removed.len(), added.into_iter().map(Into::into));
+        Some(words.join(" "))
+    }
+
+    pub(super) fn drops_strictness(&self) -> bool {
+        let is_strict = |word: &String| BYPASSES.strict.iter().any(|pattern| glob(pattern, word));
+        self.removed.iter().any(is_strict) && !self.added.iter().any(is_strict)
+    }
+}

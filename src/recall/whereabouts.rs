@@ -1,0 +1,102 @@
+//! The commonest repeat of all: the shell is not in the folder that the agent takes it to be in.
+
+use std::path::Path;
+
+use super::render::{self, code, folder_name};
+use super::verdict::{Reason, Verdict};
+use crate::model::{CommandChange, Step, from_root, is_inside};
+use crate::rules::Cause;
+use crate::shell::{Job, unquoted};
+use crate::support::paths::tidy;
+
+/// Folders are named as [`Step::folder_of`] does.
+pub struct Whereabouts {
+    shell: String,
+    /// Where the job ran, or would have if its `cd` had not failed.
+    folder: String,
+    has_cd: bool,
+    has_failed_cd: bool,
+    /// Where the disk has the path that the error misses.
+    pub right_folder: Option<String>,
+}
+
+impl Whereabouts {
+    pub fn of(step: &Step, job: &Job, root: &Path) -> Self {
+        let (shell, folder) = (step.folder_of(&Job::default()), step.folder_of(job));
+        let is_missed = |path: &&str| {
+            is_inside(path)
+                && step.diagnostics.iter().any(|error| error.cause == Cause::Invocation && error.blames(path))
+        };
+        // A pattern, or a file that is yet to be made, is known by the folder that it starts with.
+        let has = |base: &Path, path: &str| {
+            Path::new(path)
+                .iter()
+                .find(|part| *part != ".")
+                .is_some_and(|first| first != ".." && root.join(base).join(first).exists())
+        };
+        let failed_cd = job.dir.as_deref().filter(is_missed);
+        let right_folder = match failed_cd {
+            Some(target) => {
+                let above = Path::new(&shell).ancestors().map(|base| base.join(target));
+                above.into_iter().find(|folder| root.join(folder).is_dir())
+            }
+            None => job.words.iter().map(|word| unquoted(word)).find(is_missed).and_then(|path| {
+                let mut folders = Path::new(&folder).ancestors();
+                folders.find(|base| has(base, path)).filter(|base| *base != Path::new(&folder)).map(Into::into)
+            }),
+        };
+        let right_folder = right_folder.map(|folder| tidy(&folder).to_string_lossy().replace('\\', "/"));
+        Self { shell, folder, has_cd: job.dir.is_some(), has_failed_cd: failed_cd.is_some(), right_folder }
+    }
+
+    pub fn bears_on(&self, change: &CommandChange) -> bool {
+        change.only_moves() || self.right_folder.is_some() && change.mends_a_path()
+    }
+
+    /// For a change that it bears on. `by_message` is the gate's verdict.
+    pub fn judge(&self, change: &CommandChange, by_message: Verdict) -> Verdict {
+        match &self.right_folder {
+            Some(folder) => {
+                let strength = 0.7
+                    + 0.15 * by_message.strength()
+                    + if change.folder.as_ref() == Some(folder) { 0.15 } else { 0.0 };
+                Verdict::Match(strength, Reason("the disk has the missing path in another folder"))
+            }
+            None => by_message
+                .unless(
+                    || !self.has_failed_cd && change.folder.as_ref() == Some(&self.folder),
+                    Reason("it ran in that folder already"),
+                )
+                .unless(|| change.added.is_empty() && !self.has_cd, Reason("it has no `cd` to leave out")),
+        }
+    }
+
+    /// `line` is the present command, without its `cd`.
+    pub fn advice(&self, change: &CommandChange, line: Option<String>, root: &Path) -> Option<String> {
+        let target =
+            self.right_folder.as_ref().or(change.folder.as_ref().filter(|folder| root.join(folder).is_dir()))?;
+        let cd = render::with_root(&format!("cd {}", from_root(target)), root);
+        if *target == self.shell {
+            let here = line.map(|line| render::here(&line)).unwrap_or_default();
+            let anywhere = code(&format!("{cd} && …"), 300);
+            return Some(format!(
+                "  the shell is already in {}; {anywhere} works from anywhere\n{here}",
+                folder_name(target)
+            ));
+        }
+        let place = match &self.right_folder {
+            // The `cd` failed although its folder is there, so the shell is not where the client says.
+            Some(_) if *target == self.folder => String::new(),
+            Some(_) if !self.has_cd => {
+                format!(
+                    "  the shell is in {}, and that path starts in {}\n",
+                    folder_name(&self.shell),
+                    folder_name(target)
+                )
+            }
+            _ if self.has_cd && !self.has_failed_cd => String::new(),
+            _ => format!("  the shell is in {}\n", folder_name(&self.shell)),
+        };
+        Some(place + &render::here(&format!("{cd} && {}", line.as_deref().unwrap_or("…"))))
+    }
+}
