@@ -174,7 +174,7 @@ fn is_same_checkout(a: &str, b: &str) -> bool {
 fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let (old, new) = (failed.targets(), later.targets());
     if later.effect != Effect::Check {
-        return old == new;
+        return old == new && failed.own_operands() == later.own_operands();
     }
     let leaves_out =
         |arg: &str| arg.starts_with("not ") || SHELL.excluders.iter().any(|flag| arg.split('=').next() == Some(flag));

@@ -61,11 +61,14 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         setups.iter().map(|setup| setup.evidence).chain([for_edits, for_rewording]).max().unwrap_or(Evidence::None);
     // Other work that passes shows nothing about what was done before it.
     let is_other_work = rewording.is_some() && (is_instead || proof.relation == Relation::Corrects);
+    let skips_the_check = is_bypass(later) && !is_bypass(&proof.failed);
     match proof.relation {
         Relation::Exercises if !is_other_runner && (best < Evidence::Named || for_rewording == best) => {
             return Conclusion::Unrelated;
         }
         _ if is_other_work && for_edits == Evidence::Named && for_rewording < best => return Conclusion::Unrelated,
+        // A run that skips the check says nothing about what was done for it.
+        _ if skips_the_check && for_rewording < best => return Conclusion::Unrelated,
         _ if best == Evidence::None => return without_a_change(open, proof, &since),
         _ if !proof.is_pass() && best < Evidence::Named && for_edits == best => return Conclusion::Unrelated,
         _ => {}
@@ -82,7 +85,11 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         .filter(|_| is_other_work || for_rewording == best || for_rewording >= least && error.is_about_command())
         .map(|Rewording { change, .. }| change);
     // Another search or listing is only the next thing that the agent wanted to see.
-    let is_other_request = command.as_ref().is_some_and(|change| !change.is_brief() && !change.mends_a_path());
+    let is_other_request = command.as_ref().is_some_and(|change| {
+        let has_other_text =
+            best < Evidence::Named && change.added.iter().any(|word| word.contains(' ') && !word.starts_with("cd "));
+        (has_other_text || !change.is_brief()) && !change.mends_a_path()
+    });
     let is_viewer =
         proof.failed.only_looks() && proof.failed.verbs().is_empty() && proof.failed.intent != Intent::Request;
     if is_viewer && (is_other_request || is_instead && !error.says_is_missing(proof.failed.name())) {
@@ -95,8 +102,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
     let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
     let mut fix = Fix {
-        bypass: setup_jobs().any(|job| is_bypass(job))
-            || command.is_some() && is_bypass(later) && !is_bypass(&proof.failed),
+        bypass: setup_jobs().any(|job| is_bypass(job)) || command.is_some() && skips_the_check,
         outside: setup_jobs()
             .any(|job| !is_inside(&proof.step.folder_of(job)) || proof.step.folder_of(job).starts_with("..")),
         command,

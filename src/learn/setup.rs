@@ -78,7 +78,14 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         Effect::Check => Evidence::None,
         _ if mends(job, failed, error) => Evidence::Named,
         _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
-        _ if is(Intent::Format) || is(Intent::LintFix) => Evidence::Slight,
+        // How code is laid out matters only to a check of that, which a commit may run too.
+        _ if is(Intent::Format) || is(Intent::LintFix) => {
+            if error.cause == Cause::Invocation || failed.intent == Intent::Test {
+                Evidence::None
+            } else {
+                Evidence::Slight
+            }
+        }
         _ if is(Intent::Install) && (error.says_package_is_missing() || error.says_is_missing(failed.name())) => {
             Evidence::Named
         }

@@ -6,7 +6,7 @@ use similar::{Algorithm, DiffTag};
 use super::diagnostic::Diagnostic;
 use crate::rules::{BYPASSES, SHELL};
 use crate::shell::{Job, is_assignment, is_flag, shell_word, unquoted};
-use crate::support::text::glob;
+use crate::support::text::{file_name, glob};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommandChange {
@@ -83,7 +83,7 @@ impl CommandChange {
         !self.removed.is_empty() && self.removed.iter().all(|old| self.added.iter().any(|new| is_requoted(old, new)))
     }
 
-    /// Whether `job` lacks what this change adds, and has a flag that it took away because `error` named it.
+    /// Whether `job` lacks what this change adds, and has the flag or the file that it took away because `error` named it.
     pub fn applies_to(&self, job: &Job, error: &Diagnostic) -> bool {
         let own: Vec<&String> = job.prefix.iter().chain(&job.words).collect();
         let stem = |word: &str| word.split('=').next().unwrap_or(word).to_owned();
@@ -91,7 +91,11 @@ impl CommandChange {
         let has = |word: &str| own.iter().any(|own| *own == word) || is_assignment(word) && has_like(word);
         let (mut flags, added) = (Self::words(&self.removed), Self::words(&self.added));
         flags.retain(|word| is_flag(word) && (added.is_empty() || error.blames(word)));
-        (flags.is_empty() || flags.into_iter().any(has_like)) && (added.is_empty() || !added.into_iter().all(has))
+        let is_missed = |word: &&String| error.says_file_is_missing() && !self.mends_a_path() && error.blames(word);
+        let has_file = |path: &String| own.iter().any(|own| file_name(own) == file_name(path));
+        self.removed.iter().filter(is_missed).filter(|path| path.contains('.')).all(has_file)
+            && (flags.is_empty() || flags.into_iter().any(has_like))
+            && (added.is_empty() || !added.into_iter().all(has))
     }
 
     /// Whether `job` has the program that this change replaced in `failed`; or if it changed arguments, the same tool.
@@ -127,6 +131,8 @@ impl CommandChange {
         let start = match before.split_whitespace().next_back() {
             _ if !removed.is_empty() => words.windows(removed.len()).position(|own| own == removed)?,
             None | Some("&&" | "|") => 0,
+            // Another operand beside the present ones would be other work.
+            Some(_) if !is_flag(added[0]) => return None,
             Some(previous) => words.iter().position(|word| word == previous).map_or(words.len(), |at| at + 1),
         };
         let leaves_bare_flag =

@@ -78,7 +78,7 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
             fix.command.as_ref().is_some_and(|change| !change.applies_to(now.job, then.diagnostic)),
             "its change does not apply to this command",
         ),
-        (!is_exact && is_file_pattern(now), "this pattern is meant for the shell, and matches no file"),
+        (!is_exact && is_file_pattern(now, then), "this pattern is meant for the shell, and matches no file"),
         (
             fix.kind() == FixKind::Retry && !(is_exact && now.job.name() == then.job.name()),
             "a retry helped only that very failure",
@@ -137,10 +137,14 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
 }
 
 /// `docs/*.md` as an operand. Quotes help where a program reads the pattern itself, or a name only looks like one.
-fn is_file_pattern(now: &Sighting) -> bool {
+fn is_file_pattern(now: &Sighting, then: &Sighting) -> bool {
     let subject = now.diagnostic.text.rsplit(' ').next().unwrap_or_default();
-    let is_for_the_program =
-        now.job.words.windows(2).any(|pair| pair[1] == subject && pair[0].starts_with('-') && !subject.contains('/'));
+    let is_for_the_program = then.diagnostic.text.contains('*')
+        && now
+            .job
+            .words
+            .windows(2)
+            .any(|pair| pair[1] == subject && pair[0].starts_with('-') && !subject.contains('/'));
     now.diagnostic.cause == Cause::Invocation && subject.contains('*') && !is_flag(subject) && !is_for_the_program
 }
 
@@ -170,9 +174,10 @@ fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Epi
             (0.6, Reason("the same program is missing"))
         }
         _ if fix.instead && is_about_a_name => (0.6, Reason("most of the names are the same")),
-        _ if fix.kind() != FixKind::Edit && !names_what_differs && !may_be_luck => {
-            (0.2, Reason("its fix holds for any name"))
+        _ if now.diagnostic.says_package_is_missing() != then.diagnostic.says_package_is_missing() => {
+            (0.6, Reason("most of the names are the same"))
         }
+        _ if fix.edits.is_empty() && !names_what_differs && !may_be_luck => (0.2, Reason("its fix holds for any name")),
         _ if is_about_a_name => (0.6, Reason("most of the names are the same")),
         _ => (if fix.kind() == FixKind::Edit { 0.38 } else { 0.3 }, Reason("the same long message, about other names")),
     }

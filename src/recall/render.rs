@@ -126,6 +126,8 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     let apart = fix.setup.iter().filter(|command| !line_runs(line, command));
     let mut steps: Vec<String> = apart.map(|command| format!("ran {}", code(command, 140))).collect();
     steps.extend(fix.edits.first().map(|edit| format!("an edit in {}", place(&edit.file, root))));
+    // Which of them came first is not kept.
+    let mut steps: Vec<String> = (!steps.is_empty()).then(|| steps.join(" and ")).into_iter().collect();
     let ending = if fix.partial {
         "failed on something else"
     } else if fix.instead {
