@@ -1,6 +1,6 @@
 //! What did not work: commands that met the same failure, and edits that were undone or replaced.
 
-use super::relevance::is_aimed_at;
+use super::relevance::{is_aimed_at, is_worth_showing};
 use crate::model::{Attempt, Change, EditSignature, INLINE_SCRIPT, MAX_ATTEMPTS, OpenFailure, Recorded, working_words};
 use crate::rules::{Cause, Intent};
 use crate::shell::{Job, is_flag};
@@ -76,10 +76,7 @@ pub fn attempts(open: &OpenFailure, history: &[Recorded], solved: bool, session:
 /// The lines of an edit from before the failure were not kept, but its undo has them.
 fn describe(change: &Change, undo: Option<&Change>) -> Option<String> {
     let line = |change: &Change, added: bool| {
-        change
-            .lines()
-            .find(|line| line.added == added && line.text.contains(char::is_alphanumeric))
-            .map(|line| clip(&line.text, 80))
+        change.lines().find(|line| line.added == added && is_worth_showing(line)).map(|line| clip(&line.text, 80))
     };
     let file = &change.file;
     Some(match (&change.symbol, line(change, true).or_else(|| line(undo?, false)), line(change, false)) {

@@ -17,8 +17,8 @@ pub use lesson::{merge, twin};
 
 use crate::learn::remedy::Conclusion;
 use crate::model::{
-    Actor, Change, CheckoutId, Diagnostic, Fingerprint, OpenFailure, ProjectId, Recorded, Status, Step, StepId,
-    StepKind, Thread,
+    Actor, Change, CheckoutId, Diagnostic, Episode, Fingerprint, OpenFailure, ProjectId, Recorded, Status, Step,
+    StepId, StepKind, Thread,
 };
 use crate::observe::causes;
 use crate::privacy::Scrubber;
@@ -93,8 +93,11 @@ fn recognise(context: &Context, step: &mut Step) -> Result<()> {
     for suspect in suspects.iter().filter(|suspect| suspect.cause != Cause::Vague) {
         let print = suspect.fingerprint();
         let is_open = context.thread.open.iter().any(|open| is_same_failure(&open.diagnostic, suspect));
-        let is_stored =
-            || Ok::<_, anyhow::Error>(!context.store.find_ids(context.project, Lookup::Shape(&print), 1)?.is_empty());
+        // What one program prints when it fails, another may print when it passes.
+        let is_own = |known: &Episode| known.job.as_ref().is_some_and(|job| job.name() == step.jobs[culprit].name());
+        let is_stored = || {
+            Ok::<_, anyhow::Error>(context.store.find(context.project, Lookup::Shape(&print), 4)?.iter().any(is_own))
+        };
         if is_open || print.words.len() >= 4 && is_stored()? {
             (step.status, step.culprit, step.is_doubtful) = (Status::Failed, Some(culprit), true);
             step.diagnostics = vec![suspect.clone()];

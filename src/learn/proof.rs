@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::setup::mends;
-use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, is_requoted};
+use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, is_requoted, working_words};
 use crate::rules::{Cause, Effect, Intent, SHELL};
 use crate::shell::{Job, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams};
@@ -154,8 +154,11 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
 fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
     let is_request = |job: &Job| job.intent == Intent::Request;
     let is_viewer = failed.only_looks() && !is_request(failed) && !failed.words.is_empty();
+    let is_part_of_it = || working_words(later).iter().all(|word| working_words(failed).contains(word));
     match () {
         _ if failed.words.is_empty() != later.words.is_empty() => false,
+        // Without its runner, a file of tests passes by running none.
+        _ if failed.effect == Effect::Check && later.effect != Effect::Check && is_part_of_it() => false,
         _ if is_viewer => {
             (open.age <= LOOKS || !failed.verbs().is_empty() && failed.is_same_tool(later))
                 && (open.diagnostic.cause.is_unreadable() || !failed.verbs().is_empty() || failed.intent.is_empty())

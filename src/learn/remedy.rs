@@ -7,8 +7,8 @@ use super::rewording::{self, Rewording};
 use super::setup::{self, Setup};
 use crate::guard::destroys;
 use crate::model::{
-    Change, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step, StepKind, is_bypass, is_inside,
-    working_words,
+    Change, FileDiff, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step, StepKind, is_bypass,
+    is_inside, working_words,
 };
 use crate::rules::{Cause, Effect, Intent, Rules};
 use crate::shell::{Job, line_runs};
@@ -115,8 +115,10 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
             || keeps_edits && differences == 0 && edits.are_a_guess,
     };
     fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
-    // That a missing file was then written is no news.
-    let is_plain = error.says_file_is_missing() && fix.edits.iter().any(|edit| error.blames(&edit.file));
+    // That a missing file was then written is no news, nor that the file with the error was edited.
+    let only_names_its_file = |edit: &FileDiff| edit.lines.is_empty() && Some(&edit.file) == error.file.as_ref();
+    let is_plain = error.says_file_is_missing() && fix.edits.iter().any(|edit| error.blames(&edit.file))
+        || fix.texts().next().is_none() && fix.edits.iter().any(only_names_its_file);
     let says_nothing = is_plain
         || fix.texts().next().is_none() && fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT)
         || fix.kind() == FixKind::Edit

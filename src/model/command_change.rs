@@ -1,5 +1,7 @@
 //! How a command that failed was put right, in a form that can be tried on another command.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
@@ -91,9 +93,14 @@ impl CommandChange {
         let has = |word: &str| own.iter().any(|own| *own == word) || is_assignment(word) && has_like(word);
         let (mut flags, added) = (Self::words(&self.removed), Self::words(&self.added));
         flags.retain(|word| is_flag(word) && (added.is_empty() || error.blames(word)));
-        let is_missed = |word: &&String| error.says_file_is_missing() && !self.mends_a_path() && error.blames(word);
+        let is_renamed = |old: &&String| {
+            let ending = Path::new(old).extension().filter(|_| !is_flag(old) && error.blames(old));
+            ending.is_some()
+                && !self.mends_a_path()
+                && self.added.iter().any(|new| Path::new(new).extension() == ending)
+        };
         let has_file = |path: &String| own.iter().any(|own| file_name(own) == file_name(path));
-        self.removed.iter().filter(is_missed).filter(|path| path.contains('.')).all(has_file)
+        self.removed.iter().filter(is_renamed).all(has_file)
             && (flags.is_empty() || flags.into_iter().any(has_like))
             && (added.is_empty() || !added.into_iter().all(has))
     }

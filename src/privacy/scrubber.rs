@@ -159,7 +159,10 @@ impl<'a> Scrubber<'a> {
                 parts.fold(first, |done, rest| match rest.strip_prefix(['/', '\\']) {
                     // The folder's name may be only the start, or the end, of another path.
                     _ if done.ends_with(char::is_alphanumeric)
-                        || rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c)) =>
+                        || rest
+                            .strip_prefix('.')
+                            .unwrap_or(rest)
+                            .starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c)) =>
                     {
                         done + &folder + rest
                     }

@@ -11,7 +11,7 @@ use super::whereabouts::Whereabouts;
 use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
-use crate::model::{CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step};
+use crate::model::{CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, missing_program};
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
 use crate::shell::{Job, Link, is_flag, is_known_program, line_of};
@@ -225,8 +225,15 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
             && episode.sessions != [context.actor.session];
     let key =
         if is_for_commands { sides[0].job.key().within(&sides[0].print.shape().to_string()) } else { episode.uid };
-    if let Some(change) =
-        episode.fix.as_ref().and_then(|fix| fix.command.as_ref()).filter(|change| whereabouts.bears_on(change))
+    let then = &episode.diagnostics[matched.1];
+    let is_alike = verdict.strength() > 0.0
+        || missing_program(&then.text).is_none()
+            && (then.says_file_is_missing() || job.words.iter().any(|word| then.blames(word)));
+    if let Some(change) = episode
+        .fix
+        .as_ref()
+        .and_then(|fix| fix.command.as_ref())
+        .filter(|change| is_alike && whereabouts.bears_on(change))
     {
         verdict = whereabouts
             .judge(change, verdict)

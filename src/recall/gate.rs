@@ -155,7 +155,13 @@ fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Epi
         fix.brought_in().iter().flat_map(|word| words(word)).map(str::to_lowercase).collect();
     let (new, old) = (now.print.name_parts(), then.print.name_parts());
     let names_what_differs = old.difference(&new).any(|part| part.len() > 2 && brought_in.contains(part));
-    let is_about_a_name = now.diagnostic.cause == Cause::Name || then.print.words.len() < 4;
+    let lacks_a_file = now.diagnostic.says_file_is_missing();
+    let is_about_a_name = now.diagnostic.cause == Cause::Name || lacks_a_file || then.print.words.len() < 4;
+    // All programs use the same words for a missing file, and for a missing module of any kind.
+    let lacks_another_kind = now.diagnostic.says_package_is_missing() != then.diagnostic.says_package_is_missing()
+        || lacks_a_file
+            && !now.job.is_same_tool(then.job)
+            && !fix.command.as_ref().is_some_and(CommandChange::mends_a_path);
     // Any command may seem to have brought a missing name, since the edit that did is easily overlooked.
     let may_be_luck = fix.kind() == FixKind::Setup
         && (fix.is_guess || fix.bypass)
@@ -173,10 +179,7 @@ fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Epi
         _ if missing_program(&now.diagnostic.text).is_some() && fix.kind() != FixKind::Setup => {
             (0.6, Reason("the same program is missing"))
         }
-        _ if fix.instead && is_about_a_name => (0.6, Reason("most of the names are the same")),
-        _ if now.diagnostic.says_package_is_missing() != then.diagnostic.says_package_is_missing() => {
-            (0.6, Reason("most of the names are the same"))
-        }
+        _ if fix.instead && is_about_a_name || lacks_another_kind => (0.6, Reason("most of the names are the same")),
         _ if fix.edits.is_empty() && !names_what_differs && !may_be_luck => (0.2, Reason("its fix holds for any name")),
         _ if is_about_a_name => (0.6, Reason("most of the names are the same")),
         _ => (if fix.kind() == FixKind::Edit { 0.38 } else { 0.3 }, Reason("the same long message, about other names")),

@@ -34,8 +34,17 @@ pub fn note(context: &mut Context, step: &Step, id: StepId) -> Result<Option<Str
         })
     };
     let Some(heading) = heading else { return Ok(None) };
+    let mut tried = attempts(&open, &history, false, context.actor.session);
+    tried.retain(|attempt| !attempt.is_unquoted);
+    // Other commands and added prints are ways of looking at a failure, and no tries at it.
+    let reruns = history
+        .iter()
+        .filter(|past| past.id >= open.first_step && past.step.text == open.line && past.step.changes.is_empty())
+        .count();
+    if tried.is_empty() && reruns < ROUNDS as usize {
+        return Ok(None);
+    }
     let mut text = format!("{TAG} {heading} {CAVEAT}\n  error: {}\n", quoted(&open.diagnostic.text, 120));
-    let tried = attempts(&open, &history, false, context.actor.session);
     text.extend(tried.iter().rev().take(2).rev().map(|attempt| format!("  tried: {}\n", render::attempt(attempt))));
     context.thread.say_once(key);
     context.store.add_advice(context.actor, context.project, AdviceKind::Watchdog, None, text.chars().count())?;

@@ -16,6 +16,8 @@ pub struct Whereabouts {
     folder: String,
     has_cd: bool,
     has_failed_cd: bool,
+    /// The operand that the error misses.
+    missed: Option<String>,
     /// Where the disk has the path that the error misses.
     pub right_folder: Option<String>,
 }
@@ -27,26 +29,31 @@ impl Whereabouts {
             is_inside(path)
                 && step.diagnostics.iter().any(|error| error.cause == Cause::Invocation && error.blames(path))
         };
-        // A pattern, or a file that is yet to be made, is known by the folder that it starts with.
-        let has = |base: &Path, path: &str| {
-            Path::new(path)
-                .iter()
-                .find(|part| *part != ".")
-                .is_some_and(|first| first != ".." && root.join(base).join(first).exists())
-        };
+        // A program names itself too, before the path.
+        let missed = job.words.iter().map(|word| unquoted(word)).rfind(is_missed);
         let failed_cd = job.dir.as_deref().filter(is_missed);
         let right_folder = match failed_cd {
             Some(target) => {
                 let above = Path::new(&shell).ancestors().map(|base| base.join(target));
                 above.into_iter().find(|folder| root.join(folder).is_dir())
             }
-            None => job.words.iter().map(|word| unquoted(word)).find(is_missed).and_then(|path| {
+            None => missed.and_then(|path| {
                 let mut folders = Path::new(&folder).ancestors();
-                folders.find(|base| has(base, path)).filter(|base| *base != Path::new(&folder)).map(Into::into)
+                folders
+                    .find(|base| has(&root.join(base), path))
+                    .filter(|base| *base != Path::new(&folder))
+                    .map(Into::into)
             }),
         };
         let right_folder = right_folder.map(|folder| tidy(&folder).to_string_lossy().replace('\\', "/"));
-        Self { shell, folder, has_cd: job.dir.is_some(), has_failed_cd: failed_cd.is_some(), right_folder }
+        Self {
+            shell,
+            folder,
+            has_cd: job.dir.is_some(),
+            has_failed_cd: failed_cd.is_some(),
+            missed: missed.map(Into::into),
+            right_folder,
+        }
     }
 
     pub fn bears_on(&self, change: &CommandChange) -> bool {
@@ -73,8 +80,10 @@ impl Whereabouts {
 
     /// `line` is the present command, without its `cd`.
     pub fn advice(&self, change: &CommandChange, line: Option<String>, root: &Path) -> Option<String> {
-        let target =
-            self.right_folder.as_ref().or(change.folder.as_ref().filter(|folder| root.join(folder).is_dir()))?;
+        let would_do = |folder: &&String| {
+            root.join(folder).is_dir() && self.missed.as_ref().is_none_or(|path| has(&root.join(folder), path))
+        };
+        let target = self.right_folder.as_ref().or(change.folder.as_ref().filter(would_do))?;
         let cd = render::with_root(&format!("cd {}", from_root(target)), root);
         if *target == self.shell {
             let here = line.map(|line| render::here(&line)).unwrap_or_default();
@@ -99,4 +108,9 @@ impl Whereabouts {
         };
         Some(place + &render::here(&format!("{cd} && {}", line.as_deref().unwrap_or("…"))))
     }
+}
+
+/// A pattern, or a file that is yet to be made, is known by the folder that it starts with.
+fn has(folder: &Path, path: &str) -> bool {
+    Path::new(path).iter().find(|part| *part != ".").is_some_and(|first| first != ".." && folder.join(first).exists())
 }

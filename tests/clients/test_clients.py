@@ -96,6 +96,21 @@ class Handover(Case):
     def test_claude_to_codex(self):
         self.hands_over("claude", "codex")
 
+    def test_a_command_that_no_rule_mentions(self):
+        self.write("bake", "touch theme.css\n")
+        self.write("site.sh", '[ -e theme.css ] || { echo "error: the theme is out of date" >&2; exit 1; }\n')
+        self.onceburned("init")
+        self.session("claude", [shell("sh site.sh"), shell("sh bake --all"), shell("sh site.sh")])
+        (self.project / "theme.css").unlink()
+        self.assert_told(self.session("claude", [shell("sh site.sh")]), 1, "ran `sh bake --all`, then `sh site.sh` passed")
+
+    def test_a_needless_cd(self):
+        self.write("web/check.sh", "echo ok\n")
+        self.onceburned("init")
+        self.session("claude", [shell("cd web"), shell("cd web && sh check.sh"), shell("sh check.sh")])
+        seen = self.session("claude", [shell("cd web"), shell("cd web && sh check.sh --all")])
+        self.assert_told(seen, 2, "the shell is already in web", "here that would be: `sh check.sh --all`")
+
     def test_the_example_agent(self):
         self.onceburned("init")
         self.session("claude", fix_port())

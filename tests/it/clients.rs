@@ -153,3 +153,21 @@ fn a_generic_event_may_be_spread_over_lines() {
     assert_eq!(sandbox.hook("generic", format!("{event:#}"))["notice"], Value::Null);
     assert_eq!(sandbox.episodes("unsolved").len(), 1);
 }
+
+#[test]
+fn claude_names_the_folder_where_a_passing_command_ended() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent_in(&sandbox.project.join("apps/web"));
+    for (command, exit, output, began_in) in [
+        ("cd apps/web && npm test", 0, "", ""),
+        ("cd web; npm test", 0, "", "apps"),
+        ("npm test", 0, "", "apps/web"),
+        ("(cd web && npm test)", 0, "", "apps/web"),
+        ("cd web; npm test", 0, "bash: cd: web: No such file or directory", "apps/web"),
+        ("cd web && npm test", 1, "1 failed", "apps/web"),
+    ] {
+        let payload = agent.result(command, exit, output);
+        let event = Client::Claude.event(&payload, Time::now()).unwrap().unwrap();
+        assert_eq!(event.source.cwd, sandbox.project.join(began_in), "{command}");
+    }
+}

@@ -31,6 +31,18 @@ fn leak_everywhere(agent: &Agent) -> Vec<String> {
     agent.fail("./start", &format!("error: {}{token}", "x ".repeat(130)));
     agent.fail("./start", "error: bad key gh\x1b[1mp_Sw0rdfishKSw0rdfishKSw0rdfishK");
     agent.fail("make", "error: cannot log in");
+    for command in [
+        format!("./fetch > out/{token}.json"),
+        format!("cd {token} && ./fetch"),
+        "echo Sw0rdfishQ | docker login --password-stdin".into(),
+        "printf Sw0rdfishR > .env".into(),
+        "sed -i 's/A=1/A=Sw0rdfishS/' .env".into(),
+        "./unlock <<< Sw0rdfishT".into(),
+        "yq -n '.password = \"Sw0rdfishU\"' > a.yaml".into(),
+    ] {
+        agent.fail(&command, "error: not now");
+        agent.pass(&command, "");
+    }
     agent.edit("config.py", "x", &format!("api_key = \"Sw0rdfishL\"\nTOKEN = '{token}'"));
     agent.edit(".env.local", "A=1", "A=Sw0rdfishM");
     agent.edit("key.py", "x", "-----BEGIN RSA PRIVATE KEY-----\nSw0rdfishN\n-----END RSA PRIVATE KEY-----");
