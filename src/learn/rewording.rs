@@ -54,6 +54,8 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))
             || error.says_package_is_missing();
         match () {
+            // No way of starting a linter makes the code right.
+            _ if error.cause == Cause::Lint && !is_bypass(later) => Evidence::None,
             _ if words.clone().any(starts_it) => {
                 if is_named || lacks_program {
                     Evidence::Named

@@ -144,7 +144,9 @@ impl CommandChange {
         };
         let leaves_bare_flag =
             added.is_empty() && !is_flag(removed[0]) && words[..start].last().is_some_and(|word| is_flag(word));
-        (!leaves_bare_flag).then_some(())?;
+        let drops_input =
+            start > 0 && removed.iter().any(|word| !is_flag(word) && word.contains(['/', '.']) && !error.blames(word));
+        (!leaves_bare_flag && !drops_input).then_some(())?;
         words.splice(start..start + removed.len(), added.into_iter().map(Into::into));
         Some(words.join(" "))
     }

@@ -107,13 +107,6 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
             "it is about another name, and another way to start the command",
         ),
         (
-            cause.is_early()
-                && now.print.names.is_empty()
-                && now.diagnostic.file.is_none()
-                && now.print.numbers != then.print.numbers,
-            "the number in the message differs",
-        ),
-        (
             now.print.names.is_empty() && mends_only_an_operand && now.job.likeness(then.job) < 0.6,
             "the same message, about another request",
         ),
