@@ -117,7 +117,7 @@ pub fn build(data: &Path, project: &Path, episodes: usize) {
     };
     let mut events_of = |session: usize| {
         let mut kinds = vec![EventKind::Prompt(words.sentence(2))];
-        if session % 10 == 0 {
+        if session.is_multiple_of(10) {
             kinds = vec![
                 EventKind::Prompt(words.sentence(10)),
                 ran("python -m pytest", 127, "bash: python: command not found"),

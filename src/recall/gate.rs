@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::verdict::{Reason, Verdict};
-use crate::model::{CommandChange, Diagnostic, Episode, Fingerprint, Fix, FixKind, missing_program};
+use crate::model::{CommandChange, Diagnostic, Episode, Fingerprint, Fix, FixKind};
 use crate::rules::{Cause, Effect, OUTPUT};
 use crate::shell::{Job, is_flag};
 use crate::support::terms::words;
@@ -40,7 +40,7 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
             false => Verdict::Rejected(Reason("it has no confirmed fix")),
         };
     };
-    let (name_weight, reason) = dependence_on_names(now, then, fix, episode);
+    let (name_weight, reason) = dependence_on_names(now, then, fix);
     let (sameness, is_once) = (sameness(name_weight), episode.sessions.len() < 2);
     let is_same_place = (&now.diagnostic.test, &now.diagnostic.file) == (&then.diagnostic.test, &then.diagnostic.file);
     let (cause, is_edit) = (now.diagnostic.cause, fix.kind() == FixKind::Edit);
@@ -142,8 +142,7 @@ fn is_file_pattern(now: &Sighting, then: &Sighting) -> bool {
 }
 
 /// How much of the sameness is lost if all names differ, and why a match holds all the same.
-fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Episode) -> (f32, Reason) {
-    let sightings = episode.diagnostics.iter().filter(|known| known.fingerprint().words == then.print.words).count();
+fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix) -> (f32, Reason) {
     let brought_in: BTreeSet<String> =
         fix.brought_in().iter().flat_map(|word| words(word)).map(str::to_lowercase).collect();
     let (new, old) = (now.print.name_parts(), then.print.name_parts());
@@ -162,16 +161,11 @@ fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix, episode: &Epi
         && !now.diagnostic.says_package_is_missing()
         && now.diagnostic.file != then.diagnostic.file;
     match () {
-        _ if episode.sessions.len() >= 2 && sightings >= 2 => {
-            (0.2, Reason("its fix has carried over to other names before"))
-        }
         _ if now.diagnostic.cause == Cause::Lint => (0.2, Reason("the same lint rule")),
         _ if fix.command.as_ref().is_some_and(CommandChange::only_quotes) => {
             (0.2, Reason("quoting holds for any name"))
         }
-        _ if missing_program(&now.diagnostic.text).is_some() && fix.kind() != FixKind::Setup => {
-            (0.6, Reason("the same program is missing"))
-        }
+
         _ if fix.instead && is_about_a_name || lacks_another_kind => (0.6, Reason("most of the names are the same")),
         _ if fix.edits.is_empty() && !names_what_differs && !may_be_luck => (0.2, Reason("its fix holds for any name")),
         _ if is_about_a_name => (0.6, Reason("most of the names are the same")),
