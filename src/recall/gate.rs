@@ -96,6 +96,7 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
             is_edit
                 && cause != Cause::Lint
                 && now.print.names.is_empty()
+                && (now.print.numbers.is_empty() || now.print.numbers != then.print.numbers)
                 && now.print.words.len() <= 4
                 && !(is_same_place && (is_same_work || now.diagnostic.file.is_some())),
             "the message names nothing, and is about another file",
