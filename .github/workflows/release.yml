@@ -36,8 +36,8 @@ jobs:
       BINARY: onceburned${{ matrix.ending }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-      - run: cargo +1.95 build --release --locked --target "$TARGET"
+      - run: rustup toolchain install 1.100 --profile minimal --target "$TARGET"
+      - run: cargo +1.100 build --release --locked --target "$TARGET"
       - run: |
           cp "target/$TARGET/release/$BINARY" .
           tar czf "onceburned-$TARGET.tar.gz" "$BINARY" README.md LICENSE
