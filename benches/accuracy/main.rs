@@ -28,6 +28,9 @@ struct Arguments {
     /// List the cases that went wrong
     #[arg(long)]
     misses: bool,
+    /// With the setting `advice.autocorrect`
+    #[arg(long)]
+    autocorrect: bool,
     /// Cargo passes it.
     #[arg(long, hide = true)]
     bench: bool,
@@ -49,7 +52,7 @@ fn main() -> Result<()> {
     cases.retain(|case| projects.contains(&case.project));
     ensure!(!cases.is_empty(), "no case belongs to those projects");
 
-    let replays = replay_all(&corpus, &projects)?;
+    let replays = replay_all(&corpus, &projects, arguments.autocorrect)?;
     if let Some(file) = arguments.advice {
         let advice = replays.iter().flat_map(|replay| &replay.advice);
         fs::write(file, advice.map(|advice| format!("{}\n", serde_json::json!(advice))).collect::<String>())?;
@@ -59,14 +62,14 @@ fn main() -> Result<()> {
 }
 
 /// On every core, and returned in the order of `projects`.
-fn replay_all(corpus: &Corpus, projects: &[String]) -> Result<Vec<Replay>> {
+fn replay_all(corpus: &Corpus, projects: &[String], autocorrect: bool) -> Result<Vec<Replay>> {
     let (queue, done) = (Mutex::new(projects.iter().enumerate()), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap().next();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
                 while let Some((place, project)) = next() {
-                    let replay = player::replay(corpus, project);
+                    let replay = player::replay(corpus, project, autocorrect);
                     done.lock().unwrap().push((place, replay));
                 }
             });

@@ -13,12 +13,13 @@ use crate::corpus::Corpus;
 
 /// About what a hook takes. With a made-up clock, every run gives the same advice.
 const MILLIS_AN_EVENT: i64 = 4;
+pub const CORRECTED: &str = "ran instead: ";
 
 #[derive(Default)]
 pub struct Replay {
     pub sessions: Vec<String>,
     pub calls: usize,
-    /// Refusals of a simple command that passed in the recording.
+    /// Refusals and corrections of a simple command that passed in the recording.
     pub needless_stops: usize,
     pub faults: usize,
     pub advice: Vec<Advice>,
@@ -43,12 +44,14 @@ struct Player {
     replay: Replay,
 }
 
-pub fn replay(corpus: &Corpus, project: &str) -> Result<Replay> {
+pub fn replay(corpus: &Corpus, project: &str, autocorrect: bool) -> Result<Replay> {
     let scratch = tempfile::tempdir()?;
     let user = scratch.path().canonicalize()?.join("home");
     let (checkout, data) = (user.join("code").join(project.split('/').nth(1).unwrap_or(project)), user.join("memory"));
     fs::create_dir_all(checkout.join(".git"))?;
     fs::write(checkout.join(".git/config"), format!("[remote \"origin\"]\nurl = https://example.com/{project}.git\n"))?;
+    fs::create_dir_all(&data)?;
+    fs::write(data.join("config.toml"), format!("advice.autocorrect = {autocorrect}"))?;
     let memory = Memory::open(Home { user, data: data.clone(), config: data.clone() })?;
     let mut player = Player {
         memory,
@@ -108,7 +111,7 @@ impl Player {
         self.send(index, "PostToolUse", call).map(drop)
     }
 
-    /// True if it was refused.
+    /// True if it was refused or corrected.
     fn send(&mut self, step: i64, event: &'static str, mut payload: Value) -> Result<bool> {
         let session = self.replay.sessions.last().unwrap().clone();
         (payload["hook_event_name"], payload["session_id"], payload["cwd"]) =
@@ -117,8 +120,9 @@ impl Player {
         let reply =
             Client::Claude.event(&payload, self.clock)?.map(|event| self.memory.handle(event)).unwrap_or_default();
         let refusal = reply.refusal.is_some();
-        self.replay.advice.extend(reply.text().map(|text| Advice { session, step, event, text: text.into(), refusal }));
-        Ok(refusal)
+        let ran = reply.command.as_ref().map(|command| format!("{CORRECTED}{command}\n")).unwrap_or_default();
+        self.replay.advice.extend(reply.text().map(|text| Advice { session, step, event, text: ran + text, refusal }));
+        Ok(refusal || reply.command.is_some())
     }
 
     /// `None` for a path outside the checkout, in git's own folder, or below a file.

@@ -7,7 +7,7 @@ use fancy_regex::Regex;
 use serde_json::{Value, json};
 
 use crate::corpus::Case;
-use crate::player::{Advice, Replay};
+use crate::player::{Advice, CORRECTED, Replay};
 
 pub fn figures(cases: &[Case], replays: &[Replay], lists_misses: bool) -> Result<Value> {
     let sessions = replays.iter().flat_map(|replay| &replay.sessions);
@@ -45,6 +45,7 @@ pub fn figures(cases: &[Case], replays: &[Replay], lists_misses: bool) -> Result
         "counts": counts,
         "calls_with_advice": ratio(all().filter(|said| said.event.contains("ToolUse")).count(), calls, 1e4),
         "refusals": all().filter(|said| said.refusal).count(),
+        "corrections": all().filter(|said| said.text.starts_with(CORRECTED)).count(),
         "needless_stops": total(|replay| replay.needless_stops),
         "chars_per_session": {"mean": ratio(sizes.iter().sum(), sizes.len(), 1.0) as u32, "p95": sizes[sizes.len() * 95 / 100]},
         "hook_faults": total(|replay| replay.faults),

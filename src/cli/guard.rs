@@ -3,7 +3,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::App;
-use crate::guard::audit::verify;
+use crate::guard::audit::{Measure, verify};
 use crate::guard::{Ruling, built_in_rulings, project_packs};
 use crate::model::StepId;
 use crate::recall::render::inert;
@@ -99,7 +99,8 @@ fn trust(app: &App) -> Result<()> {
     add_new(&mut threads, &entries.iter().map(|entry| entry.thread).chain(active).collect::<Vec<_>>(), 20);
     let mut scores = Vec::new();
     for thread in threads {
-        let own: Vec<_> = entries.iter().filter(|entry| entry.thread == thread).collect();
+        let own: Vec<_> =
+            entries.iter().filter(|entry| entry.thread == thread && entry.decision != Measure::Correct).collect();
         let trust = store.trust(own.first().map_or(thread, |entry| entry.session), thread)?;
         scores
             .push(json!({"thread": thread, "trust": trust, "calls": store.count_calls(thread)?, "stopped": own.len()}));
@@ -125,7 +126,7 @@ fn audit(app: &App) -> Result<()> {
         for entry in &entries {
             let detail = if entry.detail.is_empty() { "(not kept)".into() } else { inert(&entry.detail, 200) };
             say!(
-                "{:>4}  {}  {:<4}  {}  {detail}",
+                "{:>4}  {}  {:<7}  {}  {detail}",
                 entry.number,
                 entry.at.to_seconds(),
                 word(entry.decision),

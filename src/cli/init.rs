@@ -19,6 +19,9 @@ pub struct Init {
     /// Turn all of the guard's gates on
     #[arg(long)]
     guard: bool,
+    /// Put commands right that are known to be unable to run here, before they run
+    #[arg(long)]
+    autocorrect: bool,
     /// Register the MCP server too
     #[arg(long)]
     mcp: bool,
@@ -62,6 +65,16 @@ impl Init {
         if self.guard && !self.dry_run {
             set_setting(app.home(), "guard.enabled", "true")?;
         }
+        let is_first_time =
+            changes.iter().any(|change| change.changed) && !app.memory.pipeline.settings.advice.autocorrect;
+        if !self.autocorrect && is_first_time && !self.dry_run && !app.json {
+            let offer =
+                "Correct commands that are known to be unable to run, such as `python` where only `python3` exists?";
+            self.autocorrect = confirm(offer)? == Some(true);
+        }
+        if self.autocorrect && !self.dry_run {
+            set_setting(app.home(), "advice.autocorrect", "true")?;
+        }
         if !app.printed(&changes)? {
             self.report(app, &changes)?;
         }
@@ -90,6 +103,9 @@ impl Init {
         }
         if self.guard {
             say!("guard: all gates {} on", if self.dry_run { "would be turned" } else { "are" });
+        }
+        if self.autocorrect {
+            say!("autocorrect: {} on", if self.dry_run { "would be turned" } else { "is" });
         }
         for &client in self.clients.iter().filter(|_| !self.dry_run) {
             let file = client.settings_file(app.home(), self.project.then_some(&app.project.root));

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::App;
 use crate::model::{Action, End, Event, EventKind, Outcome, ProjectId, Source, StepId};
 use crate::recall::briefing::Briefing;
+use crate::recall::facts::Facts;
 use crate::recall::render::{CAVEAT, TAG};
 use crate::report::{Handoff, activity_row};
 use crate::store::Store;
@@ -69,7 +70,15 @@ impl Server {
     )]
     fn project_context(&self) -> Result<String, String> {
         self.answer(|app, store, project| {
-            let briefing = Briefing::of(store, project, &app.guard(&app.packs()), Time::now())?.text;
+            let packs = app.packs();
+            let guard = app.guard(&packs);
+            let mut briefing = Briefing::of(store, project, &guard, Time::now())?.text;
+            let mut facts = Facts::of(store.facts(project, 2)?, &guard, Time::now()).lines(guard.root);
+            facts.retain(|line| !briefing.contains(line));
+            if briefing.is_empty() && !facts.is_empty() {
+                briefing = format!("{TAG} {CAVEAT}");
+            }
+            briefing.extend(facts.iter().map(|line| format!("\n  {line}")));
             Ok(format!("{briefing}\n\n{}", Handoff::of(store, project)?.text(Time::now())).trim().into())
         })
     }

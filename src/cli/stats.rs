@@ -52,6 +52,7 @@ impl Stats {
         for (label, total, week) in [
             ("errors avoided", total.errors_avoided.into(), week.errors_avoided.into()),
             ("fixes reused", total.fixes_reused.into(), week.fixes_reused.into()),
+            ("commands corrected", total.corrections.into(), week.corrections.into()),
             ("sessions with memory", total.sessions_with_memory.into(), week.sessions_with_memory.into()),
             ("advice shown at failures", total.shown.into(), week.shown.into()),
             ("  followed", total.followed.into(), week.followed.into()),

@@ -55,5 +55,9 @@ pub fn kind(event: &Value) -> Result<EventKind> {
 
 pub fn reply(reply: &Reply) -> Value {
     let decision = reply.refusal.as_ref().map(|(decision, _)| decision);
-    json!({"v": VERSION, "advice": reply.text(), "decision": decision, "notice": reply.notice})
+    let mut output = json!({"v": VERSION, "advice": reply.text(), "decision": decision, "notice": reply.notice});
+    if let Some(command) = &reply.command {
+        output["command"] = json!(command);
+    }
+    output
 }

@@ -6,6 +6,7 @@ mod cursor;
 mod gemini;
 mod generic;
 pub mod json;
+pub mod permissions;
 pub mod transcript;
 
 use std::path::{Path, PathBuf};
@@ -76,7 +77,10 @@ impl Client {
             Self::Cursor => (cursor::source(payload)?, cursor::kind(payload)?),
             Self::Generic => (generic::source(payload)?, Some(generic::kind(payload)?)),
         };
-        Ok(kind.map(|kind| Event { source: Source { client: self.name(), at, ..source }, kind }))
+        // A command for the background is not passed on as it came.
+        let can_correct =
+            self != Self::Cursor && !is_for_the_background(&payload["tool_input"]) && !is_for_the_background(payload);
+        Ok(kind.map(|kind| Event { source: Source { client: self.name(), at, can_correct, ..source }, kind }))
     }
 
     /// What a hook prints in answer to `payload`. `None` where the client wants no output.
@@ -94,6 +98,16 @@ impl Client {
             }
             (_, None, None) => reply.notice.as_ref().map(|_| json!({}))?,
         };
+        if let Some(command) = &reply.command {
+            let (mut input, specific) = (payload["tool_input"].clone(), &mut output["hookSpecificOutput"]);
+            input["command"] = json!(command);
+            specific["hookEventName"] = json!(event);
+            specific[if self == Self::Gemini { "tool_input" } else { "updatedInput" }] = input;
+            // Codex needs this, and still asks the user. Claude Code would not ask.
+            if self == Self::Codex {
+                specific["permissionDecision"] = json!("allow");
+            }
+        }
         if let Some(notice) = &reply.notice {
             output["systemMessage"] = json!(notice);
         }
@@ -173,7 +187,13 @@ fn edit_action(input: &Value) -> Result<Action> {
 }
 
 fn shell_action(input: &Value) -> Result<Action> {
-    Ok(Action::Shell(input["command"].as_str().context("the tool's input has no command")?.into()))
+    let command = input["command"].as_str().context("the tool's input has no command")?;
+    // On a line of its own, the `&` spoils no comment or here-document.
+    Ok(Action::Shell(if is_for_the_background(input) { format!("{command}\n&") } else { command.into() }))
+}
+
+fn is_for_the_background(input: &Value) -> bool {
+    input["run_in_background"] == true || input["is_background"] == true
 }
 
 /// Clients put their own messages into the user's turn, inside a tag such as `<task-notification>`.

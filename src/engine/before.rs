@@ -9,10 +9,11 @@ use crate::guard::audit::Entry;
 use crate::guard::{Guard, HIGH_TRUST, ProjectPack, Ruling, in_time, project_packs};
 use crate::model::{Action, Actor, End, Outcome, Reply, Source, Step};
 use crate::privacy::Scrubber;
+use crate::recall::correction::Call;
 use crate::recall::prevent;
 use crate::recall::render::{TAG, inert, quoted};
 use crate::rules::{Decision, Pack};
-use crate::shell::{Job, MAX_COMMAND, Stage, is_cut, stages};
+use crate::shell::{Job, Link, MAX_COMMAND, Stage, is_cut, stages};
 use crate::store::Store;
 use crate::support::project::Project;
 use crate::support::text::head;
@@ -28,6 +29,8 @@ pub struct PendingCall {
     hears_before: bool,
     /// The work that prevention may know of.
     jobs: Vec<Job>,
+    /// The line as it was written, with its stages, if it may be corrected.
+    correctable: Option<(String, Vec<Stage>)>,
     /// The call, redacted, for the audit trail.
     pub detail: String,
 }
@@ -80,18 +83,23 @@ impl Pipeline {
         let is_cut = is_cut(line, &stages);
         let ruling = self.judge(project, &source.cwd, action, &stages);
         let scrubber = self.scrubber(project, &source.cwd);
-        let work = stages.into_iter().map(|stage| stage.job).filter(|job| !job.only_looks() && !is_private);
+        let work = awaited(&stages).filter(|job| job.may_hang() && !job.is_filtered_view() && !is_private);
         let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
         let detail = if ruling.is_some() && !is_private { summary(action, &scrubber) } else { String::new() };
-        let Source { can_ask, hears_before, .. } = *source;
-        PendingCall { ruling, is_cut, is_in_ignored_folder, can_ask, hears_before, jobs, detail }
+        let Source { can_ask, hears_before, can_correct, .. } = *source;
+        let may_correct =
+            self.settings.advice.autocorrect && can_correct && !is_private && !is_cut && !stages.is_empty();
+        let correctable = may_correct.then(|| (line.to_owned(), stages));
+        PendingCall { ruling, is_cut, is_in_ignored_folder, can_ask, hears_before, jobs, correctable, detail }
     }
 
-    pub fn decide(&self, store: &Store, actor: &Actor, call: &PendingCall) -> Result<Reply> {
+    pub fn decide(&self, store: &Store, actor: &Actor, cwd: &Path, call: &PendingCall) -> Result<Reply> {
         let Some(ruling) = &call.ruling else {
             let project = store.find_project(&actor.project)?;
             let Some(lesson) = prevent::costly_lesson(store, project, actor.session, &call.jobs)? else {
-                return Ok(Reply::default());
+                let Some((line, stages)) = &call.correctable else { return Ok(Reply::default()) };
+                let own = Call { line, stages, cwd, root: &actor.project.root, user_home: &self.home.user };
+                return self.correct(store, actor, &own, call.hears_before);
             };
             let refusal = with_context(store, actor, |context| prevent::refuse(context, &lesson))?;
             return Ok(Reply { refusal: refusal.map(|reason| (Decision::Deny, reason)), ..Reply::default() });
@@ -114,19 +122,30 @@ impl Pipeline {
     }
 }
 
-fn summary(action: &Action, scrubber: &Scrubber) -> String {
+/// The jobs that the line waits for.
+fn awaited(stages: &[Stage]) -> impl Iterator<Item = Job> {
+    let lists = stages.split_inclusive(|stage| matches!(stage.command.link, Link::Then | Link::Background));
+    let awaited = lists.filter(|list| list.iter().all(|stage| stage.command.link != Link::Background));
+    awaited.flatten().map(|Stage { job, command, .. }| {
+        // Output that goes to a file or a substitution is as filtered as that which goes to a pipe.
+        let is_unseen = command.substituted || !command.writes.is_empty();
+        Job { link: if is_unseen { Link::Pipe } else { command.link }, ..job.clone() }
+    })
+}
+
+pub(super) fn summary(action: &Action, scrubber: &Scrubber) -> String {
     let unfinished = Outcome { end: End::Unfinished, ..Default::default() };
     Step::of(action, &unfinished, scrubber).summary()
 }
 
 impl PendingCall {
     pub fn needs_store(&self) -> bool {
-        !self.is_in_ignored_folder && (self.ruling.is_some() || !self.jobs.is_empty())
+        !self.is_in_ignored_folder && (self.ruling.is_some() || !self.jobs.is_empty() || self.correctable.is_some())
     }
 
     pub fn audit_entry(&self, actor: &Actor) -> Option<Entry> {
         let Actor { at, session, thread, call, .. } = *actor;
-        let decision = self.reply().refusal.map_or(Decision::Warn, |(decision, _)| decision);
+        let decision = self.reply().refusal.map_or(Decision::Warn, |(decision, _)| decision).into();
         let (rule, detail) = (inert(&self.ruling.as_ref()?.rule, 60), self.detail.clone());
         Some(Entry { at, session, thread, call, decision, rule, detail, ..Entry::default() })
     }

@@ -50,8 +50,10 @@ impl Memory {
         let silence = match observation.what {
             Observed::Before(call) => {
                 let decision = reply.refusal.map(|(decision, _)| decision);
-                (explanation.decision, explanation.guard) =
-                    (decision.or(reply.advice.map(|_| Decision::Warn)), call.ruling);
+                (explanation.decision, explanation.guard) = (
+                    decision.or(reply.advice.filter(|_| reply.command.is_none()).map(|_| Decision::Warn)),
+                    call.ruling,
+                );
                 "nothing speaks against this call"
             }
             Observed::After(step) if step.status != Status::Failed => "the call did not fail",

@@ -88,7 +88,9 @@ impl Memory {
         }
         let record = if is_canary { Self::echo } else { Self::record };
         match self.open_store().and_then(|()| record(self, &mut observation)) {
-            Ok(Some(answer)) => *reply = Reply { notice: reply.notice.take(), ..answer },
+            Ok(Some(answer)) => {
+                *reply = Reply { notice: joined(reply.notice.take().into_iter().chain(answer.notice)), ..answer }
+            }
             Ok(None) => return self.pipeline.spool(observation),
             Err(error) if is_canary => return Err(error),
             Err(error) => return self.pipeline.spool(observation).and(Err(error)),

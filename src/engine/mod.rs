@@ -1,6 +1,7 @@
 //! [`Memory`], the one door. Hooks, `learn`, `explain`, MCP and other people's programs all come through it.
 
 mod before;
+mod correct;
 mod erase;
 mod explain;
 mod handlers;

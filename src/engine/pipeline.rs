@@ -127,7 +127,7 @@ impl Pipeline {
                     handlers::prompt(context, step, advises.then_some(prompt), &near, &scrubber, &guard)
                 })
             }
-            Observed::Before(call) => Ok(Answer { reply: self.decide(store, actor, call)?, ..Answer::default() }),
+            Observed::Before(call) => Ok(Answer { reply: self.decide(store, actor, cwd, call)?, ..Answer::default() }),
             Observed::After(step) => {
                 with_context(store, actor, |context| handlers::after(context, step, advises, &scrubber))
             }

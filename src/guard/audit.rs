@@ -11,6 +11,27 @@ use crate::rules::Decision;
 use crate::support::clock::Time;
 use crate::support::key::{Key, sha256};
 
+/// What was done about a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Measure {
+    #[default]
+    Warn,
+    Ask,
+    Deny,
+    Correct,
+}
+
+impl From<Decision> for Measure {
+    fn from(decision: Decision) -> Self {
+        match decision {
+            Decision::Warn => Self::Warn,
+            Decision::Ask => Self::Ask,
+            Decision::Deny => Self::Deny,
+        }
+    }
+}
+
 /// The chain covers a salted digest of `detail`, not the text, so that `forget` can erase the text and its salt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entry {
@@ -20,7 +41,7 @@ pub struct Entry {
     pub session: Key,
     pub thread: Key,
     pub call: Key,
-    pub decision: Decision,
+    pub decision: Measure,
     pub rule: String,
     pub detail: String,
     pub salt: String,
@@ -40,9 +61,10 @@ impl Entry {
     fn expected_hash(&self) -> String {
         let Self { number, at, project, session, thread, call, decision, rule, digest, previous, .. } = self;
         let decision = match decision {
-            Decision::Warn => "Warn",
-            Decision::Ask => "Ask",
-            Decision::Deny => "Deny",
+            Measure::Warn => "Warn",
+            Measure::Ask => "Ask",
+            Measure::Deny => "Deny",
+            Measure::Correct => "Correct",
         };
         sha256(format!(
             "{previous}\n{number}\n{at}\n{project}\n{session}\n{thread}\n{call}\n{decision}\n{rule}\n{digest}"

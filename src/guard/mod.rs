@@ -46,9 +46,13 @@ pub struct Guard<'a> {
 }
 
 /// From 0 to 100. A session starts at 50.
-pub fn trust(clean_calls: u32, decisions: impl Iterator<Item = Decision>) -> u32 {
-    let penalty: u32 = decisions.map(|decision| if decision == Decision::Deny { 25 } else { 5 }).sum();
-    (50 + clean_calls.min(50)).saturating_sub(penalty)
+pub fn trust(clean_calls: u32, measures: impl Iterator<Item = audit::Measure>) -> u32 {
+    let penalty = |measure| match measure {
+        audit::Measure::Deny => 25,
+        audit::Measure::Ask | audit::Measure::Warn => 5,
+        audit::Measure::Correct => 0,
+    };
+    (50 + clean_calls.min(50)).saturating_sub(measures.map(penalty).sum())
 }
 
 /// The rulings that are made in code, from the settings and the other rule files.

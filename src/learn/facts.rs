@@ -7,25 +7,25 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Context;
-use crate::model::{PROJECT_ROOT, Status, Step, is_bypass, is_cosmetic, is_inside};
+use crate::model::{Status, Step, is_bypass, is_cosmetic, is_inside};
+use crate::privacy::REDACTED;
 use crate::rules::{Cause, Effect, FILES, SHELL, language_of};
-use crate::shell::{Job, is_flag};
+use crate::shell::{Job, is_flag, shell_word};
 use crate::support::text::{extension, glob};
 
 pub const FILE_TYPE: &str = "file type";
 pub const FOLDER: &str = "folder";
+pub const MAX_CHECK: usize = 200;
 pub const CHECKS: [&str; 3] = ["test", "lint", "build"];
 
 pub fn note(context: &Context, step: &Step) -> Result<()> {
     let note = |kind: &str, value: &str| context.store.note_fact(context.owner(), kind, value, context.actor);
-    for (kind, command) in step.passed_jobs().iter().filter_map(|job| general_check(job, &step.dir)) {
+    for (kind, command) in (0..step.passed_jobs().len()).filter_map(|at| general_check(step, at)) {
         note(kind, &command)?;
     }
     let cannot_run = step.status == Status::Failed
         && step.diagnostics.first().is_some_and(|diagnostic| diagnostic.cause == Cause::Invocation);
-    if let Some((kind, command)) =
-        step.failed_job().filter(|_| cannot_run).and_then(|job| general_check(job, &step.dir))
-    {
+    if let Some((kind, command)) = step.culprit.filter(|_| cannot_run).and_then(|at| general_check(step, at)) {
         context.store.drop_fact(context.project, kind, &command)?;
     }
     for file in &step.project_files() {
@@ -40,16 +40,17 @@ pub fn note(context: &Context, step: &Step) -> Result<()> {
     Ok(())
 }
 
-/// A check in the form that serves any task: without the files and tests of this one.
-fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
+/// The check at `at` in the form that serves any task: with its folder and environment, and without the files and tests
+/// of this one.
+fn general_check(step: &Step, at: usize) -> Option<(&str, String)> {
+    let job = step.jobs.get(at)?;
     let kind = job.intent.strip_suffix(":run").filter(|_| job.effect == Effect::Check && !is_bypass(job))?;
     let targets: Vec<&str> = job.own_operands().into_iter().skip(job.verbs().len()).collect();
     let is_whole = |target: &&str| SHELL.whole_targets.iter().any(|whole| glob(whole, target.trim_end_matches('/')));
     let selects = !job.narrowing_flags().is_empty();
-    let dir = job.dir.as_deref().unwrap_or(dir).trim_end_matches('/');
-    let dir = dir.strip_prefix(PROJECT_ROOT).map_or(dir, |inside| inside.trim_start_matches('/'));
+    let folder = step.folder_of(job);
     let takes_target = !job.is_task() && job.verbs().is_empty() && !job.args().any(is_flag) && kind == "test";
-    if selects || !is_inside(dir) || !takes_target && !targets.iter().all(is_whole) {
+    if selects || !is_inside(&folder) || folder.starts_with("..") || !takes_target && !targets.iter().all(is_whole) {
         return None;
     }
     let words = job.prefix.iter().chain(&job.words).filter(|word| {
@@ -57,8 +58,23 @@ fn general_check<'a>(job: &'a Job, dir: &str) -> Option<(&'a str, String)> {
     });
     let command = words.map(String::as_str).collect::<Vec<_>>().join(" ").trim_end_matches(" --").to_owned()
         + if targets.iter().all(is_whole) { "" } else { " …" };
-    (command.len() <= 100)
-        .then(|| (kind, if matches!(dir, "" | ".") { command } else { format!("cd {dir} && {command}") }))
+    let sets_up =
+        |job: &&Job| job.sets_the_path() && job.effect != Effect::Check || job.words.is_empty() || job.name() == "set";
+    let setup = step.jobs[..at].iter().filter(sets_up).map(|job| (step.folder_of(job), job.text()));
+    let (mut parts, mut current) = (Vec::new(), String::new());
+    for (folder, text) in setup.chain([(folder, command)]) {
+        if folder != current {
+            let from_here =
+                if current.is_empty() { Some(folder.as_str()) } else { folder.strip_prefix(&format!("{current}/")) };
+            parts.push(format!("cd {}", shell_word(from_here?)));
+            current = folder;
+        }
+        parts.push(text);
+    }
+    let line = parts.join(" && ");
+    // It must run as it is given.
+    let is_whole = !line.contains(REDACTED) && !line.trim_end_matches(" …").contains('…');
+    (line.len() <= MAX_CHECK && is_whole).then_some((kind, line))
 }
 
 /// Read afresh each time, so that it is never out of date.

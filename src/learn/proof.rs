@@ -8,7 +8,7 @@ use std::path::Path;
 use super::setup::mends;
 use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, is_requoted, working_words};
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, is_flag, unquoted};
+use crate::shell::{Job, Link, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams};
 use crate::support::text::file_name;
 
@@ -58,6 +58,14 @@ impl Proof<'_> {
         self.step.status == Status::Passed || self.step.status == Status::Unclear && self.step.filter == open.filter
     }
 
+    /// It, or the pipeline that it starts, was not waited for.
+    pub fn is_in_background(&self) -> bool {
+        self.step.jobs[self.at..]
+            .iter()
+            .find(|job| job.link != Link::Pipe)
+            .is_some_and(|last| last.link == Link::Background)
+    }
+
     pub fn closeness(&self) -> f32 {
         match self.relation {
             Relation::Repeats => 4.0 + f32::from(self.failed.words == self.job().words),
@@ -86,6 +94,10 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
         (Status::Unclear, _) if shows_as_much && (!step.filter.is_empty() || step.text == open.line) => step.jobs.len(),
         // A command that cannot start says so at once.
         (Status::Unclear | Status::Unproven, _) if error.cause == Cause::Invocation => step.jobs.len(),
+        // One that hung is not waited for any more.
+        (Status::Unproven, _) if error.cause == Cause::Timeout => {
+            step.jobs.iter().rposition(|job| job.link == Link::Background).map_or(0, |last| last + 1)
+        }
         (Status::Failed, Some((new, culprit)))
             if comes_later(error, new) && (shows_as_much || error.cause.is_early()) =>
         {
@@ -115,7 +127,12 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
         !feeder.is_empty() && feeder == open.feeder && failed.words != later.words && !error.says_file_is_missing();
     let unwraps_it =
         later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
-    if error.cause.is_unreadable() && (takes_its_place || unwraps_it) {
+    let splits_it =
+        later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
+    if error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key() {
+        return None;
+    }
+    if error.cause.is_unreadable() && (takes_its_place || unwraps_it || splits_it) {
         return Some(Relation::Corrects);
     }
     if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {

@@ -2,7 +2,9 @@
 
 use super::proof::{Proof, Relation};
 use super::remedy::Evidence;
-use crate::model::{CommandChange, OpenFailure, Step, Swap, from_root, is_bypass, is_requoted, swaps, working_words};
+use crate::model::{
+    CommandChange, IN_BACKGROUND, OpenFailure, Step, Swap, from_root, is_bypass, is_requoted, swaps, working_words,
+};
 use crate::rules::{Cause, Effect};
 use crate::shell::{is_flag, line_of};
 
@@ -16,6 +18,11 @@ pub struct Rewording {
 
 /// `failing` is the step in which the failure last showed.
 pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Option<Rewording> {
+    if open.diagnostic.cause == Cause::Timeout && proof.is_in_background() {
+        let to = passing_line(proof).trim_end_matches(" &").to_owned() + " &";
+        let change = CommandChange { to, added: vec![IN_BACKGROUND.into()], ..CommandChange::default() };
+        return Some(Rewording { change, evidence: Evidence::Named });
+    }
     let (by_words, by_folder) = (of_words(open, proof), of_folder(open, proof));
     match (by_words, by_folder) {
         (Some(words), Some(mut both)) if both.evidence == words.evidence => {

@@ -12,6 +12,7 @@ use crate::rules::{Effect, language_of};
 use crate::support::add_new;
 use crate::support::key::Key;
 use crate::support::terms::term_set;
+use crate::support::text::file_name;
 
 pub const MIN_TITLE_TERMS: usize = 3;
 /// What people say to steer an agent, whatever the work is.
@@ -22,7 +23,14 @@ const STEERING: &str = "yes yeah ok okay sure thanks good great go going ahead k
 /// The terms of a title that say what the work is.
 pub fn subject(title: &str) -> BTreeSet<String> {
     static IDLE: LazyLock<BTreeSet<String>> = LazyLock::new(|| term_set(STEERING));
-    &term_set(title) - &IDLE
+    let mut terms = &term_set(&without_links(title)) - &IDLE;
+    terms.retain(|term| !term.starts_with(|c: char| c.is_ascii_digit()));
+    terms
+}
+
+/// All of a project's links are alike, whatever they lead to, and so are its paths but for their ends.
+pub fn without_links(text: &str) -> String {
+    text.split_whitespace().filter(|word| !word.contains("://")).map(file_name).collect::<Vec<_>>().join(" ")
 }
 
 pub fn close_turn(context: &mut Context) -> Result<()> {

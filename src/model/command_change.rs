@@ -6,9 +6,13 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
 use super::diagnostic::Diagnostic;
+use super::slip::WILDCARDS;
 use crate::rules::{BYPASSES, SHELL};
-use crate::shell::{Job, is_assignment, is_flag, shell_word, unquoted};
+use crate::shell::{Job, Link, is_assignment, is_flag, shell_word, unquoted};
 use crate::support::text::{file_name, glob};
+
+/// The word that a change adds which only starts the command without waiting for it.
+pub const IN_BACKGROUND: &str = "&";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommandChange {
@@ -107,9 +111,8 @@ impl CommandChange {
 
     /// Whether `job` has the program that this change replaced in `failed`; or if it changed arguments, the same tool.
     pub fn fits_the_start_of(&self, job: &Job, failed: &Job) -> bool {
-        let start = |job: &Job| job.prefix.iter().chain(&job.words).find(|word| !is_assignment(word)).cloned();
-        match start(failed).filter(|program| self.removed.contains(program)) {
-            Some(program) => start(job) == Some(program),
+        match failed.start().filter(|program| self.removed.iter().any(|word| word == program)) {
+            Some(program) => job.start() == Some(program),
             None => job.is_same_tool(failed) || !self.removed.iter().any(|word| failed.words.contains(word)),
         }
     }
@@ -117,7 +120,9 @@ impl CommandChange {
     /// Whether `job` is the very form that failed, and not only like it.
     pub fn is_needed_by(&self, job: &Job) -> bool {
         let cd = job.dir.as_ref().map(|dir| format!("cd {dir}"));
-        let has = |word: &String| job.prefix.iter().chain(&job.words).chain(&cd).any(|own| own == word);
+        let background = (job.link == Link::Background).then(|| IN_BACKGROUND.to_owned());
+        let has =
+            |word: &String| job.prefix.iter().chain(&job.words).chain(&cd).chain(&background).any(|own| own == word);
         !(self.removed.is_empty() && self.added.is_empty())
             && self.removed.iter().all(has)
             && !self.added.iter().any(has)
@@ -127,9 +132,11 @@ impl CommandChange {
     pub fn apply(&self, job: &Job, error: &Diagnostic) -> Option<String> {
         let mut words: Vec<String> = job.prefix.iter().chain(&job.words).cloned().collect();
         let (removed, added) = (Self::words(&self.removed), Self::words(&self.added));
+        if added == [IN_BACKGROUND] {
+            return None;
+        }
         if self.only_quotes() {
-            let needs_quotes =
-                |word: &&mut String| !word.contains(['"', '\'', '$']) && word.contains(['*', '?', '[', '(']);
+            let needs_quotes = |word: &&mut String| !word.contains(['"', '\'', '$']) && word.contains(WILDCARDS);
             words.iter().any(|word| error.blames(word)).then_some(())?;
             words.iter_mut().filter(needs_quotes).for_each(|word| *word = shell_word(&word.replace('\\', "")));
             return Some(words.join(" "));

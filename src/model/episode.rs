@@ -112,6 +112,15 @@ pub struct Feedback {
     pub contradicted: u32,
     /// The failing command has passed, unchanged, since the last occurrence.
     pub worked_since: bool,
+    /// The form that worked has passed in a session that did not meet the failure.
+    #[serde(skip_serializing_if = "is_default")]
+    pub passed_again: bool,
+    /// A command that was corrected by it could not run either.
+    #[serde(skip_serializing_if = "is_default")]
+    pub correction_failed: bool,
+    /// How many briefings have told it since an agent last did such work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idle: u32,
 }
 
 /// Something that did not work.
@@ -153,6 +162,9 @@ impl Feedback {
             misled: self.misled + other.misled,
             contradicted: self.contradicted + other.contradicted,
             worked_since: self.worked_since || other.worked_since,
+            passed_again: self.passed_again || other.passed_again,
+            correction_failed: self.correction_failed || other.correction_failed,
+            idle: self.idle.min(other.idle),
         }
     }
 }
@@ -208,13 +220,14 @@ impl Episode {
         self.feedback.misled >= 2 && self.feedback.misled > self.feedback.helped
     }
 
+    /// Its fix, if that may be recommended before the failure is there.
+    pub fn sound_fix(&self) -> Option<&Fix> {
+        self.fix.as_ref().filter(|fix| !fix.bypass && fix.kind() != FixKind::Retry && !self.is_discredited())
+    }
+
     /// `Some` for a rule: a real fix, confirmed in two or more sessions.
     pub fn confidence(&self) -> Option<f32> {
-        let fix = self
-            .fix
-            .as_ref()
-            .filter(|fix| !fix.bypass && !fix.partial && fix.kind() != FixKind::Retry && !fix.gist().is_empty());
-        fix.filter(|_| self.sessions.len() >= 2 && !self.is_discredited())?;
+        self.sound_fix().filter(|fix| !fix.partial && self.sessions.len() >= 2 && !fix.gist().is_empty())?;
         let (worked, tried) = self.record();
         Some(worked as f32 / tried as f32 * worked as f32 / (worked as f32 + 1.5))
     }

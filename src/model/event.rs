@@ -36,6 +36,8 @@ pub struct Source {
     pub can_ask: bool,
     /// What is said before a tool runs reaches the model. If not, it is said after the tool has run.
     pub hears_before: bool,
+    /// The client runs [`Reply::command`] in place of the command that it asked about.
+    pub can_correct: bool,
     /// The client shows the user no [`Reply::notice`], so news is kept for one that does.
     pub hides_notices: bool,
 }
@@ -110,6 +112,8 @@ pub struct Reply {
     pub advice: Option<String>,
     /// Keeps a tool from running, and says why; only ever [`Decision::Ask`] or [`Decision::Deny`].
     pub refusal: Option<(Decision, String)>,
+    /// What to run in place of the command that was about to. Only with the setting `advice.autocorrect`.
+    pub command: Option<String>,
     /// For the user.
     pub notice: Option<String>,
 }
@@ -119,7 +123,16 @@ impl Source {
     pub fn new(session: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
         let (session, cwd) = (session.into(), cwd.into());
         let cwd = std::path::absolute(&cwd).unwrap_or(cwd);
-        Self { client: "generic", session, cwd, at: Time::now(), can_ask: true, hears_before: true, ..Self::default() }
+        Self {
+            client: "generic",
+            session,
+            cwd,
+            at: Time::now(),
+            can_ask: true,
+            hears_before: true,
+            can_correct: true,
+            ..Self::default()
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use crate::support::key::Key;
 use crate::support::terms::{is_unspaced, words};
 use crate::support::text::file_name;
 
-/// Raise it with any change here. Stores then recompute their keys from the diagnostics that they hold.
-pub const FINGERPRINT_VERSION: i64 = 1;
+/// Raise it with any change here, or to what else episodes are looked up by. Stores then recompute their keys.
+pub const FINGERPRINT_VERSION: i64 = 2;
 
 /// Sets, because shells and tool versions order the same words differently.
 #[derive(Debug, Default, PartialEq)]

@@ -8,6 +8,7 @@ mod event;
 mod fingerprint;
 mod fix;
 mod ids;
+mod slip;
 mod step;
 mod thread;
 
@@ -19,5 +20,6 @@ pub use event::*;
 pub use fingerprint::*;
 pub use fix::*;
 pub use ids::*;
+pub use slip::*;
 pub use step::*;
 pub use thread::*;

@@ -57,13 +57,16 @@ pub struct Thread {
     pub title: String,
     /// The last step that was already looked at for a finished task.
     pub settled: StepId,
-    /// A guard's warning that this client can hear only after the tool has run.
+    /// A guard's warning, or word of a correction, that this client can hear only after the tool has run.
     pub warning: Option<String>,
     pub open: Vec<OpenFailure>,
     /// What this agent has in its context already.
     pub said: Vec<Key>,
     /// Advice that may yet be seen to spare a failure.
     pub precautions: Vec<Precaution>,
+    /// Corrected commands that have not ended yet, each by the key of its step's text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<(Key, Advised)>,
 }
 
 /// A failure that no run has proven fixed yet.
@@ -111,7 +114,7 @@ pub struct Precaution {
     pub advised: Advised,
     /// The edit that was warned of. Without one, the advice was to use a working command.
     pub edit: Option<(EditSignature, u32)>,
-    /// The name of the program in that command.
+    /// The program of that command, or that with its sub-commands.
     pub program: String,
 }
 

@@ -8,8 +8,21 @@ use crate::rules::Rules;
 
 /// Fields that hold our own words, hashes and dates.
 const OURS: &[&str] = &[
-    "kind", "type", "cause", "effect", "intent", "status", "uid", "sessions", "first_seen", "last_seen", "opened",
-    "said", "mentioned", "actor",
+    "kind",
+    "type",
+    "cause",
+    "effect",
+    "intent",
+    "status",
+    "uid",
+    "sessions",
+    "first_seen",
+    "last_seen",
+    "opened",
+    "said",
+    "corrections",
+    "mentioned",
+    "actor",
 ];
 /// Fields that hold lines of the file which is named beside them.
 const QUOTED: &[&str] = &["lines", "hunks", "source"];

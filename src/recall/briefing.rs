@@ -1,28 +1,41 @@
-//! What an agent is told before it starts: the few lines that a maintainer would put in AGENTS.md.
+//! What an agent is told before it starts: only what it would otherwise get wrong here.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::facts::Facts;
-use super::render::{CAVEAT, TAG, code, difference, quoted};
+use super::maxim::Maxim;
+use super::render::{CAVEAT, TAG, quoted, with_root};
 use super::score::decay;
 use crate::guard::Guard;
 use crate::learn::Context;
-use crate::model::{Advised, CommandChange, Episode, FixKind, Precaution, ProjectId, Standing, missing_program};
-use crate::rules::Cause;
-use crate::shell::{Job, is_flag};
-use crate::store::{AdviceKind, Store};
+use crate::model::{Advised, Episode, FixKind, Precaution, ProjectId, SlipKind, Standing};
+use crate::store::{AdviceKind, Lookup, Meta, Store};
 use crate::support::clock::Time;
-use crate::support::text::file_name;
+use crate::support::key::Key;
+use crate::support::paths::is_on_path;
 
 const MAX_CHARS: usize = 600;
-const MAX_RULES: usize = 3;
 const MAX_NOTES: u32 = 5;
+/// How many of the latest lessons, of the best confirmed, and of other projects' are weighed.
+const LATEST: u32 = 60;
+const CONFIRMED: u32 = 24;
+const FOREIGN: u32 = 12;
+/// For each session that met its failure, a rule is told this many times to agents that have no use for it.
+const PATIENCE: u32 = 20;
 
 pub struct Briefing {
     pub text: String,
-    rules: Vec<Episode>,
+    rules: Vec<Rule>,
+}
+
+/// The lessons of one topic, as the best of them puts it.
+pub struct Rule {
+    maxim: Maxim,
+    lesson: Episode,
+    sessions: BTreeSet<Key>,
+    worth: f32,
 }
 
 impl Briefing {
@@ -30,31 +43,23 @@ impl Briefing {
     pub fn of(store: &Store, project: ProjectId, guard: &Guard, now: Time) -> Result<Self> {
         let heading = format!("{TAG} Known in this project. {CAVEAT}");
         let mut briefing = Self { text: heading.clone(), rules: Vec::new() };
-        let (facts, ranked) = (Facts::of(store.facts(project, 2)?, guard, now), ranked(store, project, 12, now)?);
-        let mut layout = facts.layout_line(guard.root);
+        let facts = Facts::of(store.facts(project, 2)?, guard, now);
+        let mut rules = rules(store, project, guard, now, true)?;
+        rules.retain(|rule| rule.lesson.feedback.idle < PATIENCE * rule.sessions.len() as u32);
         // What was imported gets only the room that the user's own leaves.
         for imported in [false, true] {
             let notes = store.notes(project, imported, 4 * MAX_NOTES)?;
             let lines = notes.iter().filter_map(|note| note_line(note, guard, |title| quoted(title, 200)));
             lines.take(MAX_NOTES as usize).for_each(|line| _ = briefing.add(&format!("note: {line}")));
-            if let Some(line) = facts.checks_line(imported) {
-                briefing.add(&line);
+            if let Some(line) = facts.checks_line(imported, false) {
+                briefing.add(&with_root(&line, guard.root));
             }
-            for rule in ranked.iter().filter(|rule| rule.origin.is_some() == imported) {
-                let repeats = briefing.rules.iter().any(|known| {
-                    known.fix.as_ref().zip(rule.fix.as_ref()).is_some_and(|(a, b)| a.agrees_with(b))
-                        || known.diagnostics[0].fingerprint().shape() == rule.diagnostics[0].fingerprint().shape()
-                });
-                if briefing.rules.len() < MAX_RULES
-                    && !repeats
-                    && rule_line(rule, guard).is_some_and(|line| briefing.add(&line))
-                {
-                    briefing.rules.push(rule.clone());
+            for rule in rules.extract_if(.., |rule| rule.lesson.origin.is_some() == imported) {
+                // The guard is asked last, since that takes longest.
+                let line = briefing.has_room_for(&rule.maxim.text).then(|| rule.line(guard)).flatten();
+                if line.is_some_and(|line| briefing.add(&with_root(&line, guard.root))) {
+                    briefing.rules.push(rule);
                 }
-            }
-            // It is not worth a briefing by itself.
-            if let Some(line) = layout.take_if(|_| briefing.text != heading) {
-                briefing.add(&line);
             }
         }
         if briefing.text == heading {
@@ -63,9 +68,13 @@ impl Briefing {
         Ok(briefing)
     }
 
+    fn has_room_for(&self, line: &str) -> bool {
+        self.text.chars().count() + line.chars().count() + 3 <= MAX_CHARS
+    }
+
     /// False if it does not fit.
     fn add(&mut self, line: &str) -> bool {
-        let fits = self.text.chars().count() + line.chars().count() + 3 <= MAX_CHARS;
+        let fits = self.has_room_for(line);
         self.text.extend(["\n  ", line].into_iter().filter(|_| fits));
         fits
     }
@@ -75,13 +84,11 @@ impl Briefing {
         let Context { store, actor, project, .. } = *context;
         store.add_advice(actor, project, AdviceKind::Briefing, None, self.text.chars().count())?;
         context.thread.precautions.clear();
-        for rule in self.rules.iter().filter(|rule| rule.fix.as_ref().is_some_and(|fix| fix.command.is_some())) {
-            let advice = store.add_advice(actor, project, AdviceKind::Briefing, Some(rule.id), 0)?;
-            context.thread.precautions.push(Precaution {
-                advised: Advised { advice, episode: rule.id },
-                edit: None,
-                program: super::prevent::working_program(rule, context.rules),
-            });
+        for Rule { maxim, lesson, .. } in &self.rules {
+            let advice = store.add_advice(actor, project, AdviceKind::Briefing, Some(lesson.id), 0)?;
+            let advised = Advised { advice, episode: lesson.id };
+            context.thread.precautions.push(Precaution { advised, edit: None, program: maxim.work.clone() });
+            store.update(lesson.id, |lesson| lesson.feedback.idle = lesson.feedback.idle.saturating_add(1))?;
         }
         Ok(())
     }
@@ -103,82 +110,93 @@ pub fn is_fit_for_a_rule(rule: &Episode, guard: &Guard) -> bool {
     !commands.collect::<BTreeSet<_>>().into_iter().any(|command| guard.objects_to(command))
 }
 
-/// Those likeliest to spare a failure first.
-pub fn ranked(store: &Store, project: ProjectId, limit: u32, now: Time) -> Result<Vec<Episode>> {
-    let worth = |rule: &Episode| {
-        let kind = rule.fix.as_ref().map_or(0.0, |fix| if fix.kind() == FixKind::Command { 1.0 } else { 0.7 });
-        let is_work = if rule.job.as_ref().is_some_and(Job::only_looks) { 0.6 } else { 1.0 };
-        rule.confidence().unwrap_or(0.0) * rule.importance() * decay(now.since(rule.last_seen)) * kind * is_work
-    };
-    let mut rules: Vec<(f32, Episode)> =
-        store.ranked(project, Standing::Resolved, limit)?.into_iter().map(|rule| (worth(&rule), rule)).collect();
-    rules.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(rules.into_iter().map(|(_, rule)| rule).collect())
-}
-
-pub fn rule_line(rule: &Episode, guard: &Guard) -> Option<String> {
-    let advice = advice_of(rule).filter(|_| is_fit_for_a_rule(rule, guard))?;
-    match rule.origin {
-        None => Some(format!("{advice} ({})", rule.confidence_label()?)),
-        // Any of its fields may have been written to mislead.
-        Some(_) if guard.objects_to_any_part_of(&advice) => None,
-        Some(_) => Some(format!("{advice} ({}, imported)", rule.confidence_label()?)),
+/// Those likeliest to spare a failure first. `with_machine` adds what other projects have shown of this machine.
+pub fn rules(store: &Store, project: ProjectId, guard: &Guard, now: Time, with_machine: bool) -> Result<Vec<Rule>> {
+    let mut lessons = store.ranked(project, Standing::Resolved, CONFIRMED)?;
+    let mut ids = store.find_ids(project, Lookup::Habits, LATEST)?;
+    if with_machine {
+        ids.extend(store.find_ids(project, Lookup::MachineWide(None), FOREIGN)?);
     }
+    let ids: BTreeSet<_> = ids.into_iter().filter(|id| lessons.iter().all(|lesson| lesson.id != *id)).collect();
+    lessons.extend(store.episodes(ids)?);
+    lessons.sort_by_key(|lesson| std::cmp::Reverse((lesson.last_seen, lesson.id)));
+
+    let mut rules: Vec<Rule> = Vec::new();
+    for (newer, lesson) in lessons.into_iter().enumerate() {
+        let maxims = match lesson.project == project {
+            true => Maxim::all_of(&lesson, guard.rules),
+            false => Maxim::of_machine(&lesson, guard.rules).into_iter().collect(),
+        };
+        if maxims.is_empty() || is_installed_now(store, &lesson)? {
+            continue;
+        }
+        // Work moves on, so a lesson counts for less with each that was met after it.
+        let worth =
+            worth(&lesson, now) / (1.0 + newer as f32 / 30.0) * if lesson.project == project { 1.0 } else { 0.5 };
+        for maxim in maxims {
+            let rule =
+                Rule { sessions: lesson.sessions.iter().copied().collect(), maxim, lesson: lesson.clone(), worth };
+            let is_same = |known: &&mut Rule| {
+                known.maxim.topic == rule.maxim.topic && known.lesson.origin.is_some() == lesson.origin.is_some()
+            };
+            match rules.iter_mut().find(is_same) {
+                Some(known) => known.join(rule, project),
+                None => rules.push(rule),
+            }
+        }
+    }
+    rules.retain(|rule| rule.maxim.is_certain || rule.sessions.len() >= 2);
+    let worth = |rule: &Rule| rule.worth / (rule.maxim.text.len() as f32 + 60.0);
+    rules.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
+    let mut topics = BTreeSet::new();
+    let own: BTreeSet<String> =
+        rules.iter().filter(|rule| rule.lesson.origin.is_none()).map(|rule| rule.maxim.topic.clone()).collect();
+    rules.retain(|rule| {
+        (rule.lesson.origin.is_none() || !own.contains(&rule.maxim.topic)) && topics.insert(rule.maxim.text.clone())
+    });
+    Ok(rules)
 }
 
-/// `None` for a rule that helps only once the failure is there, such as an import to add.
-fn advice_of(rule: &Episode) -> Option<String> {
-    let (fix, job, diagnostic) = (rule.fix.as_ref()?, rule.job.as_ref()?, rule.diagnostics.first()?);
-    let is_long_path = |word: &&str| word.len() > 24 && word.contains('/') && !word.contains(['`', '\'', '"']);
-    let short: Vec<&str> =
-        diagnostic.text.split(' ').map(|word| Some(word).filter(is_long_path).map_or(word, file_name)).collect();
-    let error = quoted(&short.join(" "), 80);
-    let outline = job
-        .prefix
-        .iter()
-        .chain(&job.words)
-        .take_while(|word| !is_flag(word))
-        .take(job.prefix.len() + 1 + job.verbs().len() + usize::from(job.is_task()));
-    let work = code(&outline.map(String::as_str).collect::<Vec<_>>().join(" "), 50);
-    Some(match (&fix.command, fix.kind()) {
-        _ if diagnostic.cause == Cause::Vague => return None,
-        (Some(_), _) if rule.feedback.worked_since => return None,
-        (Some(change), _) => command_advice(change, job, &work, &error, &diagnostic.text)?,
-        (None, FixKind::Setup) => format!("on {error}, run {}", code(&fix.setup.join(" && "), 70)),
-        (None, _) if diagnostic.cause == Cause::Lint && fix.lines('+').count() <= 3 => {
-            // A message that says what to write needs no example, and one line of several would make a poor one.
-            let example = fix
-                .lines('+')
-                .next()
-                .filter(|_| fix.lines('+').count() == 1)
-                .map(|line| format!("; {} passes", code(line, 70)));
-            format!("{work} rejects {error}{}", example.unwrap_or_default())
-        }
-        _ => return None,
-    })
+/// How often it came up, what it cost, and how far a line can head it off.
+fn worth(lesson: &Episode, now: Time) -> f32 {
+    let ((worked, tried), sessions) = (lesson.record(), lesson.sessions.len() as f32);
+    let cost = lesson.importance() * if lesson.is_costly() { 2.0 } else { 1.0 };
+    let reach = if lesson.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit) { 0.5 } else { 1.0 };
+    let need = sessions / (sessions + lesson.feedback.idle as f32 / 10.0).max(1.0);
+    sessions * worked as f32 / tried.max(1) as f32 * cost * reach * need * decay(now.since(lesson.last_seen))
 }
 
-/// `work` is the job's outline. `None` for a change that held only for one task's files, or for where its shell was.
-fn command_advice(change: &CommandChange, job: &Job, work: &str, error: &str, message: &str) -> Option<String> {
-    let cd = |words: &[String]| words.iter().find(|word| word.starts_with("cd ")).cloned();
-    let is_file = |word: &String| word.contains('/') && job.args().any(|arg| arg == word);
-    // What was searched for changes with each search.
-    let lasting = |words: &[String]| {
-        let is_pattern = |word: &&String| job.only_looks() && words.len() > 1 && word.starts_with(['"', '\'']);
-        code(&words.iter().filter(|word| !is_pattern(word)).cloned().collect::<Vec<_>>().join(" "), 70)
-    };
-    let how = match (&change.removed[..], &change.added[..]) {
-        (_, added) if let Some(cd) = cd(added) => format!("after {}", code(&cd, 70)),
-        (removed, _) if cd(removed).is_some() => return None,
-        (removed, _) if change.to.len() <= 60 && !removed.iter().any(|word| is_flag(word)) => {
-            return Some(format!("{} fails with {error}; {} works", code(&job.text(), 60), code(&change.to, 60)));
+/// The disk can tell only if the hook's PATH lacked the program when the agent's did.
+fn is_installed_now(store: &Store, lesson: &Episode) -> Result<bool> {
+    let Some(slip) = lesson.slip().filter(|slip| slip.kind == SlipKind::MissingProgram) else { return Ok(false) };
+    Ok(is_on_path(slip.word) && store.meta(Meta::OnlyHookFinds(slip.word))?.is_none())
+}
+
+impl Rule {
+    /// `other` is older, and gives the wording only if it is this project's and better proven.
+    fn join(&mut self, mut other: Self, project: ProjectId) {
+        let standing = |rule: &Self| {
+            let lesson = &rule.lesson;
+            let (is_proven, setups) = lesson.fix.as_ref().map_or((false, 0), |fix| (fix.is_proven(), fix.setup.len()));
+            (lesson.project == project, is_proven, lesson.sessions.len(), std::cmp::Reverse(setups))
+        };
+        if standing(&other) > standing(self) {
+            std::mem::swap(self, &mut other);
         }
-        ([], _) | (_, []) => difference(change),
-        (removed, _) if removed.iter().all(is_file) => return None,
-        (removed, added) => format!("with {} in place of {}", lasting(added), lasting(removed)),
-    };
-    Some(match missing_program(message) {
-        Some(_) => format!("on {error}, commands work {how}"),
-        None => format!("{work} fails with {error}; it works {how}"),
-    })
+        let share_of_new =
+            other.sessions.difference(&self.sessions).count() as f32 / other.sessions.len().max(1) as f32;
+        self.worth += other.worth * share_of_new;
+        self.maxim.is_certain |= other.maxim.is_certain;
+        self.sessions.extend(other.sessions);
+    }
+
+    /// `None` if the guard would object to what it recommends.
+    pub fn line(&self, guard: &Guard) -> Option<String> {
+        let text = Some(&self.maxim.text).filter(|_| is_fit_for_a_rule(&self.lesson, guard))?;
+        match self.lesson.origin {
+            None => Some(text.clone()),
+            // Any of its fields may have been written to mislead.
+            Some(_) => (!guard.objects_to_any_part_of(text)).then(|| format!("{text} (imported)")),
+        }
+    }
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::render::{code, inert};
 use crate::guard::Guard;
-use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, stack};
+use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, MAX_CHECK, stack};
+use crate::rules::SHELL;
+use crate::shell::stages;
 use crate::store::Fact;
 use crate::support::clock::{DAY, Time};
 
@@ -22,7 +24,10 @@ impl<'a> Facts<'a> {
     }
 
     pub fn lines(&self, root: &Path) -> Vec<String> {
-        [self.checks_line(false), self.checks_line(true), self.layout_line(root)].into_iter().flatten().collect()
+        [self.checks_line(false, true), self.checks_line(true, true), self.layout_line(root)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn best(&self, kind: &str, imported: bool) -> impl Iterator<Item = &Fact> {
@@ -40,11 +45,24 @@ impl<'a> Facts<'a> {
         self.best(kind, imported).take(3).find(|fact| !is_harmful(&fact.value))
     }
 
+    /// Whether an agent would get a check of this kind right untold.
+    fn is_obvious(&self, kind: &str, imported: bool) -> bool {
+        self.best(kind, imported).any(|fact| match &stages(&fact.value, self.guard.rules)[..] {
+            [only] => {
+                let is_found_anywhere = |start: &str| !start.contains('/') && !only.job.name().contains('.');
+                only.job.start().is_some_and(is_found_anywhere)
+                    && only.job.prefix.iter().all(|word| SHELL.usual_starts.has(word))
+            }
+            _ => false,
+        })
+    }
+
     /// An imported check is told only where the user has none of that kind.
-    pub fn checks_line(&self, imported: bool) -> Option<String> {
+    pub fn checks_line(&self, imported: bool, with_obvious: bool) -> Option<String> {
         let of_kind = |kind: &&str| {
             let check = self.check(kind, imported).filter(|_| !imported || self.check(kind, false).is_none())?;
-            Some(format!("{kind} {}", code(&check.value, 100)))
+            (with_obvious || !self.is_obvious(kind, imported))
+                .then(|| format!("{kind} {}", code(&check.value, MAX_CHECK)))
         };
         let checks: Vec<String> = CHECKS.iter().filter_map(of_kind).collect();
         let label = if imported { "said to pass here (imported)" } else { "passes here" };
@@ -52,7 +70,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Of the user's own work only.
-    pub fn layout_line(&self, root: &Path) -> Option<String> {
+    fn layout_line(&self, root: &Path) -> Option<String> {
         let list = |kind, mark: &str| {
             self.best(kind, false)
                 .take(3)

@@ -278,7 +278,7 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
 }
 
 /// All that may cross to another project: a change made only of bare flags and well-known programs.
-fn portable_change(episode: &Episode, rules: &Rules) -> Option<CommandChange> {
+pub(super) fn portable_change(episode: &Episode, rules: &Rules) -> Option<CommandChange> {
     let fix = episode.fix.as_ref().filter(|fix| {
         !fix.bypass && fix.is_proven() && fix.setup.is_empty() && fix.edits.is_empty() && episode.origin.is_none()
     })?;

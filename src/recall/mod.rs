@@ -1,9 +1,11 @@
 //! Decides what an agent is told. Silence is the default.
 
 pub mod briefing;
+pub mod correction;
 pub mod facts;
 pub mod failure;
 mod gate;
+mod maxim;
 pub mod prevent;
 pub mod prompt;
 pub mod render;

@@ -9,7 +9,7 @@ use super::render::{self, CAVEAT, TAG, code, quoted};
 use crate::learn::{Context, signature_of};
 use crate::model::{Advised, EditSignature, Episode, PROJECT_ROOT, Precaution, ProjectId, Step};
 use crate::rules::Rules;
-use crate::shell::{Job, is_assignment, stages};
+use crate::shell::{Job, stages};
 use crate::store::{AdviceKind, Lookup, Store};
 use crate::support::key::Key;
 use crate::support::text::file_name;
@@ -44,7 +44,7 @@ pub fn costly_lesson(store: &Store, project: ProjectId, session: Key, jobs: &[Jo
     Ok(None)
 }
 
-/// A new variable may be the cure, and another folder is another package.
+/// A new variable or wrapper may be the cure, and another folder is another package.
 fn runs_alike(failed: &Job, job: &Job) -> bool {
     fn place(job: &Job) -> Option<&str> {
         job.dir
@@ -52,7 +52,7 @@ fn runs_alike(failed: &Job, job: &Job) -> bool {
             .filter(|dir| ![".", PROJECT_ROOT].contains(dir))
             .map(|dir| file_name(dir.trim_end_matches('/')))
     }
-    place(failed) == place(job) && job.prefix.iter().all(|word| !is_assignment(word) || failed.prefix.contains(word))
+    place(failed) == place(job) && job.prefix.iter().all(|word| failed.prefix.contains(word))
 }
 
 /// Once for each agent: sent again, the command goes through.
@@ -64,12 +64,13 @@ pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>>
         return Ok(None);
     }
     let text = format!(
-        "{TAG} Not run: in earlier sessions this command hung or failed slowly (#{}{}). Send it again to run it anyway. {CAVEAT}\n  command: {}\n  error: {}\n  worked: {} ({})",
+        "{TAG} Not run: in earlier sessions this command hung or failed slowly (#{}{}). Send it again to run it anyway. {CAVEAT}\n  command: {}\n  error: {}\n  {}: {} ({})",
         lesson.id,
         render::origin(lesson),
         code(&job.text(), 200),
         quoted(lesson.headline(), 160),
-        code(&change.to, 200),
+        lesson.fix.as_ref().map_or("", render::outcome),
+        code(&render::with_root(&change.to, &context.actor.project.root), 200),
         render::difference(change),
     );
     take_precaution(context, AdviceKind::Refusal, lesson, None, &text)?;
@@ -142,7 +143,7 @@ fn take_precaution(
     Ok(())
 }
 
-pub fn working_program(lesson: &Episode, rules: &Rules) -> String {
+fn working_program(lesson: &Episode, rules: &Rules) -> String {
     let proof = lesson.fix.as_ref().and_then(|fix| stages(&fix.proof, rules).pop());
-    proof.map_or_else(String::new, |stage| stage.job.name().to_owned())
+    proof.map_or_else(String::new, |stage| stage.job.tool())
 }

@@ -1,5 +1,8 @@
 //! Recall by task, at a prompt. A weak match there is noise in every later request, so the gate is strict.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::score::Factors;
@@ -7,17 +10,24 @@ use super::verdict::{Reason, Verdict};
 use super::{Candidate, MAX_CHARS, Neighbour, Recall, propose, render};
 use crate::guard::Guard;
 use crate::learn::Context;
-use crate::learn::task::{MIN_TITLE_TERMS, subject};
-use crate::model::{Episode, EpisodeKind, TITLE_LENGTH};
+use crate::learn::task::{MIN_TITLE_TERMS, subject, without_links};
+use crate::model::{Diagnostic, Episode, EpisodeKind, Standing, TITLE_LENGTH};
+use crate::rules::{Cause, language_of};
 use crate::store::AdviceKind;
 use crate::support::add_new;
 use crate::support::terms::{coverage, overlap, term_set, terms};
-use crate::support::text::{clip, head};
+use crate::support::text::{clip, file_name, head};
 
-/// The overlap of two titles, and the cosines of embeddings, from which a match is strong.
+/// The share of a note's words, and the cosines of embeddings, from which a match is strong.
 const STRONG: f32 = 0.7;
 const SAME_MEANING: f32 = 0.62;
 const SAME_TASK: f32 = 0.8;
+/// The overlap of their rare words from which two titles are of one subject.
+const SAME_SUBJECT: f32 = 0.3;
+/// The same, for an agent that is at work already, and mostly knows the files.
+const SAME_REQUEST: f32 = 0.7;
+/// A word is rare if at most one in twenty of this many of the latest tasks has it.
+const SAMPLE: u32 = 80;
 
 pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &Guard) -> Result<Recall> {
     let mut recall = Recall::default();
@@ -27,34 +37,40 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
         return Ok(recall);
     }
     let mut query = Vec::new();
-    add_new(&mut query, &terms(prompt), usize::MAX);
+    add_new(&mut query, &terms(&without_links(prompt)), usize::MAX);
     query.truncate(16);
-    for (neighbour, episode) in propose(context.store, &[context.project], &query, 8, near)? {
+    let (quoted, mut titles) = (terms(prompt), None);
+    for (neighbour, mut episode) in propose(context.store, &[context.project], &query, 8, near)? {
         let cosine = neighbour.map_or(0.0, |neighbour| neighbour.cosine);
         let title = subject(&episode.title);
-        let likeness = if title.len() < MIN_TITLE_TERMS { 0.0 } else { overlap(&title, &opening) };
-        let is_quoted = episode
-            .diagnostics
-            .iter()
-            .map(|diagnostic| term_set(&diagnostic.text))
-            .any(|error| error.len() >= 4 && coverage(&error, &whole) >= 0.9);
+        let is_quoted = episode.diagnostics.iter().filter(|error| says_much(error)).any(|error| {
+            let error = terms(&error.text);
+            error.len() >= 4 && quoted.windows(error.len()).any(|part| part == error)
+        });
+        episode.files.retain(|file| is_news(file, prompt, &context.actor.project.root));
+        let (mut likeness, mut least) = (0.0, SAME_SUBJECT);
+        if names_its_files(&episode, &(&title & &opening)) {
+            if titles.is_none() {
+                let tasks = context.store.latest(context.project, Standing::Task, SAMPLE)?;
+                titles = Some(tasks.iter().map(|task| subject(&task.title)).collect::<Vec<_>>());
+            }
+            if context.store.count_calls(context.actor.thread)? > 0 {
+                least = SAME_REQUEST;
+            }
+            likeness = rare_likeness(&episode, &title, &opening, titles.as_deref().unwrap_or_default());
+        }
         let verdict = match episode.kind {
             _ if context.thread.said.contains(&episode.uid) => Verdict::Rejected(Reason("this agent knows it already")),
-            EpisodeKind::Failure if episode.fix.as_ref().is_none_or(|fix| fix.bypass) || episode.is_discredited() => {
+            EpisodeKind::Failure if !episode.sound_fix().is_some_and(|fix| fix.is_proven() && !fix.is_guess) => {
                 Verdict::Rejected(Reason("it has no real fix"))
             }
             EpisodeKind::Failure if is_quoted => Verdict::Match(1.0, Reason("the prompt quotes its error")),
             EpisodeKind::Note if title.len() >= MIN_TITLE_TERMS && coverage(&title, &whole) >= STRONG => {
                 Verdict::Match(0.8, Reason("the prompt is about this note"))
             }
-            // Under a title that says nothing of the failure, it was only met on the way.
-            EpisodeKind::Failure
-                if likeness >= STRONG && title.intersection(&term_set(episode.headline())).count() >= 2 =>
-            {
-                Verdict::Match(likeness * 0.9, Reason("the same task met it"))
-            }
-            EpisodeKind::Task if likeness >= STRONG && episode.occurrences <= 3 => {
-                Verdict::Match(likeness, Reason("a task with much the same title"))
+            EpisodeKind::Task if episode.files.is_empty() => Verdict::Rejected(Reason("it has no file to point to")),
+            EpisodeKind::Task if likeness >= least && episode.occurrences <= 3 => {
+                Verdict::Match(likeness, Reason("rare words match, and name the files that it changed"))
             }
             EpisodeKind::Failure | EpisodeKind::Note if cosine >= SAME_MEANING => {
                 Verdict::Match(cosine, Reason("the prompt means much the same"))
@@ -84,4 +100,41 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
     };
     recall.deliver(context, AdviceKind::Prompt, MAX_CHARS, render)?;
     Ok(recall)
+}
+
+/// It is code that is still there, and that the prompt does not name itself.
+fn is_news(file: &str, prompt: &str, root: &Path) -> bool {
+    language_of(file).is_some() && !prompt.contains(file_name(file)) && root.join(file).exists()
+}
+
+/// `IndexError: list index out of range` has a cause of its own each time.
+fn says_much(error: &Diagnostic) -> bool {
+    let names_something = || {
+        let print = error.fingerprint();
+        !print.numbers.is_empty() || print.names.iter().any(|name| name.chars().any(char::is_lowercase))
+    };
+    !error.is_aside && error.cause != Cause::Vague && (error.cause != Cause::Other || names_something())
+}
+
+/// Words that make up most of the name of a file that a task changed say what that task was about.
+fn names_its_files(task: &Episode, words: &BTreeSet<String>) -> bool {
+    let is_named = |file: &String| {
+        let mut name = term_set(file_name(file).split('.').next().unwrap_or_default());
+        name.remove("test");
+        coverage(&name, words) > 0.5
+    };
+    words.len() >= 2 && task.files.iter().any(is_named)
+}
+
+/// The overlap of two titles, without the words that many of this project's `titles` have.
+fn rare_likeness(
+    task: &Episode,
+    title: &BTreeSet<String>,
+    asked: &BTreeSet<String>,
+    titles: &[BTreeSet<String>],
+) -> f32 {
+    let is_rare =
+        |word: &&String| titles.iter().filter(|title| title.contains(*word)).count() <= 2.max(titles.len() / 20);
+    let [title, asked] = [title, asked].map(|words| words.iter().filter(is_rare).cloned().collect::<BTreeSet<_>>());
+    if names_its_files(task, &(&title & &asked)) { overlap(&title, &asked) } else { 0.0 }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::model::{Attempt, CommandChange, Episode, EpisodeKind, Fix, PROJECT_ROOT, is_inside};
+use crate::model::{Attempt, CommandChange, Episode, EpisodeKind, Fix, IN_BACKGROUND, PROJECT_ROOT, is_inside};
 use crate::shell::{line_runs, shell_word};
 use crate::support::clock::Time;
 use crate::support::text::{clip, counted, one_line};
@@ -144,13 +144,7 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
         None if steps.is_empty() => format!("{} passed on retry, with nothing changed", code(&fix.proof, 100)),
         None => format!("{} {ending}", code(&fix.proof, if fix.setup.is_empty() { 80 } else { 200 })),
     });
-    let seen = if fix.partial {
-        "got further"
-    } else if fix.instead {
-        "moved on with"
-    } else {
-        "worked"
-    };
+    let seen = outcome(fix);
     let label = if fix.bypass {
         format!("{seen} (a bypass: it deletes, forces or silences something, so prefer another fix)")
     } else {
@@ -164,8 +158,18 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     lines
 }
 
+/// What was seen to come of it.
+pub fn outcome(fix: &Fix) -> &'static str {
+    match () {
+        _ if fix.partial => "got further",
+        _ if fix.instead => "moved on with",
+        _ => "worked",
+    }
+}
+
 pub fn with_root(line: &str, root: &Path) -> String {
-    line.replace(PROJECT_ROOT, &shell_word(&root.to_string_lossy()))
+    // The name of a folder is recorded text too.
+    line.replace(PROJECT_ROOT, &inert(&shell_word(&root.to_string_lossy()), 400).replace('`', "'"))
 }
 
 pub fn here(line: &str) -> String {
@@ -176,6 +180,7 @@ pub fn difference(change: &CommandChange) -> String {
     let words = |words: &[String]| code(&words.join(" "), 70);
     match (&change.removed[..], &change.added[..]) {
         _ if change.only_quotes() => "with the word in quotes".into(),
+        (_, added) if added == [IN_BACKGROUND] => "in the background".into(),
         (removed, []) if change.only_moves() && !removed.is_empty() => "without the `cd`".into(),
         _ if let Some(folder) = change.folder.as_ref().filter(|_| change.only_moves()) => {
             format!("so that it runs in {}", folder_name(folder))

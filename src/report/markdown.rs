@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::guard::Guard;
 use crate::model::{ProjectId, Standing};
-use crate::recall::briefing::{note_line, ranked, rule_line};
+use crate::recall::briefing::{note_line, rules};
 use crate::recall::facts::Facts;
 use crate::recall::render::inert;
 use crate::store::Store;
@@ -23,7 +23,7 @@ pub fn write_markdown(
     let mut lines: Vec<String> =
         notes.iter().rev().filter_map(|note| note_line(note, guard, |text| inert(text, 1000))).collect();
     lines.extend(Facts::of(store.facts(project, 1)?, guard, now).lines(row.root.unwrap_or_default().as_ref()));
-    lines.extend(ranked(store, project, 100, now)?.iter().filter_map(|rule| rule_line(rule, guard)));
+    lines.extend(rules(store, project, guard, now, false)?.iter().filter_map(|rule| rule.line(guard)));
     if !lines.is_empty() {
         writeln!(output, "## Lessons from {}\n", escaped(&inert(&row.name, 100)))?;
         lines.iter().try_for_each(|line| writeln!(output, "- {}", escaped(line)))?;

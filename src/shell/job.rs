@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::parse::Link;
-use crate::rules::{self, Effect, IntentRule, Rules, SHELL};
+use crate::rules::{self, Effect, Intent, IntentRule, Rules, SHELL};
 use crate::support::is_default;
 use crate::support::key::Key;
 use crate::support::terms::terms;
@@ -110,6 +110,27 @@ impl Job {
         self.words.first().map_or("", |word| program_name(word))
     }
 
+    /// The first word that the shell looks for on the PATH, which may be a wrapper.
+    pub fn start(&self) -> Option<&str> {
+        self.prefix.iter().chain(&self.words).map(String::as_str).find(|word| !is_assignment(word))
+    }
+
+    /// It changes which programs are found, for itself or for the rest of its line.
+    pub fn sets_the_path(&self) -> bool {
+        self.intent == Intent::SetVariable || self.prefix.iter().any(|word| word.starts_with("PATH="))
+    }
+
+    /// The program with its sub-commands, as in `gh pr diff`.
+    pub fn tool(&self) -> String {
+        [vec![self.name()], self.verbs()].concat().join(" ")
+    }
+
+    /// As written, up to the last sub-command: `uv run manage.py migrate`, `npm run lint`.
+    pub fn opening(&self) -> String {
+        let last = self.verbs().last().and_then(|verb| self.words.iter().position(|word| unquoted(word) == *verb));
+        [&self.prefix[..], &self.words[..self.words.len().min(last.unwrap_or(0) + 1)]].concat().join(" ")
+    }
+
     pub fn args(&self) -> impl Iterator<Item = &str> {
         self.words.iter().skip(1).map(|word| unquoted(word))
     }
@@ -124,6 +145,14 @@ impl Job {
 
     pub fn only_looks(&self) -> bool {
         matches!(self.effect, Effect::Look | Effect::Probe)
+    }
+
+    pub fn may_hang(&self) -> bool {
+        !self.only_looks() || self.matches_any(&SHELL.lingering)
+    }
+
+    pub fn is_filtered_view(&self) -> bool {
+        self.only_looks() && (self.link == Link::Pipe || !self.redirection.is_empty())
     }
 
     pub fn runs_inline_script(&self) -> bool {

@@ -15,6 +15,8 @@ pub struct Word {
     pub text: String,
     /// As written.
     pub raw: String,
+    /// Where it starts in the line, unless it is inside a substitution.
+    pub at: usize,
 }
 
 /// What follows a command.
@@ -70,7 +72,8 @@ impl Command {
 }
 
 pub fn commands(source: &str) -> Vec<Command> {
-    let mut parser = Parser { rest: source, commands: Vec::new(), documents: Vec::new(), depth: 0, opened: 0 };
+    let mut parser =
+        Parser { length: source.len(), rest: source, commands: Vec::new(), documents: Vec::new(), depth: 0, opened: 0 };
     parser.list(None);
     parser.commands
 }
@@ -98,6 +101,7 @@ pub fn brace_choices(word: &str) -> Vec<String> {
 const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"];
 
 struct Parser<'a> {
+    length: usize,
     rest: &'a str,
     commands: Vec<Command>,
     /// Here-documents that start at the next line: the delimiter, and the command that reads it.
@@ -260,7 +264,7 @@ impl Parser<'_> {
                 c => text.push(c),
             }
         }
-        Word { text, raw: start[..start.len() - self.rest.len()].to_owned() }
+        Word { text, raw: start[..start.len() - self.rest.len()].to_owned(), at: self.length - start.len() }
     }
 
     fn until(&mut self, end: char) -> &str {

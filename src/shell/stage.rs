@@ -18,6 +18,8 @@ pub struct Stage {
     pub command: Command,
     /// It reads the output of the stage before it.
     pub piped: bool,
+    /// Where each word of the job, its prefix first, starts in the line. Empty for a job inside another.
+    pub offsets: Vec<usize>,
 }
 
 /// Every command that the line runs, those given to `sh -c` and `eval` included.
@@ -52,6 +54,7 @@ fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stag
             return;
         }
         folders.reach(&command);
+        let offsets = command.words.iter().map(|word| word.at).filter(|_| depth == 0 && !command.substituted).collect();
         let prefix: Vec<Word> = command.words.drain(..prefix_length(&command.words, rules)).collect();
         let raw = |words: &[Word]| words.iter().map(|word| word.raw.clone()).collect();
         let mut job =
@@ -78,7 +81,7 @@ fn collect(line: &str, depth: usize, mut folders: Folders, stages: &mut Vec<Stag
         job.classify(rules);
         let reads_pipe = piped && !command.substituted;
         piped = if command.substituted { piped } else { command.link == Link::Pipe };
-        stages.push(Stage { job, command, piped: reads_pipe });
+        stages.push(Stage { job, command, piped: reads_pipe, offsets });
     }
 }
 

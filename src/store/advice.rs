@@ -16,6 +16,7 @@ pub enum AdviceKind {
     Warning,
     Refusal,
     Watchdog,
+    Correction,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +39,7 @@ impl AdviceKind {
             Self::Warning => "Warning",
             Self::Refusal => "Refusal",
             Self::Watchdog => "Watchdog",
+            Self::Correction => "Correction",
         }
     }
 }
@@ -62,6 +64,7 @@ pub struct Impact {
     pub followed: u32,
     pub misled: u32,
     pub characters: i64,
+    pub corrections: u32,
 }
 
 impl Store {
@@ -84,7 +87,8 @@ impl Store {
 
     pub fn impact(&self, project: Option<ProjectId>, since: Time) -> Result<Impact> {
         let sql = "SELECT count(*) FILTER (WHERE result = 'Avoided'), count(*) FILTER (WHERE result = 'Helped'), count(DISTINCT session),
-                   count(*) FILTER (WHERE kind = 'Failure'), count(*) FILTER (WHERE result = 'Misled'), coalesce(sum(chars), 0)
+                   count(*) FILTER (WHERE kind = 'Failure'), count(*) FILTER (WHERE result = 'Misled'), coalesce(sum(chars), 0),
+                   count(*) FILTER (WHERE kind = 'Correction' AND chars > 0)
                    FROM advice WHERE (?1 IS NULL OR project = ?1) AND at > ?2";
         let rows = self.all(sql, params![project, since.0], |row| {
             let (fixes_reused, misled) = (row.get(1)?, row.get(4)?);
@@ -98,6 +102,7 @@ impl Store {
                 followed: fixes_reused + misled,
                 misled,
                 characters,
+                corrections: row.get(6)?,
             })
         })?;
         Ok(rows.into_iter().next().unwrap_or_default())

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Params, params};
 
 use super::Store;
-use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, ProjectId, Standing};
+use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, FixKind, ProjectId, Standing};
 use crate::shell::Job;
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -23,6 +23,12 @@ pub enum Lookup<'a> {
     Failing(&'a Job),
     /// Commands that passed from another folder.
     Moved,
+    /// Slips, by the word that was blamed and by the first that was put in.
+    Slip(&'a str),
+    /// Slips of any project that come of the machine: all, or those that blame this word.
+    MachineWide(Option<&'a str>),
+    /// Changed commands and set-ups, which a briefing may state as rules.
+    Habits,
     File(&'a str),
     /// Edits to this file that did not work.
     Tried(&'a str),
@@ -37,6 +43,9 @@ impl Lookup<'_> {
             Self::Portable(print) => print.exact().within("portable"),
             Self::Failing(job) => job.key(),
             Self::Moved => Key::of(["moved"]),
+            Self::Slip(word) => Key::of(["slip", word]),
+            Self::MachineWide(word) => Key::of(["machine", word.unwrap_or_default()]),
+            Self::Habits => Key::of(["habits"]),
             Self::File(path) => Key::of(["file", file_name(path)]),
             Self::Tried(path) => Key::of(["tried", path]),
         }
@@ -54,6 +63,15 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
     keys.extend(episode.job.iter().filter(|_| changes_command).map(|job| Lookup::Failing(job).key()));
     let moves = episode.fix.iter().flat_map(|fix| &fix.command).any(CommandChange::mends_a_path);
     keys.extend(moves.then(|| Lookup::Moved.key()));
+    if let Some(slip) = episode.slip() {
+        keys.extend([slip.word].into_iter().chain(slip.cure_word()).map(|word| Lookup::Slip(word).key()));
+        keys.extend(
+            [None, Some(slip.word)].map(|word| Lookup::MachineWide(word).key()).iter().filter(|_| slip.is_machine_wide),
+        );
+    }
+    let is_habit =
+        episode.fix.as_ref().is_some_and(|fix| !fix.bypass && (changes_command || fix.kind() == FixKind::Setup));
+    keys.extend(is_habit.then(|| Lookup::Habits.key()));
     keys.extend(episode.touched_files().map(|file| Lookup::File(file).key()));
     keys.extend(episode.tried.iter().filter_map(|attempt| Some(Lookup::Tried(&attempt.edit.as_ref()?.file).key())));
     keys
@@ -98,7 +116,7 @@ impl Store {
 
     /// Newest first.
     pub fn find_ids(&self, project: ProjectId, lookup: Lookup, limit: u32) -> Result<Vec<EpisodeId>> {
-        let (first, last) = if matches!(lookup, Lookup::Portable(_)) {
+        let (first, last) = if matches!(lookup, Lookup::Portable(_) | Lookup::MachineWide(_)) {
             (ProjectId(0), ProjectId(i64::MAX))
         } else {
             (project, project)
@@ -140,10 +158,12 @@ impl Store {
             self.is_worth_a_sync.set(true);
         }
         episode.id = EpisodeId(self.db.last_insert_rowid());
-        if old
-            .as_ref()
-            .is_none_or(|old| old.searchable_text() != episode.searchable_text() || old.tried != episode.tried)
-        {
+        let is_found_alike = |old: &Episode| {
+            (&old.job, &old.diagnostics, &old.fix, &old.tried)
+                == (&episode.job, &episode.diagnostics, &episode.fix, &episode.tried)
+                && (&old.title, &old.files) == (&episode.title, &episode.files)
+        };
+        if !old.as_ref().is_some_and(is_found_alike) {
             self.relink(episode, &old.as_ref().map(keys).unwrap_or_default(), &keys(episode))?;
         }
         Ok(())

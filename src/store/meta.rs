@@ -16,6 +16,8 @@ pub enum Meta<'a> {
     Usual(ProjectId, Key),
     /// When a lesson's uid, or a diagnostic's fingerprint, was forgotten.
     Forgotten(ProjectId, Key),
+    /// A program that a hook found on its PATH while the agent's shell did not.
+    OnlyHookFinds(&'a str),
     /// The project that a checkout last came to this one from.
     Joined(ProjectId),
     /// Up to when a thread's steps were recorded and have been deleted since.
@@ -33,6 +35,7 @@ impl Meta<'_> {
             Self::Alias(name) => Key::of(["alias", name]),
             Self::Usual(project, key) => key.within(&format!("usual {project}")),
             Self::Forgotten(project, key) => key.within(&format!("forgotten {project}")),
+            Self::OnlyHookFinds(program) => Key::of(["only a hook finds", program]),
             Self::Joined(project) => Key::of(["joined", &project.to_string()]),
             Self::Horizon(thread) => thread.within("horizon"),
             Self::Live(thread) => thread.within("live"),

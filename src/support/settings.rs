@@ -12,9 +12,16 @@ use super::text::without_bom;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    pub advice: Advice,
     pub privacy: Privacy,
     pub guard: Guard,
     pub semantic: Semantic,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Advice {
+    pub autocorrect: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

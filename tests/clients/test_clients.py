@@ -123,13 +123,13 @@ class Prevention(Case):
         super().setUp()
         self.onceburned("init")
 
-    def test_a_corrected_command_is_told_then_briefed(self):
+    def test_a_changed_command_is_told_and_briefed(self):
         steps = [shell("git status --shortest"), shell("git status --short")]
         self.session("claude", steps)
         self.assert_told(self.session("claude", steps), 1, "`--shortest` → `--short`")
         seen = self.session("claude", [{"tool": "subagent", "prompt": "Look around", "steps": [shell("true")]}])
         for thread in ("main", "Look around"):
-            self.assertIn("`--short` in place of `--shortest` (emerging pattern)", seen[thread, 0])
+            self.assertIn("`git status` rejects `--shortest`; use `--short`", seen[thread, 0])
 
     def test_a_hanging_command_is_refused_once(self):
         self.write("serve.sh", 'echo run >> runs\n[ "$1" = --once ] || sleep 3\n')
@@ -147,6 +147,39 @@ class Prevention(Case):
         for _ in range(2):
             self.session("claude", [bad, shell("sh check.sh"), edit("PORT=9090", "PORT=8080"), shell("sh check.sh")])
         self.assert_told(self.session("claude", [bad, shell("sh check.sh")]), 1, "taken back in 2 earlier sessions")
+
+
+class Autocorrect(Case):
+    def setUp(self):
+        super().setUp()
+        self.write("tools/stamp", '#!/bin/sh\necho "$1" >> stamps\n')
+        (self.project / "tools/stamp").chmod(0o755)
+        self.onceburned("init", "--autocorrect", "--client", "claude", "--client", "codex", "--client", "gemini")
+        self.session("claude", [shell("stamp one"), shell("tools/stamp one")])
+        self.session("claude", [shell("tools/stamp two")])
+        self.write("stamps", "")
+
+    def stamps(self):
+        return (self.project / "stamps").read_text().split()
+
+    def test_it_runs_in_each_client(self):
+        for client in ("claude", "codex", "gemini"):
+            with self.subTest(client):
+                self.assert_told(self.session(client, [shell(f"stamp {client}")]), 1, f"corrected to `tools/stamp {client}`")
+                self.assertIn(client, self.stamps())
+        self.assertEqual(json.loads(self.onceburned("stats", "--json"))["impact"]["corrections"], 3)
+
+    def test_it_still_needs_approval(self):
+        self.session("claude", [shell("stamp unapproved")], approve_tools=False)
+        self.assertIn("tools/stamp unapproved", self.onceburned("guard", "audit"))
+        self.assertEqual(self.stamps(), [])
+        self.session("claude", [shell("stamp approved")], approve_tools=False, args={"claude": ["--allowedTools=Bash(tools/stamp:*)"]})
+        self.assertEqual(self.stamps(), ["approved"])
+
+    def test_it_does_not_get_round_a_deny_rule(self):
+        self.write(".claude/settings.json", json.dumps({"permissions": {"deny": ["Bash(stamp:*)"]}}))
+        self.session("claude", [shell("stamp denied")])
+        self.assertEqual(self.stamps(), [])
 
 
 class Guard(Case):

@@ -2,6 +2,7 @@
 
 mod clients;
 mod commands;
+mod correcting;
 mod faults;
 mod guard;
 mod installing;

@@ -5,12 +5,11 @@ use serde_json::json;
 use crate::sandbox::*;
 
 #[test]
-fn a_lesson_of_two_sessions_is_in_every_briefing() {
+fn a_lesson_is_in_every_briefing() {
     let sandbox = Sandbox::new();
     write(sandbox.project.join("pyproject.toml"), "");
-    for _ in 0..2 {
-        let agent = sandbox.agent();
-        assert_eq!(agent.start(), "");
+    assert_eq!(sandbox.agent().start(), "");
+    for agent in [sandbox.agent(), sandbox.agent()] {
         agent.edit("src/shop/cart.py", "a", "b");
         agent.fix_python();
     }
@@ -18,15 +17,11 @@ fn a_lesson_of_two_sessions_is_in_every_briefing() {
     let briefing = agent.start();
     assert_has(
         &briefing,
-        &[
-            "test `.venv/bin/python -m pytest`",
-            "`python -m pytest` fails",
-            "(emerging pattern)",
-            "stack: Python",
-            ".py",
-            "src/shop",
-        ],
+        &["test `.venv/bin/python -m pytest`", "`python` is not on the PATH; use `.venv/bin/python`"],
     );
+    let layout = ["stack: Python", "edits go to .py", "src/shop"];
+    assert_lacks(&briefing, &layout);
+    assert_has(&sandbox.ok(&["show"]), &layout);
     assert!(briefing.chars().count() <= 600);
     assert_eq!(agent.start(), "", "delivered twice");
     assert_eq!(agent.event("SessionStart.compact"), briefing);
@@ -36,7 +31,7 @@ fn a_lesson_of_two_sessions_is_in_every_briefing() {
     assert_eq!(sandbox.json(&["show"])["rules"][0]["label"], "medium confidence");
 
     sandbox.ok(&["forget", &sandbox.episodes("resolved")[0]["id"].to_string()]);
-    assert_lacks(&sandbox.agent().start(), &["fails"]);
+    assert_lacks(&sandbox.agent().start(), &["PATH"]);
 }
 
 #[test]
@@ -47,7 +42,7 @@ fn a_contradicted_rule_loses_confidence() {
     assert!(confidence() > 0.5);
     sandbox.agent().pass("python -m pytest", "3 passed");
     assert!(confidence() < 0.5);
-    assert_lacks(&sandbox.agent().start(), &["fails"]);
+    assert_lacks(&sandbox.agent().start(), &["PATH"]);
 }
 
 #[test]

@@ -28,19 +28,19 @@ fn each_clone_of_a_template_takes_only_its_own_to_its_new_remote() {
         sandbox.agent_in(&a).fix_port();
         sandbox.agent_in(&b).fix_python();
         sandbox.project = a;
-        sandbox.ok(&["remember", "--share", "production is db7"]);
+        sandbox.ok(&["remember", "--share", "production is mysql7"]);
         // No hook runs in `a` again.
         sandbox.repository(renamed_first, &format!("git@example.com:client-{renamed_first}/app.git"));
         let everything = |sandbox: &Sandbox| {
-            [&["export"][..], &["export", "--share"], &["timeline"], &["explain"], &["search", "port db7 python"]]
+            [&["export"][..], &["export", "--share"], &["timeline"], &["explain"], &["search", "port mysql7 python"]]
                 .map(|command| sandbox.ok(command))
                 .concat()
         };
         let a = std::mem::replace(&mut sandbox.project, b);
         assert_has(&everything(&sandbox), &[".venv/bin/python"]);
-        assert_lacks(&everything(&sandbox), &["db7", "PORT", "Falcon"]);
+        assert_lacks(&everything(&sandbox), &["mysql7", "PORT", "Falcon"]);
         sandbox.project = a;
-        assert_has(&everything(&sandbox), &["db7", "PORT=8080", "Falcon"]);
+        assert_has(&everything(&sandbox), &["mysql7", "PORT=8080", "Falcon"]);
         assert_lacks(&everything(&sandbox), &[".venv"]);
     }
 }

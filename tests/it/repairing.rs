@@ -204,7 +204,7 @@ fn what_format_1_stored_is_redacted_again() {
         let shown = sandbox.ok(&["export"]);
         assert_has(&shown, &["MYSQL_PWD: [REDACTED]", "the server refused [REDACTED] today", "token = lexer.current"]);
         assert_eq!([sandbox.episodes("resolved").len(), sandbox.episodes("unsolved").len()], [3, 2]);
-        assert_has(&sandbox.agent().start(), &["said to pass here (imported): build `make all`"]);
+        assert_has(&sandbox.ok(&["show"]), &["said to pass here (imported): build `make all`"]);
         assert_lacks(&sandbox.agent().start(), &["flushall"]);
         assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
     }

@@ -77,7 +77,8 @@ fn an_unfinished_call_proves_nothing() {
     agent.hang("sh check.sh");
     agent.send(&agent.payload("PostToolUse.shell-background", &[("/tool_input/command", json!("sh check.sh"))]));
     agent.pass("sh check.sh &", "");
-    assert!(sandbox.episodes("resolved").is_empty());
+    let [lesson] = &sandbox.episodes("resolved")[..] else { panic!("only the hang was got round") };
+    assert!(lesson["diagnostics"][0]["cause"] == "timeout" && lesson["fix"]["instead"] == true);
     assert_lacks(&sandbox.stored(), &["task-notification"]);
 }
 

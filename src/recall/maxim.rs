@@ -1,0 +1,364 @@
+//! A lesson as a short general rule, which holds for commands that are yet to be written.
+
+use std::path::Path;
+
+use super::failure::portable_change;
+use super::render::{code, difference, quoted, with_root};
+use crate::model::{
+    CommandChange, Diagnostic, Episode, Fix, FixKind, IN_BACKGROUND, Slip, SlipKind, WILDCARDS, from_root, is_inside,
+};
+use crate::rules::{Cause, Effect, Intent, Rules, SHELL};
+use crate::shell::{Job, is_assignment, is_flag, is_known_program, stages};
+use crate::support::text::file_name;
+
+const QUOTING: &str = "quote words with * ? [ or (, since the shell fails if they match no file";
+
+pub struct Maxim {
+    /// Lessons of one topic are sightings of one rule.
+    pub topic: String,
+    /// With [`crate::model::PROJECT_ROOT`] for the root.
+    pub text: String,
+    /// The program, or that with its sub-commands. An agent that runs it has a use for the rule.
+    pub work: String,
+    /// It will fail so each time, so one sighting is enough.
+    pub is_certain: bool,
+}
+
+struct Lesson<'a> {
+    episode: &'a Episode,
+    fix: &'a Fix,
+    error: &'a Diagnostic,
+    failed: &'a Job,
+    passed: Job,
+}
+
+impl Maxim {
+    /// One for each command of a set-up. None for a lesson that helps only once the failure is there.
+    pub fn all_of(episode: &Episode, rules: &Rules) -> Vec<Self> {
+        let Some(lesson) = Lesson::of(episode, rules) else { return Vec::new() };
+        Vec::from_iter(match (episode.slip(), &lesson.fix.command) {
+            (_, Some(_)) if episode.feedback.worked_since => None,
+            (Some(slip), _) => Some(lesson.of_slip(slip)),
+            (_, Some(change)) if change.mends_a_path() => lesson.of_folder(change),
+            _ if lesson.error.cause == Cause::Vague => None,
+            (_, Some(change)) => {
+                lesson.of_start(change).or_else(|| lesson.of_options(change)).or_else(|| lesson.of_operand(change))
+            }
+            _ if lesson.fix.kind() == FixKind::Edit => lesson.of_edit(),
+            _ => return lesson.fix.setup.iter().filter_map(|line| lesson.of_setup(line, rules)).collect(),
+        })
+    }
+
+    /// What may be said in another project: nothing but the names of well-known programs.
+    pub fn of_machine(episode: &Episode, rules: &Rules) -> Option<Self> {
+        let slip = episode.slip().filter(|slip| slip.is_machine_wide && episode.origin.is_none())?;
+        let maxim = Self::all_of(episode, rules).pop()?;
+        if slip.kind == SlipKind::Unquoted {
+            return Some(Self { text: QUOTING.into(), topic: "quote".into(), work: String::new(), ..maxim });
+        }
+        let cure = portable_change(episode, rules).filter(|change| change.removed == [slip.word]);
+        let (text, work) = match cure.as_ref().map(|change| &change.added[..]) {
+            Some([new]) if maxim.work == *new => {
+                (format!("{} is not installed; use {}", code(slip.word, 40), code(new, 40)), new.clone())
+            }
+            _ if slip.change.added.is_empty() && is_known_program(slip.word, rules) => (maxim.text, String::new()),
+            _ => return None,
+        };
+        Some(Self { text, work, ..maxim })
+    }
+}
+
+impl<'a> Lesson<'a> {
+    fn of(episode: &'a Episode, rules: &Rules) -> Option<Self> {
+        let (fix, failed, error) = (episode.sound_fix()?, episode.job.as_ref()?, episode.diagnostics.first()?);
+        let line = fix.command.as_ref().map_or(&fix.proof, |change| &change.to);
+        Some(Self { episode, fix, error, failed, passed: stages(&with_root(line, Path::new(".")), rules).pop()?.job })
+    }
+
+    fn maxim(&self, topic: String, text: String) -> Maxim {
+        Maxim { topic, text, work: self.passed.tool(), is_certain: false }
+    }
+
+    fn message(&self) -> String {
+        let is_long_path = |word: &&str| word.len() > 24 && word.contains('/') && !word.contains(['`', '\'', '"']);
+        let short = self.error.text.split(' ').map(|word| Some(word).filter(is_long_path).map_or(word, file_name));
+        quoted(&short.collect::<Vec<_>>().join(" "), 70)
+    }
+
+    /// How `job` begins, without a script that only this task ran.
+    fn start_of(&self, job: &Job) -> String {
+        let is_own_script =
+            self.passed.name() == self.failed.name() && job.name().contains('.') && !self.error.blames(job.name());
+        if is_own_script && !job.prefix.is_empty() { job.prefix.join(" ") } else { job.opening() }
+    }
+
+    fn of_slip(&self, slip: Slip) -> Maxim {
+        let maxim = match slip.kind {
+            SlipKind::MissingProgram => self.of_missing_program(slip),
+            SlipKind::Rejected => return self.of_rejected_word(slip),
+            SlipKind::Unquoted => self.of_pattern(slip),
+            SlipKind::FailedCd => {
+                let (cd, folder) = (format!("cd {}", slip.word), slip.change.folder.as_deref().unwrap_or(slip.word));
+                let whole = command(&format!("cd {} && …", from_root(folder)));
+                return astray(&format!(
+                    "run {} without {} once it is there, or use {whole}",
+                    command(&self.passed.opening()),
+                    code(&cd, 60)
+                ));
+            }
+        };
+        Maxim { is_certain: true, ..maxim }
+    }
+
+    fn of_missing_program(&self, slip: Slip) -> Maxim {
+        let (word, start) = (code(slip.word, 40), self.passed.start().unwrap_or_default());
+        let cure = match (&slip.change.removed[..], &slip.change.added[..]) {
+            ([_], [new]) if start == new => new.clone(),
+            ([], added) => format!("{} {}", added.join(" "), slip.word),
+            _ => self.start_of(&self.passed),
+        };
+        let text = match () {
+            _ if slip.change.added.is_empty() => format!("run commands without {word}, which is not installed"),
+            _ if cure.split([' ', '/']).any(|part| part == slip.word) => {
+                format!("{word} is not on the PATH; use {}", command(&cure))
+            }
+            _ if self.fix.is_proven() => format!("{word} is not installed; use {}", command(&cure)),
+            _ => format!("{word} is not installed; {} served in its place", command(&cure)),
+        };
+        Maxim { work: start.into(), ..self.maxim(format!("start {}", slip.word), text) }
+    }
+
+    fn of_pattern(&self, slip: Slip) -> Maxim {
+        let quoted = slip.change.added.first().filter(|_| slip.change.only_quotes()).map(|word| abridged(word));
+        let example = quoted
+            .map(|word| code(&if is_flag(slip.word) { word } else { format!("{} {word}", self.passed.opening()) }, 70));
+        match example {
+            Some(example) if !slip.is_machine_wide => {
+                self.maxim(format!("quote {}", self.passed.tool()), format!("quote the pattern, as in {example}"))
+            }
+            Some(example) => self.maxim("quote".into(), format!("{QUOTING}: {example}")),
+            None => self.maxim("quote".into(), QUOTING.into()),
+        }
+    }
+
+    fn of_rejected_word(&self, slip: Slip) -> Maxim {
+        let CommandChange { removed, added, .. } = slip.change;
+        let at = 1 + self.failed.words[1..]
+            .iter()
+            .position(|word| word.split(',').any(|item| item == slip.word))
+            .unwrap_or(0);
+        let verbs = self.failed.verbs();
+        let mut tool = self.failed.clone();
+        tool.prefix.retain(|word| !is_assignment(word));
+        tool.words.truncate(if verbs.contains(&slip.word) { at } else { usize::MAX });
+        let is_item = !is_flag(slip.word) && !verbs.contains(&slip.word);
+        let subject = match () {
+            _ if is_item => format!("{} {}", tool.opening(), tool.words[at - 1]),
+            _ if tool.opening().split(' ').any(|word| word == slip.word) => tool.tool(),
+            _ => tool.opening(),
+        };
+        // Of `-oP`, the message may blame one letter.
+        let letter = self.error.text.trim_end_matches('\'').rsplit([' ', '\'']).next().filter(|last| last.len() == 1);
+        let word = letter
+            .filter(|_| !slip.word.starts_with("--") && is_flag(slip.word))
+            .map_or(slip.word.into(), |letter| format!("-{letter}"));
+        let is_new = |new: &&str| {
+            *new != "--"
+                && !removed.iter().any(|old| {
+                    old.split(',').any(|item| item == *new)
+                        || letter.is_some_and(|letter| old.replace(letter, "") == *new)
+                })
+        };
+        let new: Vec<&str> = added.iter().flat_map(|word| word.split(',')).filter(is_new).collect();
+        let flags: Vec<&str> = new.iter().copied().filter(|word| is_flag(word)).collect();
+        let cure = match () {
+            _ if removed.is_empty() => self.passed.opening(),
+            _ if is_item => new
+                .iter()
+                .copied()
+                .filter(|word| !is_flag(word) && word.parse::<u64>().is_err())
+                .take(3)
+                .collect::<Vec<_>>()
+                .join(","),
+            _ if !is_flag(slip.word) && removed.len() == 1 && added.len() == 1 => added[0].clone(),
+            _ if !self.passed.is_same_tool(self.failed) => {
+                [vec![self.passed.opening().as_str()], flags].concat().join(" ")
+            }
+            _ if !flags.is_empty() && slip.change.is_brief() => new.join(" "),
+            _ => flags.join(" "),
+        };
+        let cure = match () {
+            _ if cure.is_empty() => "leave it out".into(),
+            _ if is_item => format!("it takes {}", command(&cure)),
+            _ if !self.fix.is_proven() => format!("try {}", command(&cure)),
+            _ => format!("use {}", command(&cure)),
+        };
+        let text = format!("{} rejects {}; {cure}", command(&subject), code(&word, 40));
+        // The flags of a program that is being worked on come and go, and wrong ones are tried on purpose.
+        let is_own = self.failed.words[0].contains('/') || !self.failed.is_task() && verbs == ["run"];
+        let is_certain = !is_flag(slip.word) || !is_own && self.error.cause == Cause::Invocation;
+        Maxim { is_certain, ..self.maxim(format!("{} {word}", tool.tool()), text) }
+    }
+
+    fn of_folder(&self, change: &CommandChange) -> Option<Maxim> {
+        let names_the_root =
+            change.added.windows(2).any(|pair| SHELL.folder_flags.has(&pair[0]) && pair[1] == from_root(""));
+        if change.folder.as_deref() == Some("") || names_the_root {
+            let work = if names_the_root { self.passed.tool() } else { self.passed.opening() };
+            return Some(astray(&format!(
+                "for paths from the root, use {}",
+                command(&format!("cd {} && {work} …", from_root("")))
+            )));
+        }
+        let folder = change
+            .folder
+            .as_ref()
+            .filter(|folder| change.only_moves() && is_inside(folder) && !self.passed.only_looks())?;
+        let text = format!("run {} from the folder {}", command(&self.passed.opening()), code(folder, 120));
+        Some(self.maxim(format!("{} in {folder}", self.passed.tool()), text))
+    }
+
+    /// Another interpreter, wrapper or runner, where the error is about what the old one could not find.
+    fn of_start(&self, change: &CommandChange) -> Option<Maxim> {
+        let (old, new) = (self.failed.start()?, self.passed.start()?);
+        let is_named =
+            self.error.blames(self.failed.name()) || self.failed.verbs().iter().any(|verb| self.error.blames(verb));
+        let has_changed =
+            old != new && change.removed.iter().chain(&change.added).any(|word| word == old || word == new);
+        let is_other_work = !self.fix.is_proven() && !self.error.says_package_is_missing();
+        if !has_changed
+            || is_other_work
+            || self.failed.only_looks()
+            || !self.error.is_about_command()
+            || !self.error.cause.is_early()
+        {
+            return None;
+        }
+        let (subject, why) = match () {
+            _ if is_named => (self.failed.name(), "cannot run here"),
+            _ if self.error.says_package_is_missing() => (old, "lacks this project's packages"),
+            _ => return None,
+        };
+        let [from, to] = [self.failed, &self.passed].map(|job| command(&self.start_of(job)));
+        let maxim = self.maxim(format!("start {subject}"), format!("{from} {why}; use {to}"));
+        Some(Maxim { is_certain: is_named && self.fix.is_proven(), work: new.into(), ..maxim })
+    }
+
+    /// Flags and variables. `None` for a change that held only for one task's files.
+    fn of_options(&self, change: &CommandChange) -> Option<Maxim> {
+        let is_option = |word: &&String| is_flag(word) || is_assignment(word) || *word == IN_BACKGROUND;
+        let names = |words: &[String]| {
+            words.iter().filter(is_option).filter_map(|word| word.split('=').next()).collect::<Vec<_>>().join(" ")
+        };
+        let is_mostly_options = |words: &[String]| words.iter().filter(is_option).count() * 2 >= words.len();
+        let (old, new) = (names(&change.removed), names(&change.added));
+        let has_options = [&change.removed, &change.added].iter().all(|words| is_mostly_options(words)) && old != new;
+        // `vitest run` names a mode.
+        let ends_a_hang = self.error.cause == Cause::Timeout && change.removed.is_empty() && change.added == ["run"];
+        let is_started_alike = self.failed.start() == self.passed.start() || self.passed.start() == Some("env");
+        if !change.is_brief()
+            || !(has_options && self.passed.is_same_tool(self.failed) || ends_a_hang)
+            || !is_started_alike
+        {
+            return None;
+        }
+        // What a variable cures lies in the machine, and is still there for the next task.
+        let only_sets = change.removed.is_empty() && change.added.iter().all(|word| is_assignment(word));
+        let mut bare = self.failed.clone();
+        bare.prefix.retain(|word| !only_sets || !is_assignment(word) && word != "env");
+        let how = match (&change.removed[..], &change.added[..]) {
+            ([], _) | (_, []) => difference(change),
+            (removed, added) => {
+                format!("with {} in place of {}", code(&added.join(" "), 70), code(&removed.join(" "), 70))
+            }
+        };
+        let tool = command(&self.start_of(&bare));
+        let text = match self.error.cause {
+            Cause::Timeout => format!("{tool} hangs; run it {how}"),
+            _ => format!("run {tool} {how} to avoid {}", self.message()),
+        };
+        let subject = if only_sets { self.failed.start()?.into() } else { self.failed.tool() };
+        // One that gets a test to pass, or a commit past its hooks, may only turn a check off.
+        let may_bypass = self.error.cause == Cause::Assertion || self.failed.effect == Effect::Record;
+        let is_certain = only_sets && self.fix.is_proven() && !self.fix.is_guess && !may_bypass;
+        Some(Maxim { is_certain, ..self.maxim(format!("{subject} {old} {new}"), text) })
+    }
+
+    /// A name that is guessed wrong again and again.
+    fn of_operand(&self, change: &CommandChange) -> Option<Maxim> {
+        let ([old], [new]) = (&change.removed[..], &change.added[..]) else { return None };
+        let text = format!("with {}, use {} and not {}", command(&self.passed.opening()), code(new, 60), code(old, 60));
+        let is_clear = self.fix.is_proven()
+            && self.passed.is_same_tool(self.failed)
+            && self.error.blames(old)
+            && change.is_brief();
+        is_clear.then(|| self.maxim(format!("{old} {new}"), text))
+    }
+
+    fn of_setup(&self, line: &str, rules: &Rules) -> Option<Maxim> {
+        let job = stages(line, rules).into_iter().map(|stage| stage.job).rfind(|job| !job.only_looks())?;
+        let (topic, text) = if job.intent == Intent::Format || job.intent == Intent::LintFix {
+            let [mender, check] = [&job, self.failed].map(|job| command(&without_files(job)));
+            (format!("run {}", job.tool()), format!("run {mender} before {check}"))
+        } else {
+            (line.len() <= 100 && !line.contains('…')).then_some(())?;
+            let operands: Vec<&str> = job.own_operands().into_iter().map(file_name).collect();
+            let text = format!(
+                "run {} before {} to avoid {}",
+                command(line),
+                command(&self.start_of(self.failed)),
+                self.message()
+            );
+            (format!("run {} {} {}", job.name(), operands.join(" "), self.error.fingerprint().shape()), text)
+        };
+        Some(Maxim { work: self.failed.tool(), ..self.maxim(topic, text) })
+    }
+
+    /// A lint, or any other error that the same line has mended in three sessions.
+    fn of_edit(&self) -> Option<Maxim> {
+        let added: Vec<&str> = self.fix.lines('+').map(str::trim).collect();
+        self.episode.confidence_label().filter(|_| added.len() <= 3)?;
+        // One line of several would make a poor example.
+        let example = if let [line] = added[..] { Some(code(line, 70)) } else { None };
+        let print = self.error.fingerprint();
+        if let Some(rule) = print.rule.as_ref().filter(|_| self.error.cause == Cause::Lint) {
+            let example = example.map(|line| format!("; {line} passes")).unwrap_or_default();
+            let text = format!("{} rejects {}{example}", command(&self.failed.opening()), self.message());
+            return Some(self.maxim(format!("lint {rule}"), text));
+        }
+        // A name that is missing is plain at once, and a test fails for its own reasons.
+        let is_news = self.episode.sessions.len() >= 3 && !self.fix.is_guess && self.error.cause == Cause::Other;
+        let text = format!("write {} to avoid {}", example.filter(|_| is_news)?, self.message());
+        Some(self.maxim(format!("edit {}", print.shape()), text))
+    }
+}
+
+fn command(line: &str) -> String {
+    code(line, 200)
+}
+
+/// The shell was not in the folder that the agent took it to be in.
+fn astray(cure: &str) -> Maxim {
+    let text = format!("the shell stays where a `cd` left it: {cure}");
+    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: true }
+}
+
+fn without_files(job: &Job) -> String {
+    let targets = job.targets();
+    let is_file = |word: &&String| {
+        word.len() > 1 && word.contains(['/', '.']) && targets.contains(&word.trim_matches(['"', '\'']))
+    };
+    let words: Vec<&str> =
+        job.prefix.iter().chain(job.words.iter().filter(|word| !is_file(word))).map(String::as_str).collect();
+    words.join(" ") + if job.words.iter().any(|word| is_file(&word)) { " …" } else { "" }
+}
+
+/// A quoted path with only its first part, and the first that holds a wildcard.
+fn abridged(word: &str) -> String {
+    let parts: Vec<&str> = word.split('/').collect();
+    match parts.iter().position(|part| part.contains(WILDCARDS)).filter(|_| word.len() > 40 && parts.len() > 2) {
+        Some(at) if at + 1 == parts.len() => format!("{}/…/{}", parts[0], parts[at]),
+        Some(at) if at > 0 => format!("{}/…/{}/…{}", parts[0], parts[at], &word[..word.ceil_char_boundary(1)]),
+        _ => word.into(),
+    }
+}
