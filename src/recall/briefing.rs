@@ -161,7 +161,13 @@ pub fn rules(store: &Store, project: ProjectId, guard: &Guard, now: Time, with_m
 fn worth(lesson: &Episode, now: Time) -> f32 {
     let ((worked, tried), sessions) = (lesson.record(), lesson.sessions.len() as f32);
     let cost = lesson.importance() * if lesson.is_costly() { 2.0 } else { 1.0 };
-    let reach = if lesson.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit) { 0.5 } else { 1.0 };
+    let reach = match lesson.slip() {
+        // It lies in wait for many commands, and a viewer's flag for few.
+        Some(slip) if slip.is_machine_wide => 2.0,
+        Some(slip) if slip.job.only_looks() && slip.job.verbs().is_empty() => 0.5,
+        _ if lesson.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit) => 0.5,
+        _ => 1.0,
+    };
     let need = sessions / (sessions + lesson.feedback.idle as f32 / 10.0).max(1.0);
     sessions * worked as f32 / tried.max(1) as f32 * cost * reach * need * decay(now.since(lesson.last_seen))
 }

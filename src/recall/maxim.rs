@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::failure::portable_change;
-use super::render::{code, difference, quoted, with_root};
+use super::render::{code, difference, inert, quoted, with_root};
 use crate::model::{
     CommandChange, Diagnostic, Episode, Fix, FixKind, IN_BACKGROUND, Slip, SlipKind, WILDCARDS, from_root, is_inside,
 };
@@ -44,7 +44,7 @@ impl Maxim {
             (_, Some(change)) => {
                 lesson.of_start(change).or_else(|| lesson.of_options(change)).or_else(|| lesson.of_operand(change))
             }
-            _ if lesson.fix.kind() == FixKind::Edit => lesson.of_edit(),
+            _ if lesson.fix.kind() == FixKind::Edit => lesson.of_lint(),
             _ => return lesson.fix.setup.iter().filter_map(|line| lesson.of_setup(line, rules)).collect(),
         })
     }
@@ -93,21 +93,14 @@ impl<'a> Lesson<'a> {
     }
 
     fn of_slip(&self, slip: Slip) -> Maxim {
-        let maxim = match slip.kind {
-            SlipKind::MissingProgram => self.of_missing_program(slip),
-            SlipKind::Rejected => return self.of_rejected_word(slip),
-            SlipKind::Unquoted => self.of_pattern(slip),
+        match slip.kind {
+            SlipKind::MissingProgram => Maxim { is_certain: true, ..self.of_missing_program(slip) },
+            SlipKind::Rejected => self.of_rejected_word(slip),
+            SlipKind::Unquoted => Maxim { is_certain: true, ..self.of_pattern(slip) },
             SlipKind::FailedCd => {
-                let (cd, folder) = (format!("cd {}", slip.word), slip.change.folder.as_deref().unwrap_or(slip.word));
-                let whole = command(&format!("cd {} && …", from_root(folder)));
-                return astray(&format!(
-                    "run {} without {} once it is there, or use {whole}",
-                    command(&self.passed.opening()),
-                    code(&cd, 60)
-                ));
+                astray("", &format!("; once in {0}, go on without `cd {0}`", inert(slip.word, 60).replace('`', "'")))
             }
-        };
-        Maxim { is_certain: true, ..maxim }
+        }
     }
 
     fn of_missing_program(&self, slip: Slip) -> Maxim {
@@ -154,7 +147,7 @@ impl<'a> Lesson<'a> {
         let is_item = !is_flag(slip.word) && !verbs.contains(&slip.word);
         let subject = match () {
             _ if is_item => format!("{} {}", tool.opening(), tool.words[at - 1]),
-            _ if tool.opening().split(' ').any(|word| word == slip.word) => tool.tool(),
+            _ if tool.opening().split(' ').any(|word| word == slip.word) => tool.name().into(),
             _ => tool.opening(),
         };
         // Of `-oP`, the message may blame one letter.
@@ -169,7 +162,12 @@ impl<'a> Lesson<'a> {
                         || letter.is_some_and(|letter| old.replace(letter, "") == *new)
                 })
         };
-        let new: Vec<&str> = added.iter().flat_map(|word| word.split(',')).filter(is_new).collect();
+        let new: Vec<&str> = added
+            .iter()
+            .take(if is_item { 1 } else { usize::MAX })
+            .flat_map(|word| word.split(','))
+            .filter(is_new)
+            .collect();
         let flags: Vec<&str> = new.iter().copied().filter(|word| is_flag(word)).collect();
         let cure = match () {
             _ if removed.is_empty() => self.passed.opening(),
@@ -180,7 +178,7 @@ impl<'a> Lesson<'a> {
                 .take(3)
                 .collect::<Vec<_>>()
                 .join(","),
-            _ if !is_flag(slip.word) && removed.len() == 1 && added.len() == 1 => added[0].clone(),
+            _ if !is_flag(slip.word) && removed.len() == 1 && added.len() == 1 => format!("{subject} {}", added[0]),
             _ if !self.passed.is_same_tool(self.failed) => {
                 [vec![self.passed.opening().as_str()], flags].concat().join(" ")
             }
@@ -201,14 +199,13 @@ impl<'a> Lesson<'a> {
     }
 
     fn of_folder(&self, change: &CommandChange) -> Option<Maxim> {
-        let names_the_root =
-            change.added.windows(2).any(|pair| SHELL.folder_flags.has(&pair[0]) && pair[1] == from_root(""));
-        if change.folder.as_deref() == Some("") || names_the_root {
-            let work = if names_the_root { self.passed.tool() } else { self.passed.opening() };
-            return Some(astray(&format!(
-                "for paths from the root, use {}",
-                command(&format!("cd {} && {work} …", from_root("")))
-            )));
+        let root = from_root("");
+        let names_the_root = change.added.windows(2).any(|pair| SHELL.folder_flags.has(&pair[0]) && pair[1] == root);
+        if change.folder.as_deref() == Some("") || names_the_root || change.added == [format!("cd {root}")] {
+            return Some(astray(
+                &format!("{} ", if names_the_root { self.passed.tool() } else { self.passed.opening() }),
+                "",
+            ));
         }
         let folder = change
             .folder
@@ -221,8 +218,8 @@ impl<'a> Lesson<'a> {
     /// Another interpreter, wrapper or runner, where the error is about what the old one could not find.
     fn of_start(&self, change: &CommandChange) -> Option<Maxim> {
         let (old, new) = (self.failed.start()?, self.passed.start()?);
-        let is_named =
-            self.error.blames(self.failed.name()) || self.failed.verbs().iter().any(|verb| self.error.blames(verb));
+        let mut names = self.failed.verbs().into_iter().chain([self.failed.name()]);
+        let is_named = !self.failed.name().contains('.') && names.any(|name| self.error.blames(name));
         let has_changed =
             old != new && change.removed.iter().chain(&change.added).any(|word| word == old || word == new);
         let is_other_work = !self.fix.is_proven() && !self.error.says_package_is_missing();
@@ -236,7 +233,12 @@ impl<'a> Lesson<'a> {
         }
         let (subject, why) = match () {
             _ if is_named => (self.failed.name(), "cannot run here"),
-            _ if self.error.says_package_is_missing() => (old, "lacks this project's packages"),
+            _ if self.error.says_package_is_missing()
+                && !self.error.blames(self.failed.name())
+                && !self.passed.prefix.contains(&old.into()) =>
+            {
+                (old, "lacks this project's packages")
+            }
             _ => return None,
         };
         let [from, to] = [self.failed, &self.passed].map(|job| command(&self.start_of(job)));
@@ -250,7 +252,12 @@ impl<'a> Lesson<'a> {
         let names = |words: &[String]| {
             words.iter().filter(is_option).filter_map(|word| word.split('=').next()).collect::<Vec<_>>().join(" ")
         };
-        let is_mostly_options = |words: &[String]| words.iter().filter(is_option).count() * 2 >= words.len();
+        // A value that the error names, or a path, belongs to one task.
+        let is_mostly_options = |words: &[String]| {
+            let mut values = words.iter().filter(|word| !is_option(word));
+            values.clone().count() * 2 <= words.len()
+                && values.all(|value| !value.contains('/') && !self.error.blames(value))
+        };
         let (old, new) = (names(&change.removed), names(&change.added));
         let has_options = [&change.removed, &change.added].iter().all(|words| is_mostly_options(words)) && old != new;
         // `vitest run` names a mode.
@@ -297,39 +304,44 @@ impl<'a> Lesson<'a> {
 
     fn of_setup(&self, line: &str, rules: &Rules) -> Option<Maxim> {
         let job = stages(line, rules).into_iter().map(|stage| stage.job).rfind(|job| !job.only_looks())?;
-        let (topic, text) = if job.intent == Intent::Format || job.intent == Intent::LintFix {
+        let (topic, text) = if job.intent == Intent::Format
+            || job.intent == Intent::LintFix
+            || self.error.cause == Cause::Lint
+        {
             let [mender, check] = [&job, self.failed].map(|job| command(&without_files(job)));
-            (format!("run {}", job.tool()), format!("run {mender} before {check}"))
+            // One line is enough to teach the habit.
+            ("mend".into(), format!("new code here tends to fail {check}; run {mender} first"))
         } else {
-            (line.len() <= 100 && !line.contains('…')).then_some(())?;
+            // A script is mostly one task's own, and more of the same tool is only another look.
+            let is_lasting =
+                !self.failed.name().contains('.') && !(job.effect == Effect::Unknown && job.is_same_tool(self.failed));
+            (is_lasting && line.len() <= 80 && !line.contains('…')).then_some(())?;
             let operands: Vec<&str> = job.own_operands().into_iter().map(file_name).collect();
-            let text = format!(
-                "run {} before {} to avoid {}",
-                command(line),
-                command(&self.start_of(self.failed)),
-                self.message()
-            );
+            let text =
+                format!("run {} before {} to avoid {}", command(line), command(&self.failed.opening()), self.message());
             (format!("run {} {} {}", job.name(), operands.join(" "), self.error.fingerprint().shape()), text)
         };
         Some(Maxim { work: self.failed.tool(), ..self.maxim(topic, text) })
     }
 
-    /// A lint, or any other error that the same line has mended in three sessions.
-    fn of_edit(&self) -> Option<Maxim> {
+    fn of_lint(&self) -> Option<Maxim> {
         let added: Vec<&str> = self.fix.lines('+').map(str::trim).collect();
-        self.episode.confidence_label().filter(|_| added.len() <= 3)?;
-        // One line of several would make a poor example.
-        let example = if let [line] = added[..] { Some(code(line, 70)) } else { None };
-        let print = self.error.fingerprint();
-        if let Some(rule) = print.rule.as_ref().filter(|_| self.error.cause == Cause::Lint) {
-            let example = example.map(|line| format!("; {line} passes")).unwrap_or_default();
-            let text = format!("{} rejects {}{example}", command(&self.failed.opening()), self.message());
-            return Some(self.maxim(format!("lint {rule}"), text));
-        }
-        // A name that is missing is plain at once, and a test fails for its own reasons.
-        let is_news = self.episode.sessions.len() >= 3 && !self.fix.is_guess && self.error.cause == Cause::Other;
-        let text = format!("write {} to avoid {}", example.filter(|_| is_news)?, self.message());
-        Some(self.maxim(format!("edit {}", print.shape()), text))
+        self.episode.confidence_label().filter(|_| added.len() <= 3 && self.error.cause == Cause::Lint)?;
+        let rule = self.error.fingerprint().rule?;
+        // What its sightings do not share is the name in one task's code.
+        let alike: Vec<&Diagnostic> =
+            self.episode.diagnostics.iter().filter(|error| error.text.to_lowercase().contains(&rule)).collect();
+        let is_shared = |word: &&str| alike.iter().all(|error| error.text.split(' ').any(|own| own == *word));
+        let mut words: Vec<&str> =
+            self.error.text.split(' ').map(|word| Some(word).filter(is_shared).unwrap_or("…")).collect();
+        words.dedup();
+        // One line of several would make a poor example, and a long one is all of its own task.
+        let example = match added[..] {
+            [line] if line.len() <= 50 => format!("; {} passes", code(line, 50)),
+            _ => String::new(),
+        };
+        let text = format!("{} rejects {}{example}", command(&self.failed.opening()), quoted(&words.join(" "), 90));
+        Some(self.maxim(format!("lint {rule}"), text))
     }
 }
 
@@ -338,9 +350,10 @@ fn command(line: &str) -> String {
 }
 
 /// The shell was not in the folder that the agent took it to be in.
-fn astray(cure: &str) -> Maxim {
-    let text = format!("the shell stays where a `cd` left it: {cure}");
-    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: true }
+fn astray(work: &str, more: &str) -> Maxim {
+    let cure = command(&format!("cd {} && {work}…", from_root("")));
+    let text = format!("commands here keep failing because an earlier `cd` still holds: write {cure}{more}");
+    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: false }
 }
 
 fn without_files(job: &Job) -> String {

@@ -116,12 +116,12 @@ fn says_much(error: &Diagnostic) -> bool {
     !error.is_aside && error.cause != Cause::Vague && (error.cause != Cause::Other || names_something())
 }
 
-/// Words that make up most of the name of a file that a task changed say what that task was about.
+/// Words that make up most of the name of a file that a task changed say what that task was about. A test
+/// alone does not show where the code is.
 fn names_its_files(task: &Episode, words: &BTreeSet<String>) -> bool {
     let is_named = |file: &String| {
-        let mut name = term_set(file_name(file).split('.').next().unwrap_or_default());
-        name.remove("test");
-        coverage(&name, words) > 0.5
+        let name = term_set(file_name(file).split('.').next().unwrap_or_default());
+        !term_set(file).contains("test") && coverage(&name, words) > 0.5
     };
     words.len() >= 2 && task.files.iter().any(is_named)
 }

@@ -225,13 +225,14 @@ fn two_people_exchange_lessons_through_git() {
 fn markdown_has_the_rules_and_keeps_recorded_text_as_text() {
     let sandbox = filled();
     sandbox.ok(&["remember", "see ![x](http://example.com) <img src=x> and `a_b`"]);
-    let agent = sandbox.agent_in(&sandbox.project.join("web"));
     write(sandbox.project.join("web/a.js"), "");
-    agent.fail("cd web && make", "bash: cd: web: No such file or directory");
-    agent.pass("make", "");
+    for agent in [0, 1].map(|_| sandbox.agent_in(&sandbox.project.join("web"))) {
+        agent.fail("cd web && make", "bash: cd: web: No such file or directory");
+        agent.pass("make", "");
+    }
     let markdown = sandbox.ok(&["export", "--format", "markdown"]);
     assert!(
-        markdown.contains("cd <project root>/web") && !markdown.contains(sandbox.home.to_str().unwrap()),
+        markdown.contains("cd <project root> &&") && !markdown.contains(sandbox.home.to_str().unwrap()),
         "{markdown}"
     );
     assert_has(
