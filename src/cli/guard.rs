@@ -16,7 +16,7 @@ pub enum Guard {
     Rules,
     /// Show the trust score of recent sessions
     Trust,
-    /// List every warning, question and denial
+    /// List every warning, question, denial and correction
     Audit,
     /// Check that the audit trail was not changed
     Verify,

@@ -56,7 +56,8 @@ impl Episode {
         let change = self.fix.as_ref().filter(|fix| !fix.bypass)?.command.as_ref()?;
         let slip = |kind, word, is_machine_wide| Some(Slip { kind, word, job, change, is_machine_wide });
         if let Some(program) = missing_program(&error.text) {
-            let program = job.start().filter(|start| *start == program && !start.contains('/'))?;
+            let program =
+                job.start().filter(|start| *start == program && !start.contains('/') && !job.sets_the_path())?;
             return slip(SlipKind::MissingProgram, program, true).filter(|_| !change.only_moves());
         }
         if !error.is_about_command() || error.cause == Cause::Timeout {

@@ -15,6 +15,7 @@ use crate::rules::{Effect, SHELL};
 use crate::shell::{Job, Link, Stage, is_assignment, is_flag, shell_word};
 use crate::store::{Lookup, Store};
 use crate::support::paths::{is_on_path, real, resolve, tidy};
+use crate::support::terms::words;
 use crate::support::text::{file_name, glob};
 
 /// A longer line is left alone.
@@ -48,8 +49,12 @@ struct Place<'a> {
 
 /// Only reads, so that most calls take no lock.
 pub fn find(store: &Store, project: ProjectId, call: &Call) -> Result<Option<Correction>> {
-    let is_plain = |stage: &Stage| !stage.command.defines && !is_bypass(&stage.job);
-    if call.stages.len() > MAX_STAGES || !call.stages.iter().all(is_plain) {
+    let is_plain = |stage: &Stage| !stage.command.defines && stage.command.opens == 0 && !is_bypass(&stage.job);
+    // In an array, in arithmetic and in a `case`, a word may only look like a command.
+    if call.stages.len() > MAX_STAGES
+        || words(call.line).any(|word| word == "esac")
+        || !call.stages.iter().all(is_plain)
+    {
         return Ok(None);
     }
     let (mut edits, mut reasons) = (Vec::new(), Vec::new());
@@ -70,6 +75,8 @@ pub fn find(store: &Store, project: ProjectId, call: &Call) -> Result<Option<Cor
         }
         // What it does may be what makes the rest of the line work.
         may_work |= stage.job.sets_the_path()
+            || !stage.command.writes.is_empty()
+            || stage.job.words == ["cd", "-"]
             || stage.job.effect == Effect::Change
             || stage.job.effect == Effect::Unknown && edits.len() == edits_before;
     }
@@ -134,9 +141,12 @@ impl Place<'_> {
                     .then_some(())?;
                 (self.same_program(slip.change, &folder)?, format!("{name} is not on the PATH"))
             }
-            SlipKind::Rejected => (self.same_verb(slip.change)?, format!("{} rejects {name}", code(job.name(), 60))),
+            SlipKind::Rejected => {
+                (self.same_verb(slip.change, &folder)?, format!("{} rejects {name}", code(job.name(), 60)))
+            }
             _ => {
-                let is_literal = !self.word.contains(['"', '\'', '\\', '$', '`', '{', '~']);
+                let is_literal = self.word.contains(WILDCARDS)
+                    && !self.word.contains(['"', '\'', '\\', '$', '`', '{', '~', '<', '>']);
                 (is_literal
                     && slip.is_machine_wide
                     && slip.change.only_quotes()
@@ -173,11 +183,25 @@ impl Place<'_> {
             .then_some(text)
     }
 
-    fn same_verb(&self, change: &CommandChange) -> Option<String> {
-        self.job().verbs().contains(&self.word).then_some(())?;
+    fn same_verb(&self, change: &CommandChange, folder: &Path) -> Option<String> {
+        let (job, offsets) = (self.job(), &self.call.stages[self.stage].offsets);
+        let at = job.words.iter().position(|word| word == self.word)?;
+        // A flag may send it to another package, which has tasks of its own.
+        let has_flags = job.args().take_while(|arg| *arg != "--").any(is_flag);
+        let is_the_verb = job.verbs().contains(&self.word) && offsets[job.prefix.len() + at] == self.start;
+        (is_the_verb && !(job.is_task() && has_flags)).then_some(())?;
+        let is_defined = || {
+            let folders = folder.ancestors().filter(|above| above.starts_with(self.call.root));
+            let mut files = folders.flat_map(|folder| SHELL.task_files.iter().map(|name| folder.join(name)));
+            files.any(|file| file.is_file() && fs::read_to_string(file).is_ok_and(|text| text.contains(self.word)))
+        };
         match (&change.removed[..], &change.added[..]) {
-            ([], [run]) => Some(format!("{run} {}", self.word)),
-            ([_], [new]) if is_respelling(self.word, new) && shell_word(new) == *new => Some(new.clone()),
+            ([], [run]) if at == 1 => Some(format!("{run} {}", self.word)),
+            ([_], [new])
+                if is_respelling(self.word, new) && shell_word(new) == *new && !(job.is_task() && is_defined()) =>
+            {
+                Some(new.clone())
+            }
             _ => None,
         }
     }

@@ -38,6 +38,8 @@ impl Maxim {
         let Some(lesson) = Lesson::of(episode, rules) else { return Vec::new() };
         Vec::from_iter(match (episode.slip(), &lesson.fix.command) {
             (_, Some(_)) if episode.feedback.worked_since => None,
+            // It ran after all, so something else was missing.
+            (Some(slip), _) if slip.is_in(&lesson.passed) => None,
             (Some(slip), _) => Some(lesson.of_slip(slip)),
             (_, Some(change)) if change.mends_a_path() => lesson.of_folder(change),
             _ if lesson.error.cause == Cause::Vague => None,

@@ -139,6 +139,10 @@ fn it_ends_when_the_old_form_may_work() {
             "python() { :; }; python a.py",
             "cat <<EOF\npython a.py\nEOF",
             "./setup.sh && python a.py",
+            "tools=(python node)",
+            "case $x in a|python) echo a;; esac",
+            "(( python + 1 ))",
+            "cd - && python a.py",
         ],
     );
     let program = sandbox.home.join(format!("bin/python{}", std::env::consts::EXE_SUFFIX));
@@ -226,6 +230,34 @@ fn only_changes_that_keep_the_meaning_are_made() {
         teach(&sandbox, 2, old, &error, new);
         assert_eq!(run(&sandbox.agent(), asked), runs.unwrap_or(asked), "after {old} → {new}");
     }
+}
+
+#[test]
+fn only_the_word_at_fault_is_changed() {
+    let sandbox = machine();
+    teach(&sandbox, 2, "npm build", "Unknown command: \"build\"", "npm run build");
+    assert_eq!(run(&sandbox.agent(), "npm build -- --outDir build"), "npm run build -- --outDir build");
+    teach(&sandbox, 2, "npm run typecheck", "npm error Missing script: \"typecheck\"", "npm run type-check");
+    write(sandbox.project.join("sub/package.json"), r#"{"scripts": {"typecheck": "tsc"}}"#);
+    teach(&sandbox, 2, "find . -name *.log", "zsh: no matches found: *.log", "find . -name '*.log'");
+    teach(
+        &sandbox,
+        2,
+        "grep -r x --include=*.go .",
+        "zsh: no matches found: --include=*.go",
+        "grep -r x --include='*.go' .",
+    );
+    assert_left_alone(
+        &sandbox,
+        &[
+            "npm run-script build",
+            "cd sub && npm run typecheck",
+            "npm run typecheck -w sub",
+            "npm --prefix ../q run typecheck",
+            "echo a > a.log; find *.log",
+            "grep y --include=<(ls) .",
+        ],
+    );
 }
 
 #[test]
