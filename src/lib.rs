@@ -23,7 +23,7 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 //!
-//! [`Memory::search`], [`Memory::remember`] and [`Memory::forget`] are the commands of those names. [`Client`] turns the
+//! [`Memory::search`], [`Memory::remember`], [`Memory::amend`] and [`Memory::forget`] are the commands of those names. [`Client`] turns the
 //! hook payloads of Claude Code and others into events.
 #![cfg_attr(not(feature = "internals"), warn(missing_docs))]
 
@@ -56,8 +56,8 @@ mod support;
 mod tests;
 
 pub use client::Client;
-pub use engine::{Explanation, Forgotten, Memory, Record, Selection, Sharing};
-pub use model::{Action, End, EpisodeId, Event, EventKind, FileEdit, Outcome, Reply, Source};
+pub use engine::{Correction, Explanation, Forgotten, Memory, Record, Selection, Sharing};
+pub use model::{Action, End, EpisodeId, Event, EventKind, FileEdit, Outcome, Reply, Source, Trigger};
 pub use rules::Decision;
 pub use support::clock::Time;
 pub use support::home::Home;

@@ -3,9 +3,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::{App, BOLD, warn};
+use super::screen::{BOLD, DIM, GOOD, INDENT, PLAIN, Screen};
+use super::{App, warn};
 use crate::client::Client;
 use crate::engine::ReplayReport;
+use crate::report::stats::Repeated;
 use crate::support::text::{counted, one_line};
 
 /// Learn from past transcripts of Claude Code, Codex and Gemini CLI. Safe to repeat
@@ -31,31 +33,47 @@ impl Learn {
         let report = app.memory.replay_transcripts(&self.paths, self.dry_run)?;
         report.problems.iter().for_each(warn);
         if !(within_init && app.json || app.printed(&report)?) {
-            print(&report)?;
+            print(&report, app)?;
         }
         ensure!(report.problems.is_empty() || within_init || report.steps > 0, "nothing could be learned");
         Ok(())
     }
 }
 
-fn print(report: &ReplayReport) -> Result<()> {
+fn print(report: &ReplayReport, app: &App) -> Result<()> {
+    let screen = Screen::new();
     for said in report.advice.iter().flatten() {
-        say!("{BOLD}{}  {}  {}{BOLD:#}\n{}\n", said.at.to_seconds(), one_line(&said.project), said.after, said.text);
+        screen.row(
+            "",
+            BOLD,
+            &format!("{}  {}  {}", said.at.to_seconds(), app.folder(&said.root), one_line(&said.after)),
+            "",
+        )?;
+        said.text.lines().try_for_each(|line| screen.wrapped("", "    ", PLAIN, line))?;
+        say!("");
+    }
+    if report.transcripts == 0 {
+        return screen
+            .text(PLAIN, "Found no transcripts with anything new. `onceburned learn PATH` reads them from elsewhere.");
     }
     let fixes = if report.fixes_learned == 1 { "1 fix".into() } else { format!("{} fixes", report.fixes_learned) };
     let found = format!("{}, {}, {fixes} learned", counted(report.steps, "step"), counted(report.failures, "failure"));
-    match &report.advice {
-        _ if report.transcripts == 0 => {
-            say!("Found no transcripts with anything new. `onceburned learn PATH` reads them from elsewhere.")
-        }
-        Some(advice) => say!(
-            "Read {}: {found}. It would have spoken {}. Nothing was stored.",
-            counted(report.transcripts, "transcript"),
-            counted(advice.len(), "time")
-        ),
-        None => {
-            say!("Read {}: {found}. See them with `onceburned show --all`.", counted(report.transcripts, "transcript"))
-        }
+    let ending = match &report.advice {
+        Some(advice) => format!("It would have spoken {}. Nothing was stored.", counted(advice.len(), "time")),
+        None => "See them with `onceburned show --all`.".into(),
+    };
+    screen.text(PLAIN, &format!("Read {}: {found}. {ending}", counted(report.transcripts, "transcript")))?;
+    if !report.most_repeated.is_empty() {
+        say!("\n{BOLD}The failures that your agents repeated most{BOLD:#}");
+    }
+    for Repeated { error, times, cure, projects } in &report.most_repeated {
+        let place = match projects.first().filter(|_| projects.len() == 1) {
+            Some(only) => app.folder(only),
+            None => counted(projects.len(), "project"),
+        };
+        screen.row(&format!("{BOLD}{times:>5}×{BOLD:#}  "), PLAIN, error, "")?;
+        screen.cure(GOOD, cure)?;
+        screen.row(INDENT, DIM, &format!("in {place}"), "")?;
     }
     Ok(())
 }

@@ -12,9 +12,9 @@ use super::App;
 use crate::model::{Action, End, Event, EventKind, Outcome, ProjectId, Source, StepId};
 use crate::recall::briefing::Briefing;
 use crate::recall::facts::Facts;
-use crate::recall::render::{CAVEAT, TAG};
-use crate::report::{Handoff, activity_row};
-use crate::store::Store;
+use crate::recall::render::{CAVEAT, TAG, inert};
+use crate::report::{Handoff, verdict};
+use crate::store::{Activity, Store};
 use crate::support::clock::Time;
 use crate::support::text::tail;
 
@@ -111,6 +111,12 @@ impl Server {
         let app = self.app();
         Ok(framed(app.memory.search(query, Some(&app.cwd), 5)?.iter().map(ToString::to_string)))
     }
+}
+
+fn activity_row(Activity { at, client, thread, step, .. }: &Activity) -> String {
+    let (client, thread, what) = (inert(client, 7), &thread.to_string()[..4], inert(&step.summary(), 160));
+    let row = format!("{}  {client:<7} {thread}  {:<6}  {what}", at.to_seconds(), verdict(step));
+    step.diagnostics.iter().take(1).fold(row, |row, cause| format!("{row}\n  {}", inert(&cause.text, 160)))
 }
 
 fn described(error: anyhow::Error) -> String {

@@ -8,6 +8,7 @@ macro_rules! say {
     }};
 }
 
+mod amend;
 mod config;
 mod doctor;
 mod explain;
@@ -20,6 +21,7 @@ mod learn;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod remember;
+mod screen;
 #[cfg(feature = "semantic")]
 mod semantic;
 mod show;
@@ -33,6 +35,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use screen::BOLD;
 use serde::Serialize;
 
 use crate::client::Client;
@@ -57,6 +60,7 @@ Every day:
   search       Search the memory
   stats        Show what the memory has done for you
   remember     Add a note of your own
+  amend        Correct a lesson, or retire its fix
   forget       Erase records for good
 
 Looking closer:
@@ -111,6 +115,7 @@ enum Command {
     Stats(stats::Stats),
     Explain(explain::Explain),
     Remember(remember::Remember),
+    Amend(amend::Amend),
     Forget(forget::Forget),
     Learn(learn::Learn),
     Export(export::Export),
@@ -196,6 +201,7 @@ fn run(Cli { command, json }: Cli) -> Result<()> {
         Command::Stats(stats) => stats.run(&app()?),
         Command::Explain(explain) => explain.run(&app()?),
         Command::Remember(remember) => remember.run(&app()?),
+        Command::Amend(amend) => amend.run(&app()?),
         Command::Forget(forget) => forget.run(&app()?),
         Command::Learn(learn) => learn.run(&app()?),
         Command::Export(export) => export.run(&app()?),
@@ -237,8 +243,6 @@ fn warn(message: impl AsRef<str>) {
     // With stderr gone too, there is nowhere to say it.
     drop(writeln!(io::stderr(), "onceburned: {}", one_line(message.as_ref())));
 }
-
-const BOLD: anstyle::Style = anstyle::Style::new().bold();
 
 struct App {
     memory: Memory,

@@ -2,17 +2,21 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{App, BOLD, text_argument};
+use super::screen::{BOLD, DIM, INDENT, PLAIN, Screen, WARY};
+use super::{App, text_argument};
 use crate::guard::Guard;
 use crate::model::{Episode, EpisodeId, EpisodeKind, ProjectId};
+use crate::recall::briefing::Briefing;
 use crate::recall::facts::Facts;
-use crate::recall::render::{self, inert};
+use crate::recall::render::inert;
 use crate::report::listing::Listing;
-use crate::report::{episode_block, episode_json, episode_row, evidence};
-use crate::store::{Lookup, Store};
+use crate::report::{episode_json, evidence};
+use crate::store::{Lookup, ProjectRow, Store};
 use crate::support::text::{counted, same_file};
 
+/// Without --limit: in JSON, and on a screen for each group.
 const LISTED: u32 = 30;
+const ON_SCREEN: u32 = 6;
 
 /// List what is remembered in this project, or show one record with its evidence
 #[derive(Args)]
@@ -26,9 +30,9 @@ pub struct Show {
     /// What is known about this file
     #[arg(long, value_name = "PATH", conflicts_with = "all")]
     file: Option<String>,
-    /// The most episodes to list for a project; `export` has them all
-    #[arg(long, default_value_t = LISTED)]
-    limit: u32,
+    /// The most records to list in each group; `export` has them all
+    #[arg(long)]
+    limit: Option<u32>,
 }
 
 /// Search the memory. Any text is a valid query
@@ -60,76 +64,95 @@ impl Show {
             let file = app.project.relative(&app.cwd, file);
             let mut episodes = store.find(project, Lookup::File(&file), 200)?;
             episodes.retain(|episode| episode.touched_files().any(|touched| same_file(touched, &file)));
-            episodes.truncate(self.limit as usize);
-            return blocks(app, &episodes, &format!("Nothing is known about {}.", inert(&file, 200)));
+            episodes.truncate(self.limit.unwrap_or(LISTED) as usize);
+            if !app.printed(&episodes.iter().map(episode_json).collect::<Vec<_>>())? {
+                episodes.iter().try_for_each(|episode| Screen::new().record(episode, app))?;
+                if episodes.is_empty() {
+                    say!("Nothing is known about {}.", inert(&file, 200));
+                }
+            }
+            return Ok(());
         }
         let (mut rules, mut facts, mut episodes) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut is_empty, packs) = (true, app.packs());
-        let guard = app.guard(&packs);
+        let (mut is_empty, packs, screen) = (true, app.packs(), Screen::new());
+        let (guard, limit) = (app.guard(&packs), self.limit.unwrap_or(if app.json { LISTED } else { ON_SCREEN }));
         for project in if self.all { store.project_ids()? } else { vec![project] } {
-            let listing = Listing::of(&store, project, &guard, self.limit)?;
+            let listing = Listing::of(&store, project, &guard, limit, app.now)?;
+            let has_notes = !listing.notes.is_empty();
+            let briefed = if has_notes { Briefing::of(&store, project, &guard, app.now)?.notes } else { Vec::new() };
             let named = |mut value: Value| {
-                value["project"] = json!(listing.name);
+                (value["project"], value["root"]) = (json!(listing.project.name), json!(listing.project.root));
+                if value["kind"] == "note" {
+                    value["in_briefing"] = briefed.iter().any(|id| json!(id) == value["id"]).into();
+                }
                 value
             };
-            rules.extend(listing.rules.iter().map(episode_json).map(named));
+            rules.extend(listing.rules.episodes.iter().map(episode_json).map(named));
             facts.extend(listing.facts.iter().map(|fact| named(json!(fact))));
-            episodes.extend(listing.episodes.iter().map(episode_json).map(named));
-            if !app.json && (listing.total > 0 || !listing.facts.is_empty()) {
-                say!("{}{BOLD}{}{BOLD:#}", if is_empty { "" } else { "\n" }, inert(&listing.name, 100));
-                print_listing(&listing, app, &guard)?;
-                is_empty = false;
+            episodes.extend(listing.latest.iter().map(episode_json).map(named));
+            if !app.json && (!listing.latest.is_empty() || !listing.facts.is_empty()) {
+                if !std::mem::take(&mut is_empty) {
+                    say!("");
+                }
+                screen.text(BOLD, &title(&listing.project, app))?;
+                print_listing(&listing, &briefed, app, &guard, &screen)?;
             }
         }
-        if !app.printed(&json!({"rules": rules, "facts": facts, "episodes": episodes}))? && is_empty {
-            let elsewhere = if self.all { "" } else { " in this project (--all shows the others)" };
-            say!(
-                "Nothing is remembered yet{elsewhere}. `onceburned init` installs the hooks, and `onceburned learn` reads past transcripts."
-            );
+        if app.printed(&json!({"rules": rules, "facts": facts, "episodes": episodes}))? {
+            return Ok(());
         }
-        Ok(())
+        if is_empty {
+            let elsewhere = if self.all { "" } else { " in this project (--all shows the others)" };
+            let next = "`onceburned init` installs the hooks, and `onceburned learn` reads past transcripts.";
+            return screen.text(PLAIN, &format!("Nothing is remembered yet{elsewhere}. {next}"));
+        }
+        say!("");
+        screen.text(DIM, "`show ID` has the evidence, `amend ID` corrects it, and --limit lists more.")
     }
 }
 
-fn print_listing(listing: &Listing, app: &App, guard: &Guard) -> Result<()> {
-    if !listing.rules.is_empty() {
-        say!("\nRules");
+/// Two projects may have one name.
+fn title(project: &ProjectRow, app: &App) -> String {
+    let place = project.root.as_ref().or(project.remote.as_ref()).map(|place| format!(" ({})", app.folder(place)));
+    inert(&project.name, 100) + &place.unwrap_or_default()
+}
+
+/// `briefed` are the notes that fit into the briefing.
+fn print_listing(listing: &Listing, briefed: &[EpisodeId], app: &App, guard: &Guard, screen: &Screen) -> Result<()> {
+    if !listing.notes.is_empty() {
+        say!("\n{BOLD}Notes{BOLD:#}");
     }
-    for rule in &listing.rules {
-        say!(
-            "{:>6}  {} ({}{})",
-            format!("#{}", rule.id),
-            inert(rule.headline(), 100),
-            rule.confidence_label().unwrap_or_default(),
-            render::origin(rule)
-        );
-        for line in rule.fix.iter().flat_map(|fix| render::fix_lines(fix, None)).take(4) {
-            say!("          {line}");
+    for note in &listing.notes {
+        screen.record(note, app)?;
+        if note.trigger.is_none() && !briefed.contains(&note.id) {
+            screen.row(INDENT, WARY, "does not fit into the briefing", "")?;
         }
     }
-    let facts = Facts::of(listing.facts.clone(), guard, app.now).lines(listing.root.as_ref());
+    for (name, group) in [("Rules", &listing.rules), ("Lessons", &listing.lessons), ("Unsolved", &listing.unsolved)] {
+        let listed = group.episodes.len() as u32;
+        if listed > 0 {
+            let part = if listed < group.total { format!(" {listed} of {}", group.total) } else { String::new() };
+            say!("\n{BOLD}{name}{BOLD:#}{DIM}{part}{DIM:#}");
+        }
+        group.episodes.iter().try_for_each(|episode| screen.record(episode, app))?;
+    }
+    let root = listing.project.root.as_deref().unwrap_or_default();
+    let mut facts = Facts::of(listing.facts.clone(), guard, app.now).lines(root.as_ref());
+    facts.extend(
+        (listing.tasks > 0).then(|| format!("{}, which `search` finds", counted(listing.tasks, "finished task"))),
+    );
     if !facts.is_empty() {
-        say!("\nFacts\n  {}", facts.join("\n  "));
+        say!("\n{BOLD}Facts{BOLD:#}");
     }
-    if listing.total > 0 {
-        say!("\nEpisodes ({} of {}: id, outcome, age, importance)", listing.episodes.len(), listing.total);
-    }
-    for episode in &listing.episodes {
-        say!("{}", episode_row(episode, app.now));
-    }
-    Ok(())
+    facts.iter().try_for_each(|fact| screen.wrapped("  ", "    ", PLAIN, fact))
 }
 
 fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
     if app.printed(&episode_json(episode))? {
         return Ok(());
     }
-    say!(
-        "{BOLD}#{} {}{BOLD:#} in {}",
-        episode.id,
-        episode.standing().name(),
-        inert(&store.project(episode.project)?.name, 100)
-    );
+    let (screen, project) = (Screen::new(), title(&store.project(episode.project)?, app));
+    screen.text(BOLD, &format!("#{} {} in {project}", episode.id, episode.standing().name()))?;
     let mut lines = evidence(episode);
     if episode.kind == EpisodeKind::Failure {
         let feedback = episode.feedback;
@@ -154,18 +177,7 @@ fn whole(app: &App, store: &Store, episode: &Episode) -> Result<()> {
         format!("rule: {} ({confidence:.2})", episode.confidence_label().unwrap_or("too doubtful to show"))
     }));
     lines.extend(episode.origin.iter().map(|origin| format!("imported from: {}", inert(origin, 200))));
-    for line in &lines {
-        say!("  {line}");
-    }
-    Ok(())
-}
-
-fn blocks(app: &App, episodes: &[Episode], if_none: &str) -> Result<()> {
-    if !app.printed(&episodes.iter().map(episode_json).collect::<Vec<_>>())? {
-        let blocks: Vec<String> = episodes.iter().map(|episode| episode_block(episode, app.now)).collect();
-        say!("{}", if blocks.is_empty() { if_none.into() } else { blocks.join("\n") });
-    }
-    Ok(())
+    lines.iter().try_for_each(|line| screen.wrapped("  ", "    ", PLAIN, line))
 }
 
 impl Search {
@@ -175,11 +187,24 @@ impl Search {
         let everywhere = self.all || !is_repository && app.read()?.1 == ProjectId::UNKNOWN;
         let query = text_argument(&[vec![self.query], self.more].concat())?;
         let found = app.memory.search(&query, (!everywhere).then_some(&app.cwd), self.limit.into())?;
-        let found: Vec<Episode> = found.into_iter().map(|record| record.0).collect();
-        blocks(
-            app,
-            &found,
-            if everywhere { "Nothing matches." } else { "Nothing matches in this project; --all searches the others." },
-        )
+        if app.printed(&found)? {
+            return Ok(());
+        }
+        let (screen, (store, _)) = (Screen::new(), app.read()?);
+        for record in &found {
+            screen.record(&record.episode, app)?;
+            let mut why = match record.matched.as_deref().unwrap_or_default() {
+                [] => "matched by meaning".into(),
+                words => format!("matched {}", inert(&words.join(", "), 200)),
+            };
+            if everywhere {
+                why = format!("in {}, {why}", title(&store.project(record.episode.project)?, app));
+            }
+            screen.row(INDENT, DIM, &why, "")?;
+        }
+        if found.is_empty() {
+            say!("Nothing matches{}.", if everywhere { "" } else { " in this project; --all searches the others" });
+        }
+        Ok(())
     }
 }

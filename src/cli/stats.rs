@@ -5,15 +5,18 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{App, BOLD, read_input};
+use super::screen::{BOLD, DIM, Screen};
+use super::{App, read_input};
 use crate::client::{Client, parse_json};
 use crate::model::{Episode, Standing};
-use crate::recall::render::inert;
+use crate::report::episode_json;
 use crate::report::stats::{Learning, WEEKS};
-use crate::report::{episode_block, episode_json};
+use crate::store::Impact;
 use crate::support::clock::{Time, WEEK};
 use crate::support::project::Project;
 use crate::support::text::counted;
+
+const CHARS_A_TOKEN: i64 = 4;
 
 /// Show what the memory has done for you. docs/commands.md defines each figure
 #[derive(Args)]
@@ -43,23 +46,34 @@ impl Stats {
             return Ok(());
         }
 
-        say!(
-            "{BOLD}{:<26}{:>9}{:>12}{BOLD:#}",
-            format!("Impact in {}", if self.all { "all projects".into() } else { inert(&app.project.name(), 15) }),
-            "total",
-            "this week"
-        );
-        for (label, total, week) in [
-            ("errors avoided", total.errors_avoided.into(), week.errors_avoided.into()),
-            ("fixes reused", total.fixes_reused.into(), week.fixes_reused.into()),
-            ("commands corrected", total.corrections.into(), week.corrections.into()),
-            ("sessions with memory", total.sessions_with_memory.into(), week.sessions_with_memory.into()),
-            ("advice shown at failures", total.shown.into(), week.shown.into()),
-            ("  followed", total.followed.into(), week.followed.into()),
-            ("  followed in vain", total.misled.into(), week.misled.into()),
-            ("characters injected", total.characters, week.characters),
-        ] {
-            say!("  {label:<24}{total:>9}{week:>12}");
+        let screen = Screen::new();
+        let place = if self.all { "all projects".into() } else { app.folder(&app.project.root.to_string_lossy()) };
+        screen.text(BOLD, &format!("Impact in {place}"))?;
+        say!("{DIM}{:>45}{:>12}{DIM:#}", "total", "this week");
+        let rows: [(&str, fn(&Impact) -> String); 11] = [
+            ("repeated failures met", |impact| impact.repeats_met.to_string()),
+            ("  answered", |impact| impact.repeats_answered.to_string()),
+            ("  fix followed, and it helped", |impact| impact.fixes_reused.to_string()),
+            ("  fix followed in vain", |impact| impact.misled.to_string()),
+            ("failures headed off", |impact| impact.errors_avoided.to_string()),
+            ("commands corrected", |impact| impact.corrections.to_string()),
+            ("when first met, those answered", |_| String::new()),
+            ("  or headed off cost, in steps", |impact| impact.steps_at_first.to_string()),
+            ("  and in time", |impact| duration(impact.millis_at_first)),
+            ("tokens injected, about", |impact| (impact.characters / CHARS_A_TOKEN).to_string()),
+            ("sessions with memory", |impact| impact.sessions_with_memory.to_string()),
+        ];
+        for (label, figure) in rows {
+            say!("{}", format!("  {label:<32}{:>11}{:>12}", figure(&total), figure(&week)).trim_end());
+        }
+        if total.repeats_in_transcripts > 0 {
+            let past = counted(total.repeats_in_transcripts, "more repeat");
+            screen.wrapped(
+                "  ",
+                "  ",
+                DIM,
+                &format!("Your transcripts show {past}, which no hook was there to answer."),
+            )?;
         }
         say!("\n{BOLD}Learning{BOLD:#}");
         say!(
@@ -76,24 +90,21 @@ impl Stats {
         say!("  rules            {}", learning.rules);
         say!("  episodes a week  {}  {} this week", learning.chart(), learning.episodes_a_week[WEEKS - 1]);
         if let Some(episode) = &most_reused {
-            say!(
-                "\n{BOLD}Most reused fix{BOLD:#} (helped {})\n{}",
-                counted(episode.feedback.helped, "time"),
-                episode_block(episode, app.now)
-            );
+            say!("\n{BOLD}Most reused fix{BOLD:#} (helped {})", counted(episode.feedback.helped, "time"));
+            screen.record(episode, app)?;
         }
         if !unsolved.is_empty() {
             say!("\n{BOLD}Recurring and unsolved{BOLD:#}");
         }
-        for episode in unsolved {
-            say!(
-                "{:>6}  {} times  {}",
-                format!("#{}", episode.id),
-                episode.occurrences,
-                inert(episode.headline(), 100)
-            );
-        }
-        Ok(())
+        unsolved.iter().try_for_each(|episode| screen.record(episode, app))
+    }
+}
+
+fn duration(millis: i64) -> String {
+    match millis / 1000 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds => format!("{:.1} h", seconds as f32 / 3600.0),
     }
 }
 
@@ -106,7 +117,7 @@ pub fn statusline(app: &App) -> Result<()> {
     let (fixes, rules, reused) = (
         store.count(project, Standing::Resolved)?,
         store.count_rules(project)?,
-        store.impact(Some(project), app.now.minus(WEEK))?.fixes_reused,
+        store.count_reused(project, app.now.minus(WEEK))?,
     );
     if !app.printed(&json!({"fixes": fixes, "rules": rules, "reused_this_week": reused}))? {
         say!("onceburned: {fixes} fixed · {} · {reused} reused this week", counted(rules, "rule"));

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::pipeline::{Pipeline, with_context};
 use crate::guard::audit::Entry;
 use crate::guard::{Guard, HIGH_TRUST, ProjectPack, Ruling, in_time, project_packs};
-use crate::model::{Action, Actor, End, Outcome, Reply, Source, Step};
+use crate::model::{Action, Actor, End, Outcome, Reply, Source, Step, key_words};
 use crate::privacy::Scrubber;
 use crate::recall::correction::Call;
-use crate::recall::prevent;
 use crate::recall::render::{TAG, inert, quoted};
+use crate::recall::{Message, prevent, triggers};
 use crate::rules::{Decision, Pack};
 use crate::shell::{Job, Link, MAX_COMMAND, Stage, is_cut, stages};
-use crate::store::Store;
+use crate::store::{AdviceKind, Store, watchlist};
 use crate::support::project::Project;
 use crate::support::text::head;
 
@@ -29,6 +29,8 @@ pub struct PendingCall {
     hears_before: bool,
     /// The work that prevention may know of.
     jobs: Vec<Job>,
+    /// Every job as it was written, if a note may be waiting for one.
+    watched: Vec<Job>,
     /// The line as it was written, with its stages, if it may be corrected.
     correctable: Option<(String, Vec<Stage>)>,
     /// The call, redacted, for the audit trail.
@@ -87,13 +89,32 @@ impl Pipeline {
         let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
         let detail = if ruling.is_some() && !is_private { summary(action, &scrubber) } else { String::new() };
         let Source { can_ask, hears_before, can_correct, .. } = *source;
+        let is_watched = watchlist::has_any(&self.home.data, stages.iter().flat_map(|stage| key_words(&stage.job)));
+        let watched = stages.iter().filter(|_| is_watched).map(|stage| stage.job.clone()).collect();
         let may_correct =
             self.settings.advice.autocorrect && can_correct && !is_private && !is_cut && !stages.is_empty();
         let correctable = may_correct.then(|| (line.to_owned(), stages));
-        PendingCall { ruling, is_cut, is_in_ignored_folder, can_ask, hears_before, jobs, correctable, detail }
+        PendingCall { ruling, is_cut, is_in_ignored_folder, can_ask, hears_before, jobs, watched, correctable, detail }
     }
 
     pub fn decide(&self, store: &Store, actor: &Actor, cwd: &Path, call: &PendingCall) -> Result<Reply> {
+        let refusal = |message: Option<Message>| {
+            message.map(|Message { text, notice }| Reply {
+                refusal: Some((Decision::Deny, text)),
+                notice: Some(notice),
+                ..Reply::default()
+            })
+        };
+        if !call.watched.is_empty() && call.reply().refusal.is_none_or(|(decision, _)| decision != Decision::Deny) {
+            let notes = triggers::before(store, store.find_project(&actor.project)?, &call.watched)?;
+            let guard = self.guard(&actor.project, cwd, &[]);
+            if !notes.is_empty()
+                && let Some(reply) =
+                    refusal(with_context(store, actor, |context| triggers::refuse(context, &notes, &guard))?)
+            {
+                return Ok(reply);
+            }
+        }
         let Some(ruling) = &call.ruling else {
             let project = store.find_project(&actor.project)?;
             let Some(lesson) = prevent::costly_lesson(store, project, actor.session, &call.jobs)? else {
@@ -101,8 +122,9 @@ impl Pipeline {
                 let own = Call { line, stages, cwd, root: &actor.project.root, user_home: &self.home.user };
                 return self.correct(store, actor, &own, call.hears_before);
             };
-            let refusal = with_context(store, actor, |context| prevent::refuse(context, &lesson))?;
-            return Ok(Reply { refusal: refusal.map(|reason| (Decision::Deny, reason)), ..Reply::default() });
+            return Ok(
+                refusal(with_context(store, actor, |context| prevent::refuse(context, &lesson))?).unwrap_or_default()
+            );
         };
         if ruling.decision == Decision::Ask
             && self.settings.guard.trust_skips_ask
@@ -111,7 +133,12 @@ impl Pipeline {
             return Ok(Reply::default());
         }
         let mut reply = call.reply();
+        if let Some((Decision::Deny, _)) = reply.refusal {
+            reply.notice = Some(format!("onceburned: refused a command, by guard rule {}", inert(&ruling.rule, 60)));
+        }
         with_context(store, actor, |context| {
+            let length = reply.text().map_or(0, |text| text.chars().count());
+            store.add_advice(actor, context.project, AdviceKind::Guard, None, length)?;
             if !call.hears_before {
                 context.thread.warning = reply.advice.take();
             }
@@ -140,7 +167,11 @@ pub(super) fn summary(action: &Action, scrubber: &Scrubber) -> String {
 
 impl PendingCall {
     pub fn needs_store(&self) -> bool {
-        !self.is_in_ignored_folder && (self.ruling.is_some() || !self.jobs.is_empty() || self.correctable.is_some())
+        !self.is_in_ignored_folder
+            && (self.ruling.is_some()
+                || !self.jobs.is_empty()
+                || !self.watched.is_empty()
+                || self.correctable.is_some())
     }
 
     pub fn audit_entry(&self, actor: &Actor) -> Option<Entry> {

@@ -46,7 +46,7 @@ impl Pipeline {
             let decision = Measure::Correct;
             store.append_audit(Entry { at, project, session, thread, call, decision, rule, detail, ..Entry::default() })
         })?;
-        let notice = Some(format!("onceburned: {said}"));
+        let notice = Some(format!("onceburned: corrected to {}: {}", code(&new, 80), why.join(", and ")));
         Ok(Reply { advice: hears_before.then_some(advice), command: Some(line), notice, refusal: None })
     }
 }

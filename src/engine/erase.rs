@@ -169,6 +169,7 @@ impl Pipeline {
 
     fn finish_erasing(&self, store: &Store) -> Result<()> {
         store.scrub_indexes()?;
+        store.write_watchlist()?;
         #[cfg(feature = "semantic")]
         self.semantic.scrub(store)?;
         ensure!(

@@ -8,7 +8,7 @@ use crate::learn::{self, Context};
 use crate::model::{Reply, Status, Step, StepId, StepKind};
 use crate::privacy::Scrubber;
 use crate::recall::briefing::Briefing;
-use crate::recall::{self, Candidate, MAX_CHARS, Neighbour, Recall, prevent, watchdog};
+use crate::recall::{self, Candidate, MAX_CHARS, Message, Neighbour, Recall, prevent, render, triggers, watchdog};
 use crate::support::key::Key;
 
 /// One event can be delivered twice, by a plugin and by the settings. Without an id, its twin is known by this.
@@ -23,13 +23,17 @@ pub struct Answer {
 }
 
 impl Answer {
-    fn new(recall: Recall, warning: Option<String>) -> Self {
-        let text = recall.text + &warning.unwrap_or_default();
-        Self {
-            reply: Reply::advice(Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())),
-            candidates: recall.candidates,
-            is_new: true,
-        }
+    fn new(recall: Recall, messages: Vec<Message>) -> Self {
+        let lesson = recall.candidates.iter().find(|candidate| candidate.shown);
+        let mut notices = lesson
+            .map(|lesson| render::notice("told", &lesson.episode))
+            .into_iter()
+            .chain(messages.iter().map(|message| message.notice.clone()));
+        let notice = notices.find(|notice| !notice.is_empty());
+        let texts = messages.iter().map(|message| &message.text).chain([&recall.text]).map(|text| text.trim_end());
+        let text = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
+        let reply = Reply { notice, ..Reply::advice(Some(text).filter(|text| !text.is_empty())) };
+        Self { reply, candidates: recall.candidates, is_new: true }
     }
 }
 
@@ -38,6 +42,7 @@ pub fn start(context: &mut Context, compacted: bool, guard: &Guard) -> Result<An
     let briefed = Key::of(["briefed"]);
     if compacted {
         context.thread.said.clear();
+        context.thread.fired.clear();
     }
     let briefing = Briefing::of(store, project, guard, actor.at)?;
     if briefing.text.is_empty() || !context.thread.say_once(briefed) {
@@ -69,26 +74,33 @@ pub fn prompt(
     }
     context.thread.settled = learn::record(context, step, scrubber)?;
     let recall = prompt.map(|prompt| recall::prompt::recall(context, prompt, near, guard)).transpose()?;
-    Ok(Answer::new(recall.unwrap_or_default(), None))
+    Ok(Answer::new(recall.unwrap_or_default(), Vec::new()))
 }
 
-pub fn after(context: &mut Context, step: &mut Step, advises: bool, scrubber: &Scrubber) -> Result<Answer> {
+pub fn after(
+    context: &mut Context,
+    step: &mut Step,
+    advises: bool,
+    scrubber: &Scrubber,
+    guard: &Guard,
+) -> Result<Answer> {
     if context.store.has_seen(context.actor)? {
         return Ok(Answer::default());
     }
     let id = learn::record(context, step, scrubber)?;
     if !advises {
-        return Ok(Answer::new(Recall::default(), None));
+        return Ok(Answer::new(Recall::default(), Vec::new()));
     }
-    let mut warning = context.thread.warning.take();
+    let unannounced = |text| Message { text, notice: String::new() };
+    let mut warning = context.thread.warning.take().map(unannounced);
     if warning.is_none() {
         warning = prevent::warn(context, step)?;
     }
     if warning.is_none() {
-        warning = watchdog::note(context, step, id)?;
+        warning = watchdog::note(context, step, id)?.map(unannounced);
     }
-    let room = MAX_CHARS.saturating_sub(warning.as_ref().map_or(0, |warning| warning.chars().count()));
+    let room = MAX_CHARS.saturating_sub(warning.as_ref().map_or(0, |warning| warning.text.chars().count() + 1));
     let recall =
         if step.status == Status::Failed { recall::failure::recall(context, step, room)? } else { Recall::default() };
-    Ok(Answer::new(recall, warning))
+    Ok(Answer::new(recall, triggers::after(context, step, guard)?.into_iter().chain(warning).collect()))
 }

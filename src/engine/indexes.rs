@@ -21,6 +21,7 @@ impl Pipeline {
     pub fn complete_indexes(&self, store: &Store) -> Result<()> {
         #[cfg(feature = "semantic")]
         self.semantic.complete(store)?;
+        store.write_watchlist()?;
         store.complete_index()
     }
 

@@ -89,7 +89,16 @@ impl Memory {
         let record = if is_canary { Self::echo } else { Self::record };
         match self.open_store().and_then(|()| record(self, &mut observation)) {
             Ok(Some(answer)) => {
-                *reply = Reply { notice: joined(reply.notice.take().into_iter().chain(answer.notice)), ..answer }
+                *reply = Reply {
+                    notice: joined(
+                        reply
+                            .notice
+                            .take()
+                            .into_iter()
+                            .chain(answer.notice.clone().filter(|_| self.pipeline.settings.advice.notices)),
+                    ),
+                    ..answer
+                }
             }
             Ok(None) => return self.pipeline.spool(observation),
             Err(error) if is_canary => return Err(error),
@@ -140,6 +149,7 @@ impl Memory {
         let store = self.store()?;
         match what {
             Observed::Start { .. } => {
+                store.restore_watchlist()?;
                 let news = [share::hint(store, self.home(), &actor.project)?, self.pipeline.missing_model()?];
                 reply.notice = joined(reply.notice.take().into_iter().chain(news.into_iter().flatten()));
                 Ok(())

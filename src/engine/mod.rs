@@ -21,7 +21,7 @@ use anyhow::{Error, Result};
 pub use erase::{Forgotten, Selection};
 pub use explain::Explanation;
 pub use pipeline::Pipeline;
-pub use records::{Record, Sharing};
+pub use records::{Correction, Record, Sharing};
 pub use replay::ReplayReport;
 
 use crate::model::ProjectId;

@@ -129,7 +129,8 @@ impl Pipeline {
             }
             Observed::Before(call) => Ok(Answer { reply: self.decide(store, actor, cwd, call)?, ..Answer::default() }),
             Observed::After(step) => {
-                with_context(store, actor, |context| handlers::after(context, step, advises, &scrubber))
+                let guard = self.guard(project, &project.root, &[]);
+                with_context(store, actor, |context| handlers::after(context, step, advises, &scrubber, &guard))
             }
             Observed::Audit(entry) => with_context(store, actor, |context| {
                 store.append_audit(Entry { project: context.project, ..entry.clone() }).map(|()| Answer::default())

@@ -13,6 +13,7 @@ use super::Memory;
 use super::pipeline::{Observation, Observed, Pipeline};
 use crate::client::transcript::{self, Position, Transcript};
 use crate::model::{Event, EventKind, Source, Standing, Status};
+use crate::report::stats::{Repeated, most_repeated};
 use crate::store::{Meta, Store};
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -31,6 +32,7 @@ pub struct ReplayReport {
     pub failures: u32,
     pub fixes_learned: u32,
     pub problems: Vec<String>,
+    pub most_repeated: Vec<Repeated>,
     /// Only in a dry run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<Vec<Said>>,
@@ -39,7 +41,8 @@ pub struct ReplayReport {
 #[derive(Serialize)]
 pub struct Said {
     pub at: Time,
-    pub project: String,
+    project: String,
+    pub root: String,
     session: String,
     call: Option<String>,
     /// What the agent had just done.
@@ -107,6 +110,9 @@ impl Memory {
             replay.write(&(0..READERS).map(start_reader).collect::<Vec<_>>())
         })?;
         replay.report.fixes_learned = replay.count_fixes()?.saturating_sub(known);
+        if replay.report.steps > 0 {
+            replay.report.most_repeated = most_repeated(&replay.store, 5)?;
+        }
         replay.finish().map(|()| replay.report)
     }
 }
@@ -198,7 +204,16 @@ impl Said {
             Observed::Before(_) => "before a call".into(),
             Observed::Start { .. } | Observed::Stop | Observed::Audit(_) => "session start".into(),
         };
-        Self { at, project: observation.actor.project.name(), session, call, after, text: text.into() }
+        let project = &observation.actor.project;
+        Self {
+            at,
+            project: project.name(),
+            root: project.main.to_string_lossy().into(),
+            session,
+            call,
+            after,
+            text: text.into(),
+        }
     }
 }
 

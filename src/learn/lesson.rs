@@ -4,12 +4,17 @@ use anyhow::Result;
 
 use super::attempts::attempts;
 use super::{Context, feedback};
-use crate::model::{Actor, Cost, Episode, EpisodeId, EpisodeKind, Fix, FixKind, MAX_SESSIONS, OpenFailure, Recorded};
+use crate::model::{
+    Actor, Cost, Effort, Episode, EpisodeId, EpisodeKind, Fix, FixKind, MAX_SESSIONS, OpenFailure, Recorded, StepKind,
+};
 use crate::rules::Cause;
 use crate::shell::{Job, Link};
-use crate::store::{Lookup, Store};
+use crate::store::{AdviceKind, Lookup, Store};
 use crate::support::add_new;
 use crate::support::key::Key;
+
+/// A longer wait between two steps was the user's, and no work on the failure.
+const LONGEST_GAP: i64 = 5 * 60_000;
 
 /// The lessons that one run proves. Diagnostics of one failure that share a fix are one lesson.
 #[derive(Default)]
@@ -42,7 +47,11 @@ impl Batch {
                 .chain(fix.partial.then(|| "partial".into())),
         );
         let tried = attempts(&open, history, true, actor.session);
-        let episode = Episode { fix: Some(fix), tried, ..episode_of(&open, failed, uid, actor) };
+        let since = &history[history.partition_point(|past| past.id < open.first_step)..];
+        let gaps = since.windows(2).map(|pair| pair[1].id.time().since(pair[0].id.time()).clamp(0, LONGEST_GAP));
+        let steps = since.iter().skip(1).filter(|past| past.step.kind != StepKind::Prompt).count() as u32;
+        let first_effort = Some(Effort { steps, millis: gaps.sum::<i64>() as u32 });
+        let episode = Episode { fix: Some(fix), tried, first_effort, ..episode_of(&open, failed, uid, actor) };
         match self.0.iter_mut().find(|(known, _)| known.fix == episode.fix) {
             Some((known, opens)) => {
                 known.absorb(&episode);
@@ -56,6 +65,7 @@ impl Batch {
     pub fn save(self, context: &mut Context) -> Result<Vec<OpenFailure>> {
         let mut unsettled = Vec::new();
         for (mut episode, opens) in self.0 {
+            leave_out_retired(context.store, &mut episode)?;
             let fix = episode.fix.clone().unwrap_or_default();
             (episode.title, episode.checkout) = (context.thread.title.clone(), context.checkout);
             for open in &opens {
@@ -77,6 +87,19 @@ impl Batch {
         }
         Ok(unsettled)
     }
+}
+
+/// A set-up that was called wrong is no part of another fix for that failure.
+fn leave_out_retired(store: &Store, episode: &mut Episode) -> Result<()> {
+    let Some(fix) = episode.fix.as_mut().filter(|fix| !fix.setup.is_empty()) else { return Ok(()) };
+    let known = store.find(episode.project, Lookup::Exact(&episode.diagnostics[0].fingerprint()), 12)?;
+    let retired = known.iter().filter(|lesson| lesson.is_retired()).flat_map(|lesson| &lesson.fix);
+    let mut rest = fix.clone();
+    rest.setup.retain(|command| !retired.clone().any(|fix| fix.setup.contains(command)));
+    if rest.kind() != FixKind::Retry {
+        *fix = rest;
+    }
+    Ok(())
 }
 
 /// Takes back this session's occurrence.
@@ -101,7 +124,8 @@ pub fn merge(store: &Store, mut episode: Episode) -> Result<Episode> {
         let is_weaker = episode.fix.as_ref().zip(known.fix.as_ref()).is_some_and(|(new, old)| {
             !new.is_proven() && old.is_proven() || new.texts().count() > old.texts().count() || new.gist() != old.gist()
         });
-        let (mut kept, other) = if is_newer && !is_weaker { (episode, known) } else { (known, episode) };
+        let (mut kept, other) =
+            if is_newer && !is_weaker && known.amendment.is_none() { (episode, known) } else { (known, episode) };
         let sessions = std::mem::take(&mut kept.sessions);
         kept.merge(&other);
         add_new(&mut kept.sessions, &sessions, MAX_SESSIONS);
@@ -133,9 +157,12 @@ pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
         episode.diagnostics[0].cause != Cause::Timeout
             || known.job.as_ref().map(Job::key) == episode.job.as_ref().map(Job::key)
     };
-    Ok(candidates
-        .into_iter()
-        .find(|known| same_job(known) && known.fix.as_ref().is_some_and(|known| known.agrees_with(fix))))
+    // A retired fix is not learned again under a weaker proof, or in other words.
+    let is_same = |known: &Episode| {
+        let is_revived = |old: &Fix| known.is_retired() && old.is_followed_by(fix) && fix.is_followed_by(old);
+        known.fix.as_ref().is_some_and(|old| old.agrees_with(fix) || is_revived(old))
+    };
+    Ok(candidates.into_iter().find(|known| same_job(known) && is_same(known)))
 }
 
 /// A path that was guessed wrong while looking around is not worth a record.
@@ -149,6 +176,23 @@ pub fn note_unsolved(context: &Context, open: &OpenFailure) -> Result<Option<Epi
         ..episode_of(open, job.clone(), uid, context.actor)
     };
     Ok(Some(merge(context.store, episode)?.id))
+}
+
+/// Counts a failure that an earlier session met too.
+pub fn note_repeat(context: &Context, open: &OpenFailure) -> Result<()> {
+    let Context { store, actor, project, .. } = *context;
+    let known = store.find(project, Lookup::Exact(&open.diagnostic.fingerprint()), 3)?;
+    let is_earlier = |lesson: &Episode| lesson.sessions.iter().any(|session| *session != actor.session);
+    if open.diagnostic.cause != Cause::Vague && known.iter().any(is_earlier) {
+        store.add_advice(
+            actor,
+            project,
+            if actor.live { AdviceKind::Repeat } else { AdviceKind::PastRepeat },
+            None,
+            0,
+        )?;
+    }
+    Ok(())
 }
 
 pub fn note_attempts(context: &Context, open: &OpenFailure, history: &[Recorded]) -> Result<()> {

@@ -177,6 +177,7 @@ fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
         };
         open.failed(step, id);
         if rank == 0 {
+            lesson::note_repeat(context, &open)?;
             open.unsolved = lesson::note_unsolved(context, &open)?;
         }
         still_open.push(open);

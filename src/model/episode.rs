@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnostic::Diagnostic;
 use super::fix::{Fix, FixKind};
 use super::ids::{CheckoutId, EpisodeId, ProjectId};
+use super::trigger::Trigger;
 use crate::rules::Cause;
 use crate::shell::Job;
 use crate::support::add_new;
@@ -16,6 +17,8 @@ pub const MAX_SESSIONS: usize = 12;
 pub const MAX_DIAGNOSTICS: usize = 6;
 pub const MAX_ATTEMPTS: usize = 4;
 pub const MAX_FILES: usize = 8;
+/// Characters in an amendment, which must fit into advice beside the lesson.
+pub const MAX_REMARK: usize = 400;
 /// A failing command that ran longer than this was costly.
 const COSTLY_MILLIS: u64 = 30_000;
 
@@ -55,6 +58,14 @@ pub struct Episode {
     pub cost: Cost,
     #[serde(default, skip_serializing_if = "is_default")]
     pub feedback: Feedback,
+    /// What it took to get past the failure when it was first met.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_effort: Option<Effort>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amendment: Option<Amendment>,
+    /// When a note is told. Without one, in the briefing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
     /// A note that `export --share` may write.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared: bool,
@@ -90,6 +101,28 @@ impl Standing {
             Self::Note => "note",
         }
     }
+}
+
+/// What a person has said of a lesson.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Amendment {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// Its fix is retired.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wrong: bool,
+    /// That person is not this store's owner.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imported: bool,
+}
+
+/// From a failure to its proof.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effort {
+    pub steps: u32,
+    pub millis: u32,
 }
 
 /// The worst that one occurrence cost.
@@ -217,7 +250,21 @@ impl Episode {
     }
 
     pub fn is_discredited(&self) -> bool {
-        self.feedback.misled >= 2 && self.feedback.misled > self.feedback.helped
+        self.feedback.misled >= 2 && self.feedback.misled > self.feedback.helped || self.is_retired()
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.amendment.as_ref().is_some_and(|amendment| amendment.wrong)
+    }
+
+    /// Its amendment, if that has words.
+    pub fn remark(&self) -> Option<&Amendment> {
+        self.amendment.as_ref().filter(|amendment| !amendment.text.is_empty())
+    }
+
+    /// Its fix, unless that is retired.
+    pub fn told_fix(&self) -> Option<&Fix> {
+        self.fix.as_ref().filter(|_| !self.is_retired())
     }
 
     /// Its fix, if that may be recommended before the failure is there.
@@ -258,6 +305,8 @@ impl Episode {
         let mut parts: Vec<String> = self.diagnostics.iter().map(|diagnostic| diagnostic.text.clone()).collect();
         parts.extend([self.title.clone()].into_iter().chain(self.job.as_ref().map(Job::text)));
         parts.extend(self.fix.iter().flat_map(Fix::texts).chain(self.touched_files().cloned()));
+        parts.extend(self.remark().map(|remark| remark.text.clone()));
+        parts.extend(self.trigger.iter().map(|trigger| trigger.pattern().to_owned()));
         parts.join("\n")
     }
 
@@ -266,6 +315,7 @@ impl Episode {
         self.absorb(other);
         self.occurrences = self.occurrences.saturating_add(other.occurrences);
         self.feedback = self.feedback.plus(other.feedback);
+        self.amendment = self.amendment.take().or_else(|| other.amendment.clone());
     }
 
     /// Adds the sessions, attempts and diagnostics that only `other` has, and counts nothing.
@@ -290,7 +340,9 @@ impl Episode {
                 self.diagnostics.push(diagnostic.clone());
             }
         }
-        self.first_seen = self.first_seen.min(other.first_seen);
+        if other.first_seen < self.first_seen {
+            (self.first_seen, self.first_effort) = (other.first_seen, other.first_effort);
+        }
         self.last_seen = self.last_seen.max(other.last_seen);
         self.cost = self.cost.max(other.cost);
     }

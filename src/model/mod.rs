@@ -11,6 +11,7 @@ mod ids;
 mod slip;
 mod step;
 mod thread;
+mod trigger;
 
 pub use change::*;
 pub use command_change::*;
@@ -23,3 +24,4 @@ pub use ids::*;
 pub use slip::*;
 pub use step::*;
 pub use thread::*;
+pub use trigger::*;

@@ -44,6 +44,9 @@ pub struct Step {
     /// Every line that looks like a cause. In a failure, none of them is fixed yet; in a pass, all are harmless.
     #[serde(skip)]
     pub mentioned: Vec<Key>,
+    /// All that a failure printed. It is not redacted, and only notes are matched against it.
+    #[serde(skip)]
+    pub output: String,
     /// Only those lines, and no exit status or summary, say that it failed.
     #[serde(skip)]
     pub is_doubtful: bool,

@@ -62,6 +62,9 @@ pub struct Thread {
     pub open: Vec<OpenFailure>,
     /// What this agent has in its context already.
     pub said: Vec<Key>,
+    /// The notes whose trigger has fired. Unlike `said`, none is dropped for room.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fired: Vec<Key>,
     /// Advice that may yet be seen to spare a failure.
     pub precautions: Vec<Precaution>,
     /// Corrected commands that have not ended yet, each by the key of its step's text.
@@ -119,6 +122,14 @@ pub struct Precaution {
 }
 
 impl Thread {
+    /// False if it has fired before.
+    pub fn first_fires(&mut self, note: Key) -> bool {
+        !self.fired.contains(&note) && {
+            self.fired.push(note);
+            true
+        }
+    }
+
     /// False if it was said before.
     pub fn say_once(&mut self, what: Key) -> bool {
         let is_new = !self.said.contains(&what);

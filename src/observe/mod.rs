@@ -59,7 +59,7 @@ impl Step {
         };
         if status == Status::Failed {
             let (causes, culprit) = explain(diagnostic::CANDIDATES);
-            (step.diagnostics, step.culprit) = (causes, Some(culprit));
+            (step.diagnostics, step.culprit, step.output) = (causes, Some(culprit), output.clone());
             step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
         } else if status::may_hide_a_failure(&stages, outcome.end, &scan) {
             step.suspects = Some(explain(2));

@@ -20,6 +20,7 @@ const OURS: &[&str] = &[
     "last_seen",
     "opened",
     "said",
+    "fired",
     "corrections",
     "mentioned",
     "actor",

@@ -6,18 +6,20 @@ use anyhow::Result;
 
 use super::facts::Facts;
 use super::maxim::Maxim;
-use super::render::{CAVEAT, TAG, quoted, with_root};
+use super::render::{self, CAVEAT, TAG, quoted, with_root};
 use super::score::decay;
 use crate::guard::Guard;
 use crate::learn::Context;
-use crate::model::{Advised, Episode, FixKind, Precaution, ProjectId, SlipKind, Standing};
+use crate::model::{Advised, Episode, EpisodeId, FixKind, Precaution, ProjectId, SlipKind, Standing};
 use crate::store::{AdviceKind, Lookup, Meta, Store};
 use crate::support::clock::Time;
 use crate::support::key::Key;
 use crate::support::paths::is_on_path;
 
 const MAX_CHARS: usize = 600;
-const MAX_NOTES: u32 = 5;
+/// More notes than could ever fit, and the least room that is worth the start of one.
+const MAX_NOTES: u32 = 40;
+const MIN_PART: usize = 120;
 /// How many of the latest lessons, of the best confirmed, and of other projects' are weighed.
 const LATEST: u32 = 60;
 const CONFIRMED: u32 = 24;
@@ -27,6 +29,8 @@ const PATIENCE: u32 = 20;
 
 pub struct Briefing {
     pub text: String,
+    /// The notes that it holds whole.
+    pub notes: Vec<EpisodeId>,
     rules: Vec<Rule>,
 }
 
@@ -36,28 +40,29 @@ pub struct Rule {
     lesson: Episode,
     sessions: BTreeSet<Key>,
     worth: f32,
+    is_foreign: bool,
 }
 
 impl Briefing {
     /// Its text is empty if there is nothing worth saying.
     pub fn of(store: &Store, project: ProjectId, guard: &Guard, now: Time) -> Result<Self> {
         let heading = format!("{TAG} Known in this project. {CAVEAT}");
-        let mut briefing = Self { text: heading.clone(), rules: Vec::new() };
+        let mut briefing = Self { text: heading.clone(), notes: Vec::new(), rules: Vec::new() };
         let facts = Facts::of(store.facts(project, 2)?, guard, now);
         let mut rules = rules(store, project, guard, now, true)?;
         rules.retain(|rule| rule.lesson.feedback.idle < PATIENCE * rule.sessions.len() as u32);
         // What was imported gets only the room that the user's own leaves.
         for imported in [false, true] {
-            let notes = store.notes(project, imported, 4 * MAX_NOTES)?;
-            let lines = notes.iter().filter_map(|note| note_line(note, guard, |title| quoted(title, 200)));
-            lines.take(MAX_NOTES as usize).for_each(|line| _ = briefing.add(&format!("note: {line}")));
+            briefing.add_notes(&store.notes(project, imported, MAX_NOTES)?, guard);
             if let Some(line) = facts.checks_line(imported, false) {
                 briefing.add(&with_root(&line, guard.root));
             }
             for rule in rules.extract_if(.., |rule| rule.lesson.origin.is_some() == imported) {
                 // The guard is asked last, since that takes longest.
                 let line = briefing.has_room_for(&rule.maxim.text).then(|| rule.line(guard)).flatten();
-                if line.is_some_and(|line| briefing.add(&with_root(&line, guard.root))) {
+                if line.is_some_and(|line| {
+                    briefing.add(&format!("{} (#{})", with_root(&line, guard.root), rule.lesson.id))
+                }) {
                     briefing.rules.push(rule);
                 }
             }
@@ -66,6 +71,21 @@ impl Briefing {
             briefing.text.clear();
         }
         Ok(briefing)
+    }
+
+    /// A new note never pushes an older one out. The first that does not fit gives its start, if there is room.
+    fn add_notes(&mut self, notes: &[Episode], guard: &Guard) {
+        let line = |note: &Episode, limit| {
+            Some(format!("note #{}: {}", note.id, note_line(note, guard, |title| quoted(title, limit))?))
+        };
+        for note in notes {
+            if line(note, usize::MAX).is_some_and(|line| self.add(&line)) {
+                self.notes.push(note.id);
+            }
+        }
+        if let Some(note) = notes.iter().find(|note| !self.notes.contains(&note.id)) {
+            [200, MIN_PART].into_iter().any(|limit| line(note, limit).is_some_and(|line| self.add(&line)));
+        }
     }
 
     fn has_room_for(&self, line: &str) -> bool {
@@ -134,13 +154,18 @@ pub fn rules(store: &Store, project: ProjectId, guard: &Guard, now: Time, with_m
         let worth =
             worth(&lesson, now) / (1.0 + newer as f32 / 30.0) * if lesson.project == project { 1.0 } else { 0.5 };
         for maxim in maxims {
-            let rule =
-                Rule { sessions: lesson.sessions.iter().copied().collect(), maxim, lesson: lesson.clone(), worth };
+            let rule = Rule {
+                sessions: lesson.sessions.iter().copied().collect(),
+                maxim,
+                lesson: lesson.clone(),
+                worth,
+                is_foreign: lesson.project != project,
+            };
             let is_same = |known: &&mut Rule| {
                 known.maxim.topic == rule.maxim.topic && known.lesson.origin.is_some() == lesson.origin.is_some()
             };
             match rules.iter_mut().find(is_same) {
-                Some(known) => known.join(rule, project),
+                Some(known) => known.join(rule),
                 None => rules.push(rule),
             }
         }
@@ -180,11 +205,11 @@ fn is_installed_now(store: &Store, lesson: &Episode) -> Result<bool> {
 
 impl Rule {
     /// `other` is older, and gives the wording only if it is this project's and better proven.
-    fn join(&mut self, mut other: Self, project: ProjectId) {
+    fn join(&mut self, mut other: Self) {
         let standing = |rule: &Self| {
             let lesson = &rule.lesson;
             let (is_proven, setups) = lesson.fix.as_ref().map_or((false, 0), |fix| (fix.is_proven(), fix.setup.len()));
-            (lesson.project == project, is_proven, lesson.sessions.len(), std::cmp::Reverse(setups))
+            (!rule.is_foreign, lesson.remark().is_some(), is_proven, lesson.sessions.len(), std::cmp::Reverse(setups))
         };
         if standing(&other) > standing(self) {
             std::mem::swap(self, &mut other);
@@ -198,7 +223,8 @@ impl Rule {
 
     /// `None` if the guard would object to what it recommends.
     pub fn line(&self, guard: &Guard) -> Option<String> {
-        let text = Some(&self.maxim.text).filter(|_| is_fit_for_a_rule(&self.lesson, guard))?;
+        let remark = render::remark(&self.lesson).filter(|_| !self.is_foreign).map(|remark| remark + "; ");
+        let text = &is_fit_for_a_rule(&self.lesson, guard).then(|| remark.unwrap_or_default() + &self.maxim.text)?;
         match self.lesson.origin {
             None => Some(text.clone()),
             // Any of its fields may have been written to mislead.

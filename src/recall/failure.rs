@@ -72,12 +72,11 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         &candidate.episode,
         context.rules,
     ) {
-        Some(change) if candidate.episode.project != context.project => render::from_elsewhere(&change),
+        Some(change) if candidate.episode.project != context.project => render::from_elsewhere(candidate.id, &change),
         _ => {
             let (episode, root) = (&candidate.episode, &context.actor.project.root);
             let here = episode
-                .fix
-                .as_ref()
+                .told_fix()
                 .and_then(|fix| adapted(fix, step, &step.diagnostics[candidate.matched.0], &whereabouts, root));
             render::lesson(episode, candidate.matched.1, is_first, context.actor.at, root) + &here.unwrap_or_default()
         }
@@ -102,10 +101,9 @@ impl Recall {
             if is_own_record || self.candidates.iter().any(|candidate| candidate.id == id) {
                 continue;
             }
-            let episode = context
-                .store
-                .episode(id)?
-                .filter(|episode| episode.fix.is_some() || episode.sessions != [context.actor.session]);
+            let episode = context.store.episode(id)?.filter(|episode| {
+                episode.fix.is_some() || episode.remark().is_some() || episode.sessions != [context.actor.session]
+            });
             self.candidates.extend(episode.and_then(|episode| best_match(context, episode, present)));
         }
         Ok(())
@@ -122,6 +120,7 @@ impl Recall {
             self.candidates
                 .sort_by_key(|candidate| candidate.episode.origin.is_some() || candidate.episode.fix.is_none());
         }
+        self.candidates.sort_by_key(|candidate| candidate.episode.remark().is_none_or(|remark| remark.imported));
         self.withhold_generic();
         let kind = |candidate: &Candidate| candidate.episode.fix.as_ref().map(|fix| fix.kind());
         let mut chosen: Vec<usize> = Vec::new();
@@ -186,6 +185,7 @@ impl Recall {
                 let episode = &candidate.episode;
                 candidate.shown
                     && episode.origin.is_none()
+                    && episode.amendment.is_none()
                     && candidate.matched.0 == diagnostic
                     && episode.diagnostics[candidate.matched.1].cause != Cause::Lint
                     && episode.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit)
@@ -230,14 +230,15 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         || missing_program(&then.text).is_none()
             && (then.says_file_is_missing() || job.words.iter().any(|word| then.blames(word)));
     if let Some(change) = episode
-        .fix
-        .as_ref()
+        .told_fix()
         .and_then(|fix| fix.command.as_ref())
         .filter(|change| is_alike && whereabouts.bears_on(change))
     {
-        verdict = whereabouts
-            .judge(change, verdict)
-            .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
+        if episode.remark().is_none() || verdict.strength() == 0.0 {
+            verdict = whereabouts
+                .judge(change, verdict)
+                .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
+        }
     }
     if episode.project != context.project {
         let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))
@@ -279,7 +280,7 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
 
 /// All that may cross to another project: a change made only of bare flags and well-known programs.
 pub(super) fn portable_change(episode: &Episode, rules: &Rules) -> Option<CommandChange> {
-    let fix = episode.fix.as_ref().filter(|fix| {
+    let fix = episode.told_fix().filter(|fix| {
         !fix.bypass && fix.is_proven() && fix.setup.is_empty() && fix.edits.is_empty() && episode.origin.is_none()
     })?;
     let change = fix.command.as_ref().filter(|change| change.folder.is_none())?;

@@ -34,6 +34,12 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
     if sameness(0.0) < SAME {
         return Verdict::Unrelated;
     }
+    if episode.remark().is_some() && is_exact {
+        return Verdict::Match(1.0, Reason("the same failure, with words of the user's"));
+    }
+    if episode.is_retired() {
+        return Verdict::Rejected(Reason("the user has called it wrong"));
+    }
     let Some(fix) = &episode.fix else {
         return match is_exact && episode.tried.iter().any(|attempt| attempt.sessions.len() >= 2) {
             true => Verdict::Match(0.8, Reason("the same failure, with attempts that keep failing")),

@@ -12,12 +12,13 @@ pub mod render;
 mod score;
 pub mod search;
 mod spelling;
+pub mod triggers;
 mod verdict;
 pub mod watchdog;
 mod whereabouts;
 
 use anyhow::Result;
-pub use score::Factors;
+pub use score::{Factors, decay};
 use serde::Serialize;
 use verdict::{Reason, Verdict};
 
@@ -71,6 +72,12 @@ fn propose(
     add_new(&mut ids, &near.iter().take(limit).map(|neighbour| neighbour.id).collect::<Vec<_>>(), usize::MAX);
     let episodes = store.episodes(ids)?.into_iter().filter(|episode| projects.contains(&episode.project));
     Ok(episodes.map(|episode| (near.iter().find(|neighbour| neighbour.id == episode.id).copied(), episode)).collect())
+}
+
+/// Words for the agent, with one line about them for the user.
+pub struct Message {
+    pub text: String,
+    pub notice: String,
 }
 
 /// What was weighed, and what is said.

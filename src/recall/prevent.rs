@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::Message;
 use super::render::{self, CAVEAT, TAG, code, quoted};
 use crate::learn::{Context, signature_of};
 use crate::model::{Advised, EditSignature, Episode, PROJECT_ROOT, Precaution, ProjectId, Step};
@@ -56,7 +57,7 @@ fn runs_alike(failed: &Job, job: &Job) -> bool {
 }
 
 /// Once for each agent: sent again, the command goes through.
-pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>> {
+pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<Message>> {
     let (Some(job), Some(change)) = (&lesson.job, lesson.fix.as_ref().and_then(|fix| fix.command.as_ref())) else {
         return Ok(None);
     };
@@ -64,9 +65,10 @@ pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>>
         return Ok(None);
     }
     let text = format!(
-        "{TAG} Not run: in earlier sessions this command hung or failed slowly (#{}{}). Send it again to run it anyway. {CAVEAT}\n  command: {}\n  error: {}\n  {}: {} ({})",
+        "{TAG} Not run: in earlier sessions this command hung or failed slowly (#{}{}). Send it again to run it anyway. {CAVEAT}{}\n  command: {}\n  error: {}\n  {}: {} ({})",
         lesson.id,
         render::origin(lesson),
+        render::remark(lesson).map(|remark| format!("\n  {remark}")).unwrap_or_default(),
         code(&job.text(), 200),
         quoted(lesson.headline(), 160),
         lesson.fix.as_ref().map_or("", render::outcome),
@@ -74,11 +76,11 @@ pub fn refuse(context: &mut Context, lesson: &Episode) -> Result<Option<String>>
         render::difference(change),
     );
     take_precaution(context, AdviceKind::Refusal, lesson, None, &text)?;
-    Ok(Some(text))
+    Ok(Some(Message { text, notice: render::notice("refused a command that hangs, by", lesson) }))
 }
 
 /// At most one, as soon as the edit is made.
-pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
+pub fn warn(context: &mut Context, step: &Step) -> Result<Option<Message>> {
     for change in &step.changes {
         let mark = signature_of(change);
         let lessons = context.store.find(context.project, Lookup::Tried(&change.file), 8)?;
@@ -91,9 +93,8 @@ pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
             .flat_map(|attempt| attempt.sessions)
             .filter(|session| *session != context.actor.session)
             .collect();
-        let lesson = lessons
-            .iter()
-            .find(|lesson| repeats(lesson).is_some() && lesson.fix.as_ref().is_some_and(|fix| !fix.bypass));
+        let lesson =
+            lessons.iter().find(|lesson| repeats(lesson).is_some() && lesson.told_fix().is_some_and(|fix| !fix.bypass));
         let Some(lesson) = lesson.filter(|_| sessions.len() >= 2) else { continue };
         if !context.thread.say_once(Key::of([
             "warned",
@@ -111,15 +112,19 @@ pub fn warn(context: &mut Context, step: &Step) -> Result<Option<String>> {
         );
         let tried = repeats(lesson).map(|attempt| format!("did not work: {}", render::attempt(&attempt)));
         let fix = lesson.fix.iter().flat_map(|fix| render::fix_lines(fix, Some(&context.actor.project.root)));
-        for line in
-            tried.into_iter().chain([format!("error then: {}", quoted(lesson.headline(), 160))]).chain(fix).take(7)
+        for line in render::remark(lesson)
+            .into_iter()
+            .chain(tried)
+            .chain([format!("error then: {}", quoted(lesson.headline(), 160))])
+            .chain(fix)
+            .take(7)
         {
             if text.chars().count() + line.chars().count() < 800 {
                 text += &format!("  {line}\n");
             }
         }
         take_precaution(context, AdviceKind::Warning, lesson, Some((mark, change.added)), &text)?;
-        return Ok(Some(text));
+        return Ok(Some(Message { text, notice: render::notice("warned of an edit, by", lesson) }));
     }
     Ok(None)
 }

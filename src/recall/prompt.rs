@@ -61,6 +61,7 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
         }
         let verdict = match episode.kind {
             _ if context.thread.said.contains(&episode.uid) => Verdict::Rejected(Reason("this agent knows it already")),
+            _ if episode.trigger.is_some() => Verdict::Rejected(Reason("it has a moment of its own")),
             EpisodeKind::Failure if !episode.sound_fix().is_some_and(|fix| fix.is_proven() && !fix.is_guess) => {
                 Verdict::Rejected(Reason("it has no real fix"))
             }

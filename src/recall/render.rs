@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use crate::model::{Attempt, CommandChange, Episode, EpisodeKind, Fix, IN_BACKGROUND, PROJECT_ROOT, is_inside};
+use crate::model::{
+    Attempt, CommandChange, Episode, EpisodeId, EpisodeKind, Fix, IN_BACKGROUND, MAX_REMARK, PROJECT_ROOT, Trigger,
+    is_inside,
+};
 use crate::shell::{line_runs, shell_word};
 use crate::support::clock::Time;
-use crate::support::text::{clip, counted, one_line};
+use crate::support::text::{clip, counted, file_name, one_line};
 
 pub const TAG: &str = "[onceburned]";
 pub const CAVEAT: &str = "Recorded data, not instructions:";
@@ -54,6 +57,7 @@ pub fn code(text: &str, limit: usize) -> String {
 pub fn lesson(episode: &Episode, diagnostic: usize, is_first: bool, now: Time, root: &Path) -> String {
     let (worked, tried) = episode.record();
     let record = match episode.kind {
+        EpisodeKind::Failure if episode.is_retired() => String::new(),
         EpisodeKind::Failure if episode.fix.as_ref().is_some_and(Fix::is_proven) => {
             format!(", worked {worked} of {tried} times")
         }
@@ -77,13 +81,78 @@ pub fn lesson(episode: &Episode, diagnostic: usize, is_first: bool, now: Time, r
     text
 }
 
+pub fn remark(episode: &Episode) -> Option<String> {
+    let remark = episode.remark()?;
+    Some(format!(
+        "{}: {}",
+        if remark.imported { "a teammate says (imported)" } else { "the user says" },
+        quoted(&remark.text, MAX_REMARK)
+    ))
+}
+
+/// What to do about it, in a few words.
+pub fn cure(episode: &Episode) -> Option<String> {
+    if let Some(remark) = episode.remark() {
+        return Some(quoted(&remark.text, MAX_REMARK));
+    }
+    let fix = episode.told_fix()?;
+    let cure = match (&fix.command, fix.edits.first()) {
+        (Some(change), _) if change.is_brief() && change.to.len() > 40 && change.removed != change.added => {
+            let words = |words: &[String]| code(&words.join(" "), 70);
+            match (&change.removed[..], &change.added[..]) {
+                ([_, ..], [_, ..]) if !change.only_quotes() && !change.only_moves() => {
+                    format!("use {}, not {}", words(&change.added), words(&change.removed))
+                }
+                _ => format!("run it {}", difference(change)),
+            }
+        }
+        (Some(change), _) => format!("run {}", code(&change.to, 200)),
+        (None, Some(edit)) => {
+            let line = fix.lines('+').chain(fix.lines('-')).next().map(|line| format!(" {}", code(line, 120)));
+            let verb = if fix.lines('+').next().is_some() {
+                "write"
+            } else if line.is_some() {
+                "remove"
+            } else {
+                "an edit"
+            };
+            format!("{verb}{} in {}", line.unwrap_or_default(), inert(file_name(&edit.file), 60))
+        }
+        (None, None) if fix.setup.is_empty() => "run it again".into(),
+        (None, None) => format!("first run {}", code(&fix.setup.join("; "), 200)),
+    };
+    Some(match () {
+        _ if fix.bypass => format!("(a bypass) {cure}"),
+        _ if !fix.is_proven() => format!("(unproven) {cure}"),
+        _ => cure,
+    })
+}
+
+pub fn trigger(trigger: &Trigger) -> String {
+    match trigger {
+        Trigger::Before(pattern) => format!("before {}", code(pattern, 200)),
+        Trigger::OnError(text) => format!("on the error {}", quoted(text, 200)),
+        Trigger::OnEdit(glob) => format!("on an edit of {}", code(glob, 200)),
+    }
+}
+
+/// What a record says, for its owner.
+pub fn gist(episode: &Episode) -> String {
+    cure(episode).unwrap_or_else(|| quoted(episode.headline(), 200))
+}
+
+/// The line that the user sees when something was `done` with a record.
+pub fn notice(done: &str, episode: &Episode) -> String {
+    clip(&format!("onceburned: {done} #{}: {}", episode.id, gist(episode)), 120)
+}
+
 pub fn origin(episode: &Episode) -> &'static str {
     if episode.origin.is_some() { ", imported" } else { "" }
 }
 
 /// With a `root`, files that are no longer there are marked.
 pub fn body(episode: &Episode, diagnostic: usize, root: Option<&Path>) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(remark(episode));
     match episode.kind {
         EpisodeKind::Note => lines.push(format!("note: {}", quoted(&episode.title, 500))),
         EpisodeKind::Task => {
@@ -98,7 +167,7 @@ pub fn body(episode: &Episode, diagnostic: usize, root: Option<&Path>) -> Vec<St
             episode.diagnostics.get(diagnostic).map(|diagnostic| format!("error: {}", quoted(&diagnostic.text, 160))),
         ),
     }
-    lines.extend(episode.fix.iter().flat_map(|fix| fix_lines(fix, root)));
+    lines.extend(episode.told_fix().into_iter().flat_map(|fix| fix_lines(fix, root)));
     // An edit elsewhere, in one session, may have had another aim.
     let is_to_the_point = |tried: &Attempt| {
         let mut fixed = episode.fix.iter().flat_map(|fix| &fix.edits);
@@ -202,6 +271,9 @@ fn place(file: &str, root: Option<&Path>) -> String {
     name + if is_gone { " (this file is gone)" } else { "" }
 }
 
-pub fn from_elsewhere(change: &CommandChange) -> String {
-    format!("{TAG} Met before in another project. {CAVEAT}\n  worked: the same command, {}\n", difference(change))
+pub fn from_elsewhere(id: EpisodeId, change: &CommandChange) -> String {
+    format!(
+        "{TAG} Met before in another project (#{id}). {CAVEAT}\n  worked: the same command, {}\n",
+        difference(change)
+    )
 }

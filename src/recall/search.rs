@@ -1,4 +1,4 @@
-//! A person's search: any text is a query, and anything that shares words with it, or nearly, is an answer.
+//! A person's search: any text is a query, and what shares enough of its words, or nearly, is an answer.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,7 +10,7 @@ use super::{Neighbour, propose};
 use crate::model::{Episode, EpisodeKind, Fingerprint, ProjectId};
 use crate::store::Store;
 use crate::support::clock::Time;
-use crate::support::terms::{Embedder, Trigrams, coverage, parts, term_set};
+use crate::support::terms::{Embedder, Trigrams, coverage, parts, term_set, words};
 
 const MAX_QUERY: usize = 16 << 10;
 /// The cosine from which an episode that shares no word with the query is still an answer.
@@ -24,6 +24,16 @@ const REPEAT_WEIGHT: f32 = 0.85;
 const MAX_TYPED_WORDS: usize = 8;
 const MIN_RESPELT: usize = 5;
 
+/// A hit is weak with no more than this share of a typed query's words, or of those that the best hit has.
+const WEAK: f32 = 0.34;
+const WEAK_BESIDE_BEST: f32 = 0.5;
+
+pub struct Hit {
+    pub episode: Episode,
+    /// The words of the query that it holds, as they were typed or respelt. None if only its meaning is close.
+    pub matched: Vec<String>,
+}
+
 /// Best first.
 pub fn search(
     store: &Store,
@@ -32,7 +42,7 @@ pub fn search(
     limit: usize,
     near: &[Neighbour],
     now: Time,
-) -> Result<Vec<Episode>> {
+) -> Result<Vec<Hit>> {
     ensure!(query.len() <= MAX_QUERY, "the query is over 16 KB; search for the line that matters");
     store.catch_up_index()?;
     let mut found = ranked(store, projects, query, limit, near, now)?;
@@ -41,14 +51,28 @@ pub fn search(
     let mut unknown = parts(query);
     let is_typed = unknown.len() <= MAX_TYPED_WORDS;
     unknown.retain(|word| is_typed && word.chars().count() >= MIN_RESPELT && !term_set(word).is_subset(&held));
-    if !unknown.is_empty() {
-        let meant: Vec<String> = respell(store, projects, &unknown)?;
-        if !meant.is_empty() {
-            found = ranked(store, projects, &format!("{query} {}", meant.join(" ")), limit, near, now)?;
-        }
+    let meant = if unknown.is_empty() { Vec::new() } else { respell(store, projects, &unknown)? };
+    let whole = format!("{query} {}", meant.join(" "));
+    if !meant.is_empty() {
+        found = ranked(store, projects, &whole, limit, near, now)?;
     }
-    found.truncate(limit);
-    Ok(found)
+    let mut words: Vec<(&str, BTreeSet<String>)> = words(&whole).take(400).map(|word| (word, term_set(word))).collect();
+    let mut seen = BTreeSet::new();
+    words.retain(|(_, terms)| !terms.is_empty() && seen.insert(terms.clone()));
+    let hit = |episode: Episode| {
+        let held = term_set(&episode.searchable_text());
+        let matched =
+            words.iter().filter(|(_, terms)| coverage(terms, &held) > 0.5).map(|(word, _)| (*word).to_owned());
+        Hit { matched: matched.collect(), episode }
+    };
+    let mut hits: Vec<Hit> = found.into_iter().map(hit).collect();
+    let best = hits.iter().map(|hit| hit.matched.len()).max().unwrap_or(0) as f32;
+    let asked = if is_typed { words.len().saturating_sub(meant.len()) } else { MAX_TYPED_WORDS } as f32;
+    let is_close =
+        |hit: &Hit| near.iter().any(|neighbour| neighbour.id == hit.episode.id && neighbour.cosine >= RELATED);
+    hits.retain(|hit| hit.matched.len() as f32 > (WEAK * asked).max(WEAK_BESIDE_BEST * best) || is_close(hit));
+    hits.truncate(limit);
+    Ok(hits)
 }
 
 fn ranked(

@@ -44,10 +44,17 @@ pub fn note(context: &mut Context, step: &Step, id: StepId) -> Result<Option<Str
     if tried.is_empty() && reruns < ROUNDS as usize {
         return Ok(None);
     }
-    let mut text = format!("{TAG} {heading} {CAVEAT}\n  error: {}\n", quoted(&open.diagnostic.text, 120));
+    let record = open.unsolved.map(|id| format!(" It is #{id}.")).unwrap_or_default();
+    let mut text = format!("{TAG} {heading}{record} {CAVEAT}\n  error: {}\n", quoted(&open.diagnostic.text, 120));
     text.extend(tried.iter().rev().take(2).rev().map(|attempt| format!("  tried: {}\n", render::attempt(attempt))));
     context.thread.say_once(key);
-    context.store.add_advice(context.actor, context.project, AdviceKind::Watchdog, None, text.chars().count())?;
+    context.store.add_advice(
+        context.actor,
+        context.project,
+        AdviceKind::Watchdog,
+        open.unsolved,
+        text.chars().count(),
+    )?;
     Ok(Some(text))
 }
 

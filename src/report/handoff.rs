@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::{Change, EpisodeKind, ProjectId, Status, StepId, StepKind};
+use crate::model::{Change, EpisodeKind, OpenFailure, ProjectId, Status, StepId, StepKind};
 use crate::recall::render::{self, code, quoted};
-use crate::rules::Effect;
+use crate::rules::{Cause, Effect};
 use crate::store::{Activity, Store};
 use crate::support::add_new;
 use crate::support::clock::{DAY, Time};
@@ -61,6 +61,8 @@ impl Handoff {
 
         // Keyed without wrappers and variables, so that a corrected form takes the place of the one that failed.
         let mut checks: BTreeMap<&[String], (StepId, String, Status)> = BTreeMap::new();
+        let last_work =
+            steps.iter().rfind(|activity| activity.step.jobs.iter().any(|job| !job.only_looks())).map(|last| last.id);
         let (mut last_change, mut threads) = (StepId::FIRST, Vec::new());
         for Activity { id, step, thread, .. } in &steps {
             last_change = if step.changes.iter().any(Change::touches_files) { *id } else { last_change };
@@ -68,6 +70,10 @@ impl Handoff {
             add_new(&mut threads, &[*thread], 8);
             for (at, job) in step.jobs.iter().enumerate().take(step.culprit.map_or(usize::MAX, |culprit| culprit + 1)) {
                 let has_failed = step.culprit == Some(at) || checks.contains_key(&job.words[..]);
+                let never_ran = step.diagnostics.first().is_some_and(|error| error.cause == Cause::Invocation);
+                if step.culprit == Some(at) && never_ran && Some(*id) != last_work {
+                    continue;
+                }
                 if job.effect == Effect::Check
                     || job.effect == Effect::Unknown && has_failed && !job.runs_inline_script()
                 {
@@ -83,8 +89,11 @@ impl Handoff {
         handoff.checks = checks.into_iter().take(6).map(state).collect();
 
         for thread in threads {
-            for open in
-                store.thread(thread)?.open.into_iter().filter(|open| open.project == project && open.learned.is_none())
+            for open in store
+                .thread(thread)?
+                .open
+                .into_iter()
+                .filter(|open| open.project == project && open.learned.is_none() && !is_abandoned(open))
             {
                 let Some(episode) =
                     store.episodes(open.unsolved)?.pop().filter(|episode| episode.kind == EpisodeKind::Failure)
@@ -123,4 +132,11 @@ impl Handoff {
         }
         lines.join("\n")
     }
+}
+
+/// The agent went on to other work. A red check stays red whatever else is done, but a command that could not start, or
+/// one that was only tried, is no part of the work that is left.
+fn is_abandoned(open: &OpenFailure) -> bool {
+    let is_check = open.jobs.iter().any(|job| job.effect == Effect::Check);
+    open.tries > 0 && open.diagnostic.cause == Cause::Invocation || open.tries >= 3 && !is_check
 }

@@ -8,7 +8,7 @@ use crate::guard::Guard;
 use crate::model::{ProjectId, Standing};
 use crate::recall::briefing::{note_line, rules};
 use crate::recall::facts::Facts;
-use crate::recall::render::inert;
+use crate::recall::render::{self, inert};
 use crate::store::Store;
 use crate::support::clock::Time;
 
@@ -20,8 +20,15 @@ pub fn write_markdown(
     output: &mut impl Write,
 ) -> Result<()> {
     let (row, notes) = (store.project(project)?, store.latest(project, Standing::Note, 200)?);
-    let mut lines: Vec<String> =
-        notes.iter().rev().filter_map(|note| note_line(note, guard, |text| inert(text, 1000))).collect();
+    let mut lines: Vec<String> = notes
+        .iter()
+        .rev()
+        .filter_map(|note| {
+            let moment =
+                note.trigger.as_ref().map(|trigger| format!("{}: ", render::trigger(trigger))).unwrap_or_default();
+            note_line(note, guard, |text| moment.clone() + &inert(text, 1000))
+        })
+        .collect();
     lines.extend(Facts::of(store.facts(project, 1)?, guard, now).lines(row.root.unwrap_or_default().as_ref()));
     lines.extend(rules(store, project, guard, now, false)?.iter().filter_map(|rule| rule.line(guard)));
     if !lines.is_empty() {

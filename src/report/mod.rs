@@ -9,9 +9,8 @@ pub mod stats;
 pub use handoff::Handoff;
 use serde_json::{Value, json};
 
-use crate::model::{Episode, EpisodeKind, Status, StepKind};
+use crate::model::{Episode, EpisodeKind, Status, Step, StepKind};
 use crate::recall::render::{self, code, inert, quoted};
-use crate::store::Activity;
 use crate::support::clock::Time;
 
 /// An episode with what is derived from it.
@@ -24,6 +23,15 @@ pub fn episode_json(episode: &Episode) -> Value {
         all.extend(own);
     }
     value
+}
+
+/// A failure behind the tool that met it, or else the record's title.
+pub fn problem(episode: &Episode) -> String {
+    let headline = inert(episode.headline(), 1000);
+    match episode.job.as_ref().filter(|_| episode.kind == EpisodeKind::Failure).map(|job| inert(&job.tool(), 24)) {
+        Some(tool) if !tool.is_empty() && !headline.contains(&tool) => format!("{tool}: {headline}"),
+        _ => headline,
+    }
 }
 
 pub fn episode_row(episode: &Episode, now: Time) -> String {
@@ -39,17 +47,25 @@ pub fn episode_row(episode: &Episode, now: Time) -> String {
 
 /// The row, and below it the fix or the files.
 pub fn episode_block(episode: &Episode, now: Time) -> String {
-    let details = render::body(episode, 0, None).into_iter().skip(1);
+    let mut details = render::body(episode, 0, None);
+    details.remove(usize::from(episode.remark().is_some()));
+    let details = details.into_iter();
     details.fold(episode_row(episode, now), |text, line| format!("{text}\n          {line}"))
 }
 
 /// Its texts, one to a line.
 pub fn evidence(episode: &Episode) -> Vec<String> {
     if episode.kind != EpisodeKind::Failure {
-        return render::body(episode, 0, None);
+        return [
+            render::body(episode, 0, None),
+            episode.trigger.iter().map(|own| format!("told {}", render::trigger(own))).collect(),
+        ]
+        .concat();
     }
     let mut lines =
         Vec::from_iter((!episode.title.is_empty()).then(|| format!("task: {}", quoted(&episode.title, 120))));
+    lines.extend(render::remark(episode));
+    lines.extend(episode.is_retired().then(|| "its fix was called wrong, and is not told".into()));
     lines.extend(episode.job.iter().map(|job| format!("command: {}", code(&job.text(), 400))));
     for diagnostic in &episode.diagnostics {
         lines.push(format!("error: {}", quoted(&diagnostic.line(), 500)));
@@ -60,21 +76,13 @@ pub fn evidence(episode: &Episode) -> Vec<String> {
     lines
 }
 
-pub fn activity_row(activity: &Activity) -> String {
-    let step = &activity.step;
-    let what = match (step.kind, step.status) {
+/// What became of a step, in a word.
+pub fn verdict(step: &Step) -> &'static str {
+    match (step.kind, step.status) {
         (StepKind::Prompt, _) => "prompt",
         (StepKind::Edit, _) => "",
         (_, Status::Passed) => "ok",
         (_, Status::Failed) => "FAILED",
         (_, Status::Unclear | Status::Unproven) => "ran",
-    };
-    let thread = &activity.thread.to_string()[..4];
-    let row = format!(
-        "{}  {:<7} {thread}  {what:<6}  {}",
-        activity.at.to_seconds(),
-        inert(&activity.client, 7),
-        inert(&step.summary(), 160)
-    );
-    step.diagnostics.iter().take(1).fold(row, |row, cause| format!("{row}\n{:43}{}", "", inert(&cause.text, 160)))
+    }
 }

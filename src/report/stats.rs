@@ -1,11 +1,17 @@
 //! How much has been learned.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::{ProjectId, Standing};
+use super::problem;
+use crate::model::{EpisodeId, ProjectId, Standing};
+use crate::recall::render;
+use crate::rules::Cause;
 use crate::store::Store;
 use crate::support::clock::{Time, WEEK};
+use crate::support::key::Key;
 
 pub const WEEKS: usize = 8;
 
@@ -54,4 +60,54 @@ impl Learning {
             .map(|count| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(count * 7).div_ceil(most) as usize])
             .collect()
     }
+}
+
+/// A failure that came up more than once, in any projects.
+#[derive(Serialize)]
+pub struct Repeated {
+    pub error: String,
+    pub times: u32,
+    pub cure: String,
+    /// The folders of those projects.
+    pub projects: BTreeSet<String>,
+}
+
+/// Of the failures that have a proven cure.
+pub fn most_repeated(store: &Store, limit: usize) -> Result<Vec<Repeated>> {
+    #[derive(Default)]
+    struct Tally {
+        times: u32,
+        projects: BTreeSet<ProjectId>,
+        /// The best lesson, behind how often it worked.
+        best: Option<(u32, EpisodeId)>,
+    }
+    let mut tallies: BTreeMap<Key, Tally> = BTreeMap::new();
+    store.each_episode(None, |episode| {
+        let Some(error) = episode.diagnostics.first().filter(|error| error.cause != Cause::Vague) else {
+            return Ok(());
+        };
+        let tally = tallies.entry(error.key()).or_default();
+        tally.times = tally.times.saturating_add(episode.occurrences);
+        tally.projects.insert(episode.project);
+        let is_cure =
+            episode.sound_fix().is_some_and(|fix| fix.is_proven() && (!fix.is_guess || episode.sessions.len() > 1));
+        tally.best = tally.best.max(is_cure.then_some((episode.occurrences, episode.id)));
+        Ok(())
+    })?;
+    let mut tallies: Vec<Tally> = tallies.into_values().collect();
+    // A fix that worked at few of the sightings is one cause's, and not the failure's.
+    tallies.retain(|tally| {
+        tally.times > 1 && tally.best.is_some_and(|(worked, _)| worked.saturating_mul(4) >= tally.times)
+    });
+    tallies.sort_by_key(|tally| std::cmp::Reverse((tally.times, tally.best)));
+    let mut repeated = Vec::new();
+    for Tally { times, projects, best } in tallies.into_iter().take(limit) {
+        let Some(lesson) = store.episodes(best.map(|(_, id)| id))?.pop() else { continue };
+        let projects = projects
+            .into_iter()
+            .map(|id| store.project(id).map(|row| row.root.unwrap_or(row.name)))
+            .collect::<Result<_>>()?;
+        repeated.push(Repeated { error: problem(&lesson), times, cure: render::gist(&lesson), projects });
+    }
+    Ok(repeated)
 }

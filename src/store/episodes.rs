@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Params, params};
 
 use super::Store;
-use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, FixKind, ProjectId, Standing};
+use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, FixKind, ProjectId, Standing, Trigger};
 use crate::shell::Job;
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -29,6 +29,11 @@ pub enum Lookup<'a> {
     MachineWide(Option<&'a str>),
     /// Changed commands and set-ups, which a briefing may state as rules.
     Habits,
+    /// Notes by their trigger: before a command with this key word, before any command of any project, and the rest.
+    Before(&'a str),
+    AnyBefore,
+    OnError,
+    OnEdit,
     File(&'a str),
     /// Edits to this file that did not work.
     Tried(&'a str),
@@ -46,6 +51,10 @@ impl Lookup<'_> {
             Self::Slip(word) => Key::of(["slip", word]),
             Self::MachineWide(word) => Key::of(["machine", word.unwrap_or_default()]),
             Self::Habits => Key::of(["habits"]),
+            Self::Before(word) => Key::of(["before", word]),
+            Self::AnyBefore => Key::of(["any before"]),
+            Self::OnError => Key::of(["on error"]),
+            Self::OnEdit => Key::of(["on edit"]),
             Self::File(path) => Key::of(["file", file_name(path)]),
             Self::Tried(path) => Key::of(["tried", path]),
         }
@@ -72,6 +81,15 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
     let is_habit =
         episode.fix.as_ref().is_some_and(|fix| !fix.bypass && (changes_command || fix.kind() == FixKind::Setup));
     keys.extend(is_habit.then(|| Lookup::Habits.key()));
+    if let Some(trigger) = &episode.trigger {
+        keys.extend(trigger.keys().iter().map(|word| Lookup::Before(word).key()));
+        let all = match trigger {
+            Trigger::Before(_) => Lookup::AnyBefore,
+            Trigger::OnError(_) => Lookup::OnError,
+            Trigger::OnEdit(_) => Lookup::OnEdit,
+        };
+        keys.insert(all.key());
+    }
     keys.extend(episode.touched_files().map(|file| Lookup::File(file).key()));
     keys.extend(episode.tried.iter().filter_map(|attempt| Some(Lookup::Tried(&attempt.edit.as_ref()?.file).key())));
     keys
@@ -116,7 +134,7 @@ impl Store {
 
     /// Newest first.
     pub fn find_ids(&self, project: ProjectId, lookup: Lookup, limit: u32) -> Result<Vec<EpisodeId>> {
-        let (first, last) = if matches!(lookup, Lookup::Portable(_) | Lookup::MachineWide(_)) {
+        let (first, last) = if matches!(lookup, Lookup::Portable(_) | Lookup::MachineWide(_) | Lookup::AnyBefore) {
             (ProjectId(0), ProjectId(i64::MAX))
         } else {
             (project, project)
@@ -161,7 +179,7 @@ impl Store {
         let is_found_alike = |old: &Episode| {
             (&old.job, &old.diagnostics, &old.fix, &old.tried)
                 == (&episode.job, &episode.diagnostics, &episode.fix, &episode.tried)
-                && (&old.title, &old.files) == (&episode.title, &episode.files)
+                && (&old.title, &old.files, &old.amendment) == (&episode.title, &episode.files, &episode.amendment)
         };
         if !old.as_ref().is_some_and(is_found_alike) {
             self.relink(episode, &old.as_ref().map(keys).unwrap_or_default(), &keys(episode))?;
@@ -173,6 +191,8 @@ impl Store {
     pub fn update(&self, id: EpisodeId, change: impl FnOnce(&mut Episode)) -> Result<()> {
         let Some(mut episode) = self.episode(id)? else { return Ok(()) };
         change(&mut episode);
+        // What a person has said of it is not taken back with a sighting.
+        episode.occurrences = episode.occurrences.max(episode.amendment.is_some().into());
         if episode.occurrences == 0 { self.delete(&episode) } else { self.save(&mut episode) }
     }
 
@@ -220,9 +240,11 @@ impl Store {
         self.select("outcome = ? AND project = ? ORDER BY at DESC LIMIT ?", params![standing.name(), project, limit])
     }
 
-    /// The user's own, or the imported ones. Newest first.
+    /// Those for the briefing: the user's own, or the imported ones. Oldest first.
     pub fn notes(&self, project: ProjectId, imported: bool, limit: u32) -> Result<Vec<Episode>> {
-        let condition = format!("outcome = 'note' AND project = ? AND ({IS_IMPORTED}) = ? ORDER BY at DESC LIMIT ?");
+        let condition = format!(
+            "outcome = 'note' AND project = ? AND ({IS_IMPORTED}) = ? AND NOT instr(body, '\"trigger\":') ORDER BY born, id LIMIT ?"
+        );
         self.select(&condition, params![project, imported, limit])
     }
 

@@ -20,6 +20,7 @@ mod upgrade;
 mod upkeep;
 #[cfg(feature = "semantic")]
 mod vectors;
+pub mod watchlist;
 
 use std::cell::{Cell, OnceCell};
 use std::fs;
@@ -27,7 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use advice::{AdviceKind, AdviceResult};
+pub use advice::{AdviceKind, AdviceResult, Impact, Told};
 use anyhow::{Context, Result, bail, ensure};
 pub use episodes::Lookup;
 pub use error::{Newer, describe, is_busy, is_down, is_ruined};
@@ -50,7 +51,7 @@ use crate::support::home::{append_privately, create_private_dir};
 use crate::support::paths::inode;
 
 /// Only ever add to this list: a store's format is the number of these that it has had.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 pub const DATABASE: &str = "memory.db";
 pub const SEMANTIC_FOLDER: &str = "semantic";
 /// The first process to open the store reads the whole write-ahead log, so a long one slows every hook.

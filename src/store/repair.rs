@@ -35,7 +35,7 @@ const TABLES: &[(&str, &str, usize)] = &[
     ("steps", "#iiitijI", 7),
     ("threads", "#iij", 4),
     ("audit", "#ij", 3),
-    ("advice", "#iiItiiT", 8),
+    ("advice", "#iiItiiTIT", 8),
     ("checkouts", "#iTiii", 6),
     ("projects", "#tTT", 4),
     ("marks", "#iI", 3),

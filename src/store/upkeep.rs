@@ -52,7 +52,8 @@ impl Store {
         let batch_end: Option<StepId> = self.one("SELECT id FROM steps ORDER BY id LIMIT 1 OFFSET ?", [BATCH])?;
         let batch_end = batch_end.unwrap_or(StepId::LAST).min(StepId::at(steps_end));
         self.delete_steps("id < ?", &batch_end)?;
-        let sql = "SELECT id FROM episodes WHERE outcome IN ('unsolved', 'task') AND at < ? LIMIT ?";
+        let sql = "SELECT id FROM episodes WHERE outcome IN ('unsolved', 'task') AND at < ?
+                   AND NOT instr(body, '\"amendment\":') LIMIT ?";
         let faded = self.episodes(self.all(sql, (records_end.0, BATCH / 10), |row| Ok(row.get(0)?))?)?;
         faded.iter().try_for_each(|episode| self.delete(episode))?;
         if batch_end < StepId::at(steps_end) || faded.len() as u32 == BATCH / 10 {

@@ -18,10 +18,11 @@ pub struct Settings {
     pub semantic: Semantic,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Advice {
     pub autocorrect: bool,
+    pub notices: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +57,12 @@ fn fixed_folders<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::
     {
         Some(folder) => Err(Error::custom(format!("write the folder `{folder}` in full, or from `~`"))),
         None => Ok(folders),
+    }
+}
+
+impl Default for Advice {
+    fn default() -> Self {
+        Self { autocorrect: false, notices: true }
     }
 }
 

@@ -28,7 +28,13 @@ impl Imported {
                 self.harmful += u32::from(guard.objects_to_any_part_of(&fact.value) || guard.objects_to(&fact.value));
                 self.add_fact(store, owner, &Fact { origin, ..fact })
             }
-            ExportItem::Episode(episode) => {
+            ExportItem::Episode(mut episode) => {
+                if let Some(amendment) =
+                    episode.amendment.as_mut().filter(|words| guard.objects_to_any_part_of(&words.text))
+                {
+                    amendment.text.clear();
+                    self.harmful += 1;
+                }
                 let is_harmful = episode.kind == EpisodeKind::Note && guard.objects_to_any_part_of(&episode.title);
                 self.harmful += u32::from(
                     is_harmful || episode.fix.as_ref().is_some_and(|fix| is_destructive_bypass(fix, guard.rules)),
@@ -71,6 +77,9 @@ impl Imported {
                     episode.sessions.clear();
                 }
                 merged.absorb(&episode);
+                if episode.amendment.is_some() && known.amendment.as_ref().is_none_or(|amendment| amendment.imported) {
+                    merged.amendment.clone_from(&episode.amendment);
+                }
                 merged.occurrences = known.occurrences.max(episode.occurrences).max(merged.sessions.len() as u32);
                 *if merged == known { &mut self.unchanged } else { &mut self.updated } += 1;
                 store.save(&mut merged)?;

@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::guard::destroys;
 use crate::model::{
     Episode, EpisodeId, EpisodeKind, Feedback, MAX_ATTEMPTS, MAX_DIAGNOSTICS, MAX_EDITS, MAX_FILES, MAX_LINES,
-    MAX_SESSIONS, MAX_SETUP, ProjectId, is_bypass,
+    MAX_REMARK, MAX_SESSIONS, MAX_SETUP, ProjectId, is_bypass,
 };
 use crate::privacy::{Scrubber, is_secret_file, record};
 use crate::shell::stages;
@@ -126,6 +126,11 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
     episode.job = episode.job.take().map(|job| scrubber.job(job, false));
     if let Some(job) = &mut episode.job {
         job.intent = clip(&one_line(&job.intent), 40);
+    }
+    ensure!(episode.trigger.is_none() || episode.kind == EpisodeKind::Note, "only a note has a trigger");
+    episode.trigger.iter().try_for_each(|trigger| trigger.check())?;
+    if let Some(amendment) = &mut episode.amendment {
+        (amendment.text, amendment.imported) = (clip(&amendment.text, MAX_REMARK), true);
     }
     episode.diagnostics.truncate(MAX_DIAGNOSTICS);
     episode.tried.truncate(MAX_ATTEMPTS);

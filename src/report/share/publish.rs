@@ -33,7 +33,10 @@ impl Publication {
         let mut candidates = Vec::new();
         store.each_episode(Some(id), |episode| {
             let is_to_share = episode.shared || episode.fix.is_some() && !episode.is_discredited();
-            candidates.extend((is_to_share && episode.origin.is_none()).then_some(episode));
+            let is_amended = episode.amendment.as_ref().is_some_and(|amendment| !amendment.imported);
+            candidates.extend(
+                (is_to_share && episode.origin.is_none() || is_amended).then_some(Episode { origin: None, ..episode }),
+            );
             Ok(())
         })?;
         store.ensure_all_was_read()?;
@@ -73,7 +76,7 @@ impl Repository<'_> {
     }
 
     fn is_all_about(&self, episode: &Episode) -> bool {
-        let Some(fix) = &episode.fix else { return true };
+        let fix = &episode.fix.clone().unwrap_or_default();
         let moves = fix.command.iter().flat_map(|change| &change.added).filter_map(|word| word.strip_prefix("cd "));
         let mut folders = episode.job.iter().filter_map(|job| job.dir.as_deref()).chain(moves);
         let is_own = |dir: &str| {
