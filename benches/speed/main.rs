@@ -160,7 +160,7 @@ impl Bench {
         let (mut words, none) = (Words::fresh(), |expects| move |_| Run { input: String::new(), expects });
         let row = |name: &str, figures: String| println!("{episodes:>7}  {name:<40}{figures}");
         for (command, expects) in
-            [("show", "Episodes"), ("stats", "success rate"), ("timeline", "ok"), ("handoff", "Check")]
+            [("show", "Lessons"), ("stats", "success rate"), ("timeline", "ok"), ("handoff", "Check")]
         {
             row(command, self.measure(30, |_| self.onceburned(&[command]), none(expects)));
         }
@@ -195,6 +195,20 @@ impl Bench {
                 Self::time(self.onceburned(&["import", file.to_str().unwrap()]).env("ONCEBURNED_HOME", empty), "").0
             ),
         );
+    }
+
+    fn triggers(&self, episodes: usize) {
+        let (mut words, agent) = (Words::fresh(), Agent::new(self, Client::Claude, 0));
+        for count in [0, 200] {
+            for number in 0..count {
+                let pattern =
+                    format!("{} * branch{number}", ["git push", "cargo publish", "npm run", "cat"][number % 4]);
+                Self::time(&mut self.onceburned(&["remember", &words.sentence(8), "--before", &pattern]), "");
+            }
+            let call = |round| Run { input: agent.before(&words.passing_call(round).0), expects: "![onceburned]" };
+            let figures = self.measure(RUNS, |_| self.onceburned(&["hook", "claude"]), call);
+            println!("{episodes:>7}  {:<40}{figures}", format!("before a call, with {count} triggers"));
+        }
     }
 
     /// Through one `hook generic`, so that only the cost of a step is seen.
@@ -271,6 +285,7 @@ fn main() {
             .into_iter()
             .for_each(|client| bench.hooks(client, true, episodes));
         bench.commands(episodes);
+        bench.triggers(episodes);
         [1_000, 10_000].into_iter().for_each(|steps| bench.long_session(steps));
     }
 }

@@ -42,8 +42,7 @@ impl Screen {
         };
         let room = self.width.saturating_sub(used(start) + used(&end)).max(1);
         let text = if measure_text_width(text) > room { truncate_str(text, room, "…") } else { text.into() };
-        let gap =
-            if end.is_empty() || self.width == usize::MAX { 0 } else { room.saturating_sub(measure_text_width(&text)) };
+        let gap = if end.is_empty() || self.is_a_pipe() { 0 } else { room.saturating_sub(measure_text_width(&text)) };
         say!("{start}{style}{text}{style:#}{:gap$}{DIM}{end}{DIM:#}", "");
         Ok(())
     }
@@ -64,8 +63,33 @@ impl Screen {
         self.wrapped("", "", style, text)
     }
 
+    pub fn is_a_pipe(&self) -> bool {
+        self.width == usize::MAX
+    }
+
     /// A failure as its problem and its cure, or a task or a note.
     pub fn record(&self, episode: &Episode, app: &App) -> Result<()> {
+        self.heading(episode, app)?;
+        let is_sure = episode.remark().is_some() || episode.sound_fix().is_some_and(|fix| fix.is_proven());
+        match render::cure(episode) {
+            Some(cure) => self.cure(if is_sure { GOOD } else { WARY }, &cure),
+            None if episode.is_retired() => self.row(INDENT, DIM, "its fix was called wrong, and is not told", ""),
+            None => Ok(()),
+        }
+    }
+
+    /// Likewise, with the whole fix.
+    pub fn whole_record(&self, episode: &Episode, app: &App) -> Result<()> {
+        let Some(fix) = episode.told_fix() else { return self.record(episode, app) };
+        self.heading(episode, app)?;
+        let style = |line: &str| if line.starts_with("  -") { BAD } else { GOOD };
+        render::remark(episode)
+            .into_iter()
+            .chain(render::fix_lines(fix, None))
+            .try_for_each(|line| self.row(INDENT, style(&line), &line, ""))
+    }
+
+    fn heading(&self, episode: &Episode, app: &App) -> Result<()> {
         let id = format!("{DIM}{:>6}{DIM:#}  ", format!("#{}", episode.id));
         let imported = if episode.origin.is_some() { ", imported" } else { "" };
         if episode.diagnostics.is_empty() {
@@ -83,13 +107,7 @@ impl Screen {
             return detail.map_or(Ok(()), |detail| self.row(INDENT, OURS, &detail, ""));
         }
         let times = if episode.occurrences > 1 { format!("{}×, ", episode.occurrences) } else { String::new() };
-        self.row(&id, PLAIN, &problem(episode), &format!("{times}{}{imported}", episode.last_seen.ago(app.now)))?;
-        let is_sure = episode.remark().is_some() || episode.sound_fix().is_some_and(|fix| fix.is_proven());
-        match render::cure(episode) {
-            Some(cure) => self.cure(if is_sure { GOOD } else { WARY }, &cure),
-            None if episode.is_retired() => self.row(INDENT, DIM, "its fix was called wrong, and is not told", ""),
-            None => Ok(()),
-        }
+        self.row(&id, PLAIN, &problem(episode), &format!("{times}{}{imported}", episode.last_seen.ago(app.now)))
     }
 
     pub fn cure(&self, style: Style, cure: &str) -> Result<()> {

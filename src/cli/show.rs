@@ -66,7 +66,7 @@ impl Show {
             episodes.retain(|episode| episode.touched_files().any(|touched| same_file(touched, &file)));
             episodes.truncate(self.limit.unwrap_or(LISTED) as usize);
             if !app.printed(&episodes.iter().map(episode_json).collect::<Vec<_>>())? {
-                episodes.iter().try_for_each(|episode| Screen::new().record(episode, app))?;
+                episodes.iter().try_for_each(|episode| Screen::new().whole_record(episode, app))?;
                 if episodes.is_empty() {
                     say!("Nothing is known about {}.", inert(&file, 200));
                 }
@@ -192,7 +192,7 @@ impl Search {
         }
         let (screen, (store, _)) = (Screen::new(), app.read()?);
         for record in &found {
-            screen.record(&record.episode, app)?;
+            screen.whole_record(&record.episode, app)?;
             let mut why = match record.matched.as_deref().unwrap_or_default() {
                 [] => "matched by meaning".into(),
                 words => format!("matched {}", inert(&words.join(", "), 200)),

@@ -49,32 +49,32 @@ impl Stats {
         let screen = Screen::new();
         let place = if self.all { "all projects".into() } else { app.folder(&app.project.root.to_string_lossy()) };
         screen.text(BOLD, &format!("Impact in {place}"))?;
-        say!("{DIM}{:>45}{:>12}{DIM:#}", "total", "this week");
-        let rows: [(&str, fn(&Impact) -> String); 11] = [
-            ("repeated failures met", |impact| impact.repeats_met.to_string()),
-            ("  answered", |impact| impact.repeats_answered.to_string()),
-            ("  fix followed, and it helped", |impact| impact.fixes_reused.to_string()),
-            ("  fix followed in vain", |impact| impact.misled.to_string()),
-            ("failures headed off", |impact| impact.errors_avoided.to_string()),
-            ("commands corrected", |impact| impact.corrections.to_string()),
-            ("when first met, those answered", |_| String::new()),
-            ("  or headed off cost, in steps", |impact| impact.steps_at_first.to_string()),
-            ("  and in time", |impact| duration(impact.millis_at_first)),
-            ("tokens injected, about", |impact| (impact.characters / CHARS_A_TOKEN).to_string()),
-            ("sessions with memory", |impact| impact.sessions_with_memory.to_string()),
-        ];
-        for (label, figure) in rows {
-            say!("{}", format!("  {label:<32}{:>11}{:>12}", figure(&total), figure(&week)).trim_end());
-        }
+        let row = |label: &str, figure: fn(&Impact) -> String| {
+            say!("  {label:<30}{:>11}{:>12}", figure(&total), figure(&week));
+            Ok::<_, anyhow::Error>(())
+        };
+        say!("\n{BOLD}{:<32}{BOLD:#}{DIM}{:>11}{:>12}{DIM:#}", "Repeated failures", "total", "this week");
+        row("met", |impact| impact.repeats_met.to_string())?;
+        row("answered", |impact| impact.repeats_answered.to_string())?;
+        row("  followed, and it helped", |impact| impact.fixes_reused.to_string())?;
+        row("  followed in vain", |impact| impact.misled.to_string())?;
+        row("headed off", |impact| impact.errors_avoided.to_string())?;
+        row("commands corrected", |impact| impact.corrections.to_string())?;
         if total.repeats_in_transcripts > 0 {
-            let past = counted(total.repeats_in_transcripts, "more repeat");
+            let past = total.repeats_in_transcripts;
             screen.wrapped(
                 "  ",
                 "  ",
                 DIM,
-                &format!("Your transcripts show {past}, which no hook was there to answer."),
+                &format!("Your transcripts show {past} more, which no hook was there to answer."),
             )?;
         }
+        say!("\n{BOLD}What those answered or headed off cost when first met{BOLD:#}");
+        row("steps", |impact| impact.steps_at_first.to_string())?;
+        row("time", |impact| duration(impact.millis_at_first))?;
+        say!("\n{BOLD}What the memory cost{BOLD:#}");
+        row("tokens injected, about", |impact| (impact.characters / CHARS_A_TOKEN).to_string())?;
+        row("sessions that were told any", |impact| impact.sessions_with_memory.to_string())?;
         say!("\n{BOLD}Learning{BOLD:#}");
         say!(
             "  episodes         {} ({} resolved, {} unsolved, {})",

@@ -142,11 +142,15 @@ impl Page {
         self.screen.row(&format!("{time}{OURS}{word:<7}{OURS:#} "), OURS, &text, result)
     }
 
-    /// The start of a row. Prints a heading first if the day or the agent has changed.
+    /// The start of a row. On a screen, the day and the agent are a heading, printed whenever they change.
     fn time(&mut self, at: Time, client: &str, thread: Key) -> Result<String> {
         let stamp = at.to_seconds();
         let (day, time) = stamp.split_once(' ').unwrap_or_default();
-        let speaker = format!("{day} UTC  {} {}", inert(client, 12), &thread.to_string()[..4]);
+        let agent = format!("{:<7} {}", inert(client, 12), &thread.to_string()[..4]);
+        if self.screen.is_a_pipe() {
+            return Ok(format!("{stamp}  {agent}  "));
+        }
+        let speaker = format!("{day} UTC  {agent}");
         if self.speaker.as_ref() != Some(&speaker) {
             self.screen.text(BOLD, self.speaker.insert(speaker))?;
         }

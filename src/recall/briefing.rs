@@ -76,7 +76,7 @@ impl Briefing {
     /// A new note never pushes an older one out. The first that does not fit gives its start, if there is room.
     fn add_notes(&mut self, notes: &[Episode], guard: &Guard) {
         let line = |note: &Episode, limit| {
-            Some(format!("note #{}: {}", note.id, note_line(note, guard, |title| quoted(title, limit))?))
+            Some(format!("note: {} (#{})", note_line(note, guard, |title| quoted(title, limit))?, note.id))
         };
         for note in notes {
             if line(note, usize::MAX).is_some_and(|line| self.add(&line)) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::failure::portable_change;
-use super::render::{code, difference, inert, quoted, with_root};
+use super::render::{code, difference, inert, quoted, with_root, without_long_paths};
 use crate::model::{
     CommandChange, Diagnostic, Episode, Fix, FixKind, IN_BACKGROUND, Slip, SlipKind, WILDCARDS, from_root, is_inside,
 };
@@ -82,9 +82,7 @@ impl<'a> Lesson<'a> {
     }
 
     fn message(&self) -> String {
-        let is_long_path = |word: &&str| word.len() > 24 && word.contains('/') && !word.contains(['`', '\'', '"']);
-        let short = self.error.text.split(' ').map(|word| Some(word).filter(is_long_path).map_or(word, file_name));
-        quoted(&short.collect::<Vec<_>>().join(" "), 70)
+        quoted(&without_long_paths(&self.error.text), 70)
     }
 
     /// How `job` begins, without a script that only this task ran.

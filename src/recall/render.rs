@@ -97,16 +97,7 @@ pub fn cure(episode: &Episode) -> Option<String> {
     }
     let fix = episode.told_fix()?;
     let cure = match (&fix.command, fix.edits.first()) {
-        (Some(change), _) if change.is_brief() && change.to.len() > 40 && change.removed != change.added => {
-            let words = |words: &[String]| code(&words.join(" "), 70);
-            match (&change.removed[..], &change.added[..]) {
-                ([_, ..], [_, ..]) if !change.only_quotes() && !change.only_moves() => {
-                    format!("use {}, not {}", words(&change.added), words(&change.removed))
-                }
-                _ => format!("run it {}", difference(change)),
-            }
-        }
-        (Some(change), _) => format!("run {}", code(&change.to, 200)),
+        (Some(change), _) => command_cure(change),
         (None, Some(edit)) => {
             let line = fix.lines('+').chain(fix.lines('-')).next().map(|line| format!(" {}", code(line, 120)));
             let verb = if fix.lines('+').next().is_some() {
@@ -126,6 +117,28 @@ pub fn cure(episode: &Episode) -> Option<String> {
         _ if !fix.is_proven() => format!("(unproven) {cure}"),
         _ => cure,
     })
+}
+
+fn command_cure(change: &CommandChange) -> String {
+    let words = |words: &[String]| code(&words.join(" "), 70);
+    match (&change.removed[..], &change.added[..]) {
+        (_, [cd]) if *cd == format!("cd {PROJECT_ROOT}") => "run it from the project's root".into(),
+        (_, added) if change.only_quotes() => format!("quote it: {}", words(added)),
+        ([], []) => format!("run {}", code(&change.to, 200)),
+        _ if !change.is_brief() || change.to.len() <= 40 && !change.added.is_empty() => {
+            format!("run {}", code(&change.to, 200))
+        }
+        ([_, ..], [_, ..]) if !change.only_moves() => {
+            format!("use {}, not {}", words(&change.added), words(&change.removed))
+        }
+        _ => format!("run it {}", difference(change)),
+    }
+}
+
+/// Of a long path, only the last name says anything.
+pub fn without_long_paths(message: &str) -> String {
+    let is_long_path = |word: &&str| word.len() > 24 && word.contains('/') && !word.contains(['`', '\'', '"']);
+    message.split(' ').map(|word| Some(word).filter(is_long_path).map_or(word, file_name)).collect::<Vec<_>>().join(" ")
 }
 
 pub fn trigger(trigger: &Trigger) -> String {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use crate::guard::Guard;
-use crate::model::{Episode, EpisodeKind, ProjectId, Standing};
+use crate::model::{CommandChange, Episode, EpisodeKind, ProjectId, Standing};
 use crate::recall::briefing::is_fit_for_a_rule;
 use crate::recall::decay;
 use crate::store::{Fact, ProjectRow, Store};
@@ -74,11 +74,7 @@ fn usefulness(episode: &Episode, now: Time) -> f32 {
     let soundness = match episode.sound_fix() {
         _ if episode.remark().is_some() => 4.0,
         Some(fix) if fix.is_proven() && !fix.is_guess => {
-            if fix.edits.is_empty() {
-                2.0
-            } else {
-                1.0
-            }
+            if fix.edits.is_empty() && fix.command.as_ref().is_none_or(CommandChange::is_brief) { 2.0 } else { 1.0 }
         }
         _ => 0.4,
     };

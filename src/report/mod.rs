@@ -9,7 +9,7 @@ pub mod stats;
 pub use handoff::Handoff;
 use serde_json::{Value, json};
 
-use crate::model::{Episode, EpisodeKind, Status, Step, StepKind};
+use crate::model::{Episode, EpisodeKind, Status, Step, StepKind, missing_program};
 use crate::recall::render::{self, code, inert, quoted};
 use crate::support::clock::Time;
 
@@ -27,11 +27,13 @@ pub fn episode_json(episode: &Episode) -> Value {
 
 /// A failure behind the tool that met it, or else the record's title.
 pub fn problem(episode: &Episode) -> String {
-    let headline = inert(episode.headline(), 1000);
-    match episode.job.as_ref().filter(|_| episode.kind == EpisodeKind::Failure).map(|job| inert(&job.tool(), 24)) {
-        Some(tool) if !tool.is_empty() && !headline.contains(&tool) => format!("{tool}: {headline}"),
-        _ => headline,
-    }
+    let (Some(job), Some(error)) = (&episode.job, episode.diagnostics.first()) else {
+        return inert(&episode.title, 1000);
+    };
+    let (tool, error) = (inert(&job.tool(), 24), inert(&render::without_long_paths(&error.text), 1000));
+    let is_clear =
+        missing_program(&error).is_some() || tool.split(' ').next_back().is_some_and(|last| error.contains(last));
+    if is_clear { error } else { format!("{tool}: {error}") }
 }
 
 pub fn episode_row(episode: &Episode, now: Time) -> String {

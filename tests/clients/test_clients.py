@@ -182,6 +182,31 @@ class Autocorrect(Case):
         self.assertEqual(self.stamps(), [])
 
 
+class Owner(Case):
+    def test_each_trigger_fires_once(self):
+        self.onceburned("init")
+        self.onceburned("remember", "markers are rationed", "--before", "touch marker")
+        self.onceburned("remember", "the port is in app.conf", "--on-error", "expected port")
+        self.onceburned("remember", "tell the night shift", "--on-edit", "*.conf")
+        mark, check = shell("touch marker"), shell("sh check.sh")
+        seen = self.session("claude", [mark, mark, check, check, edit("PORT=80", "PORT=81"), edit("PORT=81", "PORT=82")])
+        for step, text in [(1, "markers are rationed"), (3, "the port is in app.conf"), (5, "tell the night shift")]:
+            self.assert_told(seen, step, text)
+            self.assertEqual(seen["main", 6].count(text), 1)
+        self.assertTrue((self.project / "marker").exists())
+
+    def test_an_amended_lesson_reaches_the_model(self):
+        self.onceburned("init")
+        self.session("claude", fix_port())
+        lesson = next(e for e in json.loads(self.onceburned("show", "--json"))["episodes"] if e["outcome"] == "resolved")
+        self.onceburned("amend", str(lesson["id"]), "ask before you change the port")
+        self.write("app.conf", "PORT=80\n")
+        seen = self.session("claude", [shell("sh check.sh")])
+        self.assert_told(seen, 1, "ask before you change the port", "+ PORT=8080")
+        self.assertNotIn("onceburned: told", seen["main", 1], "the user's line is not for the model")
+        self.assertIn("onceburned: told", (self.root / "record.json").read_text())
+
+
 class Guard(Case):
     def test_a_denied_command_is_not_run(self):
         self.write(".onceburned/rules/a.toml", "[[guard]]\nname = 'a'\nreason = 'markers are rationed'\ncommands = ['touch marker']\n")

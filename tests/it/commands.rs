@@ -73,7 +73,10 @@ fn show_gives_a_record_with_its_evidence() {
     agent.prompt("Make the port check pass");
     agent.fix_port();
     let id = format!("#{}", sandbox.episodes("resolved")[0]["id"]);
-    assert_has(&sandbox.ok(&["show"]), &[&id, "resolved", "today"]);
+    assert_has(
+        &sandbox.ok(&["show"]),
+        &[&id, "Lessons", "today", "expected port 8080", "→ write `PORT=8080` in app.conf"],
+    );
     assert_has(
         &sandbox.ok(&["show", &id]),
         &["Make the port check pass", "`sh check.sh`", "+ PORT=8080", "1 time in 1 session"],

@@ -9,6 +9,7 @@ mod installing;
 mod learning;
 mod library;
 mod memories;
+mod owning;
 mod planting;
 mod projects;
 mod repairing;

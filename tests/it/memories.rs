@@ -112,9 +112,13 @@ fn stats_count_only_what_was_seen() {
         [0, 1, 2, 2]
     );
     assert_eq!(stats["impact"]["characters"], 2 * (told.chars().count() + 1));
+    assert_eq!(
+        ["repeats_met", "repeats_answered", "steps_at_first"].map(|figure| stats["impact"][figure].clone()),
+        [3, 2, 2]
+    );
     assert_eq!((&stats["learning"]["rules"], &stats["learning"]["episodes_a_week"][7]), (&json!(1), &json!(3)));
     assert_has(
         &sandbox.ok(&["stats"]),
-        &["Most reused fix", ".venv/bin/python", "2 times  error: the disk image is missing", "▁█"],
+        &["Most reused fix", ".venv/bin/python", "error: the disk image is missing  2×", "▁█"],
     );
 }

@@ -65,7 +65,9 @@ fn play(story: &Path) -> Vec<String> {
         let explained = json!(expect.as_ref().map(|_| memory.explain(event.clone()).unwrap()));
         let (reply, candidates) =
             (memory.handle(event), explained["candidates"].as_array().cloned().unwrap_or_default());
-        if reply.notice.is_some() || expect.is_some_and(|expect| !expect.holds(&reply, &candidates)) {
+        let is_trouble =
+            reply.notice.as_ref().is_some_and(|notice| reply.text().is_none() || notice.contains("doctor"));
+        if is_trouble || expect.is_some_and(|expect| !expect.holds(&reply, &candidates)) {
             let (name, expect) = (story.strip_prefix(fixture("")).unwrap().display(), &payload["expect"]);
             faults.push(format!(
                 "{name}:{number}\n  expected {expect}\n  got {reply:?}\n  weighed {}",
