@@ -73,7 +73,7 @@ impl Server {
             let packs = app.packs();
             let guard = app.guard(&packs);
             let mut briefing = Briefing::of(store, project, &guard, Time::now())?.text;
-            let mut facts = Facts::of(store.facts(project, 2)?, &guard, Time::now()).lines(guard.root);
+            let mut facts = Facts::for_agents(store, project, 2, &guard, Time::now())?.lines(guard.root);
             facts.retain(|line| !briefing.contains(line));
             if briefing.is_empty() && !facts.is_empty() {
                 briefing = format!("{TAG} {CAVEAT}");

@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
 
@@ -34,6 +34,14 @@ pub struct Remember {
 
 impl Remember {
     pub fn run(self, app: &App) -> Result<()> {
+        // A note may start with a dash, so a mistyped option would become one.
+        let first = self.text.split('=').next().unwrap_or_default();
+        let mut options = ["--share", "--before", "--on-error", "--on-edit"].into_iter();
+        if let Some(meant) =
+            options.find(|option| first.starts_with('-') && strsim::damerau_levenshtein(option, first) == 1)
+        {
+            bail!("there is no option {first}; did you mean {meant}?");
+        }
         let text = text_argument(&[vec![self.text], self.more].concat())?;
         let trigger = self
             .before

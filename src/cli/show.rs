@@ -79,6 +79,7 @@ impl Show {
         for project in if self.all { store.project_ids()? } else { vec![project] } {
             let listing = Listing::of(&store, project, &guard, limit, app.now)?;
             let has_notes = !listing.notes.is_empty();
+            let has_records = listing.rules.total + listing.lessons.total + listing.unsolved.total + listing.tasks > 0;
             let briefed = if has_notes { Briefing::of(&store, project, &guard, app.now)?.notes } else { Vec::new() };
             let named = |mut value: Value| {
                 (value["project"], value["root"]) = (json!(listing.project.name), json!(listing.project.root));
@@ -90,7 +91,7 @@ impl Show {
             rules.extend(listing.rules.episodes.iter().map(episode_json).map(named));
             facts.extend(listing.facts.iter().map(|fact| named(json!(fact))));
             episodes.extend(listing.latest.iter().map(episode_json).map(named));
-            if !app.json && (!listing.latest.is_empty() || !listing.facts.is_empty()) {
+            if !app.json && (has_notes || has_records || !listing.facts.is_empty()) {
                 if !std::mem::take(&mut is_empty) {
                     say!("");
                 }

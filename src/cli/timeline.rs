@@ -162,7 +162,7 @@ pub fn handoff(app: &App) -> Result<()> {
     let (store, project) = app.read()?;
     let handoff = Handoff::of(&store, project)?;
     if !app.printed(&handoff)? {
-        say!("{}", handoff.text(app.now));
+        handoff.text(app.now).lines().try_for_each(|line| Screen::new().wrapped("", "    ", PLAIN, line))?;
     }
     Ok(())
 }

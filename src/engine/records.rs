@@ -159,13 +159,14 @@ impl Memory {
         );
         store.write(|| {
             store.update(id, |lesson| {
-                let (old, is_undone) = (lesson.amendment.take().unwrap_or_default(), words.is_none() && !wrong);
-                let own = if old.imported { String::new() } else { old.text };
-                lesson.amendment = (!is_undone).then(|| Amendment {
-                    text: words.unwrap_or(own),
-                    wrong: wrong || old.wrong,
-                    imported: false,
-                });
+                lesson.amendment = match lesson.amendment.take() {
+                    old if words.is_none() && !wrong => old.map(|_| Amendment::default()),
+                    old => {
+                        let old = old.unwrap_or_default();
+                        let own = if old.imported { String::new() } else { old.text };
+                        Some(Amendment { text: words.unwrap_or(own), wrong: wrong || old.wrong, imported: false })
+                    }
+                };
             })
         })?;
         Ok(Record { episode: store.named_episode(id)?, matched: None })

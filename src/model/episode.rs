@@ -103,7 +103,7 @@ impl Standing {
     }
 }
 
-/// What a person has said of a lesson.
+/// What a person has said of a lesson. An empty one takes that back, also where it was shared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Amendment {
@@ -255,6 +255,10 @@ impl Episode {
 
     pub fn is_retired(&self) -> bool {
         self.amendment.as_ref().is_some_and(|amendment| amendment.wrong)
+    }
+
+    pub fn has_fix_among(&self, fixes: &[Fix]) -> bool {
+        self.fix.iter().any(|own| fixes.iter().any(|fix| fix.agrees_with(own)))
     }
 
     /// Its amendment, if that has words.

@@ -1,13 +1,16 @@
 //! The moment at which a note is told.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::rules::Rules;
-use crate::shell::{Job, is_flag, stages};
+use crate::rules::{Rules, SHELL};
+use crate::shell::{Job, is_assignment, is_flag, stages};
 use crate::support::text::{folded, glob, is_among, one_line};
 
 const MAX_PATTERN: usize = 200;
+const MAX_OPERANDS: usize = 12;
 /// Stands for the `|` of `push|pull` while a pattern is parsed as a command.
 const OR: &str = "¦";
 /// The key word of a pattern that has no word without a `*`.
@@ -87,22 +90,35 @@ impl Trigger {
 
     pub(crate) fn matches_command(&self, job: &Job) -> bool {
         let Some(pattern) = self.command() else { return false };
-        let fits = |choices: &str, word: &str| choices.split(OR).any(|choice| glob(choice, word));
-        let (mut wanted, operands) = (pattern.own_operands(), job.own_operands());
-        let has_option = |arg: &str| match is_flag(arg) {
-            true => arg.split(OR).any(|flag| job.has_flag(flag)),
+        if pattern.prefix.is_empty()
+            && pattern.words.len() == 1
+            && job.prefix.iter().any(|word| fits(pattern.name(), word))
+        {
+            return true;
+        }
+        let mut wanted = pattern.own_operands();
+        let has_flag = |flag: &str| {
+            let letters = flag.strip_prefix('-').filter(|letters| letters.chars().all(|c| c.is_ascii_alphabetic()));
+            job.has_flag(flag)
+                || job.has_flag(&format!("{flag}.*"))
+                || letters.is_some_and(|letters| letters.chars().all(|letter| job.has_flag(&format!("-{letter}"))))
+        };
+        let has_option = |arg: &str| match is_flag(arg) && arg != "--" {
+            true => arg.split(OR).any(has_flag),
             false => job.args().any(|own| fits(arg, own.rsplit('=').next().unwrap_or(own))),
         };
         let has_options =
             pattern.args().filter(|arg| is_flag(arg) || !wanted.contains(arg) && *arg != "run").all(has_option);
         while wanted.pop_if(|last| *last == ANY).is_some() {}
-        // Wrappers are looked through, unless the pattern is about one, as `sudo *` is.
-        let has_wrapper = || pattern.prefix.first().is_none_or(|wrapper| job.prefix.contains(wrapper));
+        // A script is the same however it is started.
+        let is_interpreted = pattern.start().is_some_and(|start| {
+            SHELL.interpreters.iter().any(|name| name == start.trim_end_matches(|c: char| !c.is_alphabetic()))
+        });
+        let mut wrappers = pattern.prefix.iter().filter(|word| !is_interpreted || is_assignment(word));
         fits(pattern.name(), job.name())
-            && (pattern.name() != ANY || has_wrapper())
             && has_options
-            && wanted.len() <= operands.len()
-            && wanted.iter().zip(operands).all(|(choices, operand)| fits(choices, operand))
+            && wrappers.all(|wrapper| job.prefix.iter().any(|own| fits(wrapper, own)))
+            && has_operands(job, &wanted)
     }
 
     /// `output` is as [`folded`] and [`one_line`] make it.
@@ -112,13 +128,48 @@ impl Trigger {
 
     pub(crate) fn matches_file(&self, file: &str) -> bool {
         let Self::OnEdit(pattern) = self else { return false };
-        let pattern = pattern.trim_start_matches("./");
-        let pattern = if pattern.ends_with('/') { format!("{pattern}*") } else { pattern.into() };
-        is_among(&[pattern.replace("**/", ""), pattern], file)
+        let mut globs = vec![String::new()];
+        for (at, part) in pattern.split("**/").enumerate() {
+            // It stands for any folders, or for none.
+            let gaps = if at == 0 { &[""][..] } else { &["", "*/"] };
+            globs = globs
+                .iter()
+                .flat_map(|start| gaps.iter().map(move |gap| format!("{start}{gap}{part}")))
+                .take(64)
+                .collect();
+        }
+        let choices =
+            globs.iter().flat_map(|all| all.split('|')).map(|one| one.trim_start_matches("./").trim_end_matches('/'));
+        is_among(&choices.flat_map(|one| [one.into(), format!("{one}/*")]).collect::<Vec<_>>(), file)
     }
+}
+
+fn fits(choices: &str, word: &str) -> bool {
+    choices.split(OR).any(|choice| glob(choice, word))
+}
+
+/// Whether its operands begin with `wanted`. A setting, and a word that may be a flag's value, can stand between them.
+fn has_operands(job: &Job, wanted: &[&str]) -> bool {
+    let args: Vec<&str> = job.args().collect();
+    let may_be_value =
+        |word: &str| is_assignment(word) || args.windows(2).any(|pair| is_flag(pair[0]) && pair[1] == word);
+    // How many of `wanted` may have been matched so far.
+    let mut counts = BTreeSet::from([0]);
+    for operand in job.own_operands().into_iter().take(MAX_OPERANDS) {
+        let further = counts
+            .iter()
+            .filter(|&&count| wanted.get(count).is_some_and(|next| fits(next, operand)))
+            .map(|count| count + 1);
+        let staying = counts.iter().copied().filter(|&count| count == wanted.len() || may_be_value(operand));
+        counts = further.chain(staying).collect();
+    }
+    counts.contains(&wanted.len())
 }
 
 /// The words by which the triggers that may match `job` are found.
 pub fn key_words(job: &Job) -> impl Iterator<Item = &str> {
-    [ANY, job.name()].into_iter().chain(job.own_operands().into_iter().take(12))
+    [ANY, job.name()]
+        .into_iter()
+        .chain(job.prefix.iter().map(String::as_str).take(8))
+        .chain(job.own_operands().into_iter().take(MAX_OPERANDS))
 }

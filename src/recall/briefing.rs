@@ -48,7 +48,7 @@ impl Briefing {
     pub fn of(store: &Store, project: ProjectId, guard: &Guard, now: Time) -> Result<Self> {
         let heading = format!("{TAG} Known in this project. {CAVEAT}");
         let mut briefing = Self { text: heading.clone(), notes: Vec::new(), rules: Vec::new() };
-        let facts = Facts::of(store.facts(project, 2)?, guard, now);
+        let facts = Facts::for_agents(store, project, 2, guard, now)?;
         let mut rules = rules(store, project, guard, now, true)?;
         rules.retain(|rule| rule.lesson.feedback.idle < PATIENCE * rule.sessions.len() as u32);
         // What was imported gets only the room that the user's own leaves.
@@ -139,6 +139,8 @@ pub fn rules(store: &Store, project: ProjectId, guard: &Guard, now: Time, with_m
     }
     let ids: BTreeSet<_> = ids.into_iter().filter(|id| lessons.iter().all(|lesson| lesson.id != *id)).collect();
     lessons.extend(store.episodes(ids)?);
+    let retired = store.retired_fixes(project)?;
+    lessons.retain(|lesson| !lesson.has_fix_among(&retired));
     lessons.sort_by_key(|lesson| std::cmp::Reverse((lesson.last_seen, lesson.id)));
 
     let mut rules: Vec<Rule> = Vec::new();

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::render::{code, inert};
 use crate::guard::Guard;
 use crate::learn::facts::{CHECKS, FILE_TYPE, FOLDER, MAX_CHECK, stack};
+use crate::model::ProjectId;
 use crate::rules::SHELL;
 use crate::shell::stages;
-use crate::store::Fact;
+use crate::store::{Fact, Store};
 use crate::support::clock::{DAY, Time};
 
 pub struct Facts<'a> {
@@ -21,6 +24,23 @@ impl<'a> Facts<'a> {
         // One that a wrong clock dated would make all others look old.
         facts.iter_mut().for_each(|fact| fact.last_seen = fact.last_seen.min(now));
         Self { facts, guard }
+    }
+
+    /// Without the checks that are run as a retired fix would have it.
+    pub fn for_agents(
+        store: &Store,
+        project: ProjectId,
+        min_sessions: u32,
+        guard: &'a Guard,
+        now: Time,
+    ) -> Result<Self> {
+        let mut facts = store.facts(project, min_sessions)?;
+        for change in
+            store.retired_fixes(project)?.iter().flat_map(|fix| &fix.command).filter(|change| !change.added.is_empty())
+        {
+            facts.retain(|fact| !format!(" {} ", fact.value).contains(&format!(" {} ", change.added.join(" "))));
+        }
+        Ok(Self::of(facts, guard, now))
     }
 
     pub fn lines(&self, root: &Path) -> Vec<String> {

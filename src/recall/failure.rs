@@ -66,6 +66,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
             Present { sides: &sides[..1], ..present },
         )?;
     }
+    recall.withhold_retired();
     recall.choose(context);
 
     let render = |context: &Context, candidate: &Candidate, is_first: bool| match portable_change(
@@ -107,6 +108,17 @@ impl Recall {
             self.candidates.extend(episode.and_then(|episode| best_match(context, episode, present)));
         }
         Ok(())
+    }
+
+    /// Another lesson, such as another project's, may hold the fix that was called wrong for this failure.
+    fn withhold_retired(&mut self) {
+        let retired = self.candidates.iter().filter(|candidate| candidate.episode.is_retired());
+        let retired: Vec<Fix> = retired.filter_map(|candidate| candidate.episode.fix.clone()).collect();
+        for candidate in &mut self.candidates {
+            if candidate.episode.remark().is_none() && candidate.episode.has_fix_among(&retired) {
+                candidate.withhold(Reason("the user has called its fix wrong"));
+            }
+        }
     }
 
     /// One lesson for each diagnostic; a second only if it is as likely and says something else.

@@ -85,7 +85,7 @@ pub fn remark(episode: &Episode) -> Option<String> {
     let remark = episode.remark()?;
     Some(format!(
         "{}: {}",
-        if remark.imported { "a teammate says (imported)" } else { "the user says" },
+        if remark.imported { "imported words" } else { "the user says" },
         quoted(&remark.text, MAX_REMARK)
     ))
 }

@@ -69,11 +69,7 @@ fn tell(
             continue;
         }
         let before = if notice.is_some() { text.chars().count() } else { 0 };
-        text += &format!(
-            "\n  {} (#{}): {line}",
-            if note.origin.is_some() { "a teammate says" } else { "the user says" },
-            note.id
-        );
+        text += &format!("\n  {} (#{}): {line}", if note.origin.is_some() { "note" } else { "the user says" }, note.id);
         context.store.add_advice(context.actor, context.project, kind, Some(note.id), text.chars().count() - before)?;
         notice.get_or_insert_with(|| render::notice(done, note));
     }

@@ -29,7 +29,7 @@ pub fn write_markdown(
             note_line(note, guard, |text| moment.clone() + &inert(text, 1000))
         })
         .collect();
-    lines.extend(Facts::of(store.facts(project, 1)?, guard, now).lines(row.root.unwrap_or_default().as_ref()));
+    lines.extend(Facts::for_agents(store, project, 1, guard, now)?.lines(row.root.unwrap_or_default().as_ref()));
     lines.extend(rules(store, project, guard, now, false)?.iter().filter_map(|rule| rule.line(guard)));
     if !lines.is_empty() {
         writeln!(output, "## Lessons from {}\n", escaped(&inert(&row.name, 100)))?;

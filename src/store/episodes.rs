@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Params, params};
 
 use super::Store;
-use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, FixKind, ProjectId, Standing, Trigger};
+use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, Fix, FixKind, ProjectId, Standing, Trigger};
 use crate::shell::Job;
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -34,6 +34,8 @@ pub enum Lookup<'a> {
     AnyBefore,
     OnError,
     OnEdit,
+    /// Lessons whose fix was called wrong.
+    Retired,
     File(&'a str),
     /// Edits to this file that did not work.
     Tried(&'a str),
@@ -55,6 +57,7 @@ impl Lookup<'_> {
             Self::AnyBefore => Key::of(["any before"]),
             Self::OnError => Key::of(["on error"]),
             Self::OnEdit => Key::of(["on edit"]),
+            Self::Retired => Key::of(["retired"]),
             Self::File(path) => Key::of(["file", file_name(path)]),
             Self::Tried(path) => Key::of(["tried", path]),
         }
@@ -90,6 +93,7 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
         };
         keys.insert(all.key());
     }
+    keys.extend(episode.is_retired().then(|| Lookup::Retired.key()));
     keys.extend(episode.touched_files().map(|file| Lookup::File(file).key()));
     keys.extend(episode.tried.iter().filter_map(|attempt| Some(Lookup::Tried(&attempt.edit.as_ref()?.file).key())));
     keys
@@ -154,6 +158,10 @@ impl Store {
 
     pub fn find(&self, project: ProjectId, lookup: Lookup, limit: u32) -> Result<Vec<Episode>> {
         self.episodes(self.find_ids(project, lookup, limit)?)
+    }
+
+    pub fn retired_fixes(&self, project: ProjectId) -> Result<Vec<Fix>> {
+        Ok(self.find(project, Lookup::Retired, 100)?.into_iter().filter_map(|lesson| lesson.fix).collect())
     }
 
     /// Inserts it if it is unsaved.

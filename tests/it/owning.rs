@@ -51,9 +51,14 @@ fn screens_keep_to_the_width_and_name_projects_by_their_paths() {
     }
     sandbox.ok(&["remember", &"a long note ".repeat(20)]);
     sandbox.env.push(("COLUMNS", "60".into()));
-    for command in
-        [&["show", "--all"][..], &["show", &lesson_id(&sandbox)], &["stats"], &["timeline"], &["search", "ready"]]
-    {
+    for command in [
+        &["show", "--all"][..],
+        &["show", &lesson_id(&sandbox)],
+        &["stats"],
+        &["timeline"],
+        &["handoff"],
+        &["search", "ready"],
+    ] {
         let screen = sandbox.ok(command);
         assert!(screen.lines().all(|line| console::measure_text_width(line) <= 60), "{screen}");
     }
@@ -139,6 +144,22 @@ fn a_wrong_fix_is_not_told_or_learned_again_but_another_is() {
 }
 
 #[test]
+fn a_wrong_fix_does_not_come_back_as_a_check_or_from_another_project() {
+    let sandbox = Sandbox::new();
+    let other = sandbox.repository("other", "git@example.com:acme/other.git");
+    for agent in [sandbox.agent(), sandbox.agent(), sandbox.agent_in(&other)] {
+        agent.fail("pip check", "bash: pip: command not found");
+        agent.pass("pip3 check", "");
+    }
+    (0..2).for_each(|_| drop(sandbox.agent().fix_python()));
+    for lesson in sandbox.json(&["show"])["episodes"].as_array().unwrap() {
+        sandbox.ok(&["amend", &lesson["id"].to_string(), "--wrong"]);
+    }
+    let agent = sandbox.agent();
+    assert_eq!(agent.start() + &agent.fail("pip check", "bash: pip: command not found"), "");
+}
+
+#[test]
 fn amendments_and_triggers_survive_export_and_sharing() {
     let (owner, teammate, moved) = (Sandbox::new(), Sandbox::new(), Sandbox::new());
     owner.agent().fix_port();
@@ -155,10 +176,14 @@ fn amendments_and_triggers_survive_export_and_sharing() {
     assert!(moved.pipe(&["import", "-"], owner.ok(&["export"])).status.success());
     for sandbox in [&teammate, &moved] {
         let told = told_at_failure(sandbox);
-        assert_has(&told, &["a teammate says (imported): \"free the port\""]);
+        assert_has(&told, &["imported words: \"free the port\""]);
         assert_lacks(&told, &["PORT=8080"]);
         assert_has(&sandbox.agent().before("git push origin main"), &["open a pull request\" (imported)"]);
     }
+    owner.ok(&["amend", &lesson_id(&owner), "--undo"]);
+    owner.ok(&["remember", "see the wiki", "--before", "/home/ann/bin/deploy", "--share"]);
+    share();
+    assert_has(&told_at_failure(&teammate), &["+ PORT=8080"]);
     teammate.ok(&["amend", &lesson_id(&teammate), "my own words"]);
     share();
     assert_has(&told_at_failure(&teammate), &["the user says: \"my own words\""]);
@@ -178,6 +203,12 @@ fn a_note_before_a_command_refuses_it_once() {
         ("kubectl delete -n prod", "kubectl -n prod delete pod a", &["kubectl delete -n dev pod a"]),
         ("python manage.py migrate", "./manage.py migrate shop", &["python manage.py check"]),
         ("sudo *", "sudo make install", &["make install"]),
+        ("npx", "npx cowsay", &["cowsay"]),
+        ("CI=1 npm start", "CI=1 npm start", &["npm start"]),
+        ("git checkout -- .", "git checkout -- .", &["git checkout main"]),
+        ("rm -rf", "rm -f -rv build", &["rm -f a"]),
+        ("aws s3 rm", "aws --profile p s3 rm s3://x", &["aws s3 ls rm"]),
+        ("make deploy", "make ENV=prod deploy", &["make test"]),
     ] {
         sandbox.ok(&["remember", &format!("mind {pattern}"), "--before", pattern]);
         let agent = sandbox.agent();
@@ -201,7 +232,7 @@ fn a_note_before_a_command_refuses_it_once() {
 fn notes_at_an_error_and_at_an_edit_are_told_once() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["remember", "start the tunnel", "--on-error", "retrying in"]);
-    sandbox.ok(&["remember", "never change an applied migration", "--on-edit", "db/**/*.sql"]);
+    sandbox.ok(&["remember", "never change an applied migration", "--on-edit", "db/**/*.sql|seeds"]);
     let agent = sandbox.agent();
     assert_eq!(agent.start() + &agent.pass("make", "retrying in 3 s") + &agent.edit("a.sql", "a", "b"), "");
     let output = "\x1b[2mRetrying in\x1b[0m 3 s\nerror: no answer from the database";
@@ -234,6 +265,7 @@ fn bad_input_changes_nothing() {
         (&["amend", &id, &long], "at most 400"),
         (&["amend", &note, "--wrong"], "only a failure"),
         (&["remember", "", "--before", "make"], "empty"),
+        (&["remember", "--befor", "make", "ask first"], "did you mean --before"),
         (&["remember", "a", "--before", " "], "empty"),
         (&["remember", "a", "--before", "*"], "every command"),
         (&["remember", "a", "--before", "make && make install"], "one simple command"),

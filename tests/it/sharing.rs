@@ -243,11 +243,13 @@ fn markdown_has_the_rules_and_keeps_recorded_text_as_text() {
 
 /// Never change these fixtures: users have stores and exports like them.
 #[test]
-fn format_2_opens_whole() {
-    let (sandbox, export) = (Sandbox::new(), fs::read_to_string(fixture("format-2/export.jsonl")).unwrap());
-    write(sandbox.data().join("memory.db"), fs::read(fixture("format-2/memory.db")).unwrap());
-    assert_eq!(records(&sandbox.ok(&["export"])), records(&export));
-    assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
+fn later_formats_open_whole() {
+    for format in ["format-2", "format-3"].map(fixture) {
+        let (sandbox, export) = (Sandbox::new(), fs::read_to_string(format.join("export.jsonl")).unwrap());
+        write(sandbox.data().join("memory.db"), fs::read(format.join("memory.db")).unwrap());
+        assert_eq!(records(&sandbox.ok(&["export"])), records(&export));
+        assert_eq!(sandbox.json(&["guard", "verify"])["entries"], 2);
+    }
 }
 
 #[test]

@@ -95,6 +95,7 @@ impl Repository<'_> {
                         .any(|folder| folder.join(".git").exists()))
         };
         !fix.outside
+            && !episode.trigger.iter().any(|trigger| names_local_path(&trigger.pattern().into()))
             && !episode.job.iter().flat_map(Job::args).any(is_other_project)
             && folders.all(is_own)
             && fix.edits.iter().all(|edit| {
