@@ -138,7 +138,13 @@ impl Bench {
             expects: "",
         });
         row("a prompt", RUNS, &mut |round| Run { input: agent(round).prompt(&words.sentence(12)), expects: "" });
-        row("session start", RUNS, &mut |round| Run { input: agent(round).start(), expects: "Known in this project" });
+        row("session start", RUNS, &mut |round| {
+            // A rule that no agent has a use for would fade.
+            let user = agent(round);
+            self.send(client, &user.start());
+            self.send(client, &user.command("uv run pytest", 0, "1 passed"));
+            Run { input: agent(round).start(), expects: "Known in this project" }
+        });
         row("stop, with nothing new", RUNS, &mut |_| quiet(worker.stop()));
         // Enough of them that every stop writes the index.
         row("stop, with new episodes", RUNS / 10, &mut |round| {
@@ -164,12 +170,13 @@ impl Bench {
         {
             row(command, self.measure(30, |_| self.onceburned(&[command]), none(expects)));
         }
-        row("search", self.measure(30, |_| self.onceburned(&["search", &words.sentence(4)]), none("#")));
+        let known = |round| history::failure(4 * round + 3).output;
+        row("search", self.measure(30, |round| self.onceburned(&["search", &known(round)]), none("matched")));
         row("explain TASK", self.measure(30, |_| self.onceburned(&["explain", &words.sentence(9)]), none("told")));
         if cfg!(feature = "mcp") {
             for tool in ["search", "fix_for_error", "project_context", "timeline"] {
                 let call = |round| Run {
-                    input: payloads::mcp_call(tool, &words.sentence(4), &history::failure(round)),
+                    input: payloads::mcp_call(tool, &known(round), &history::failure(round)),
                     expects: "Recorded data",
                 };
                 row(&format!("mcp {tool}, with start-up"), self.measure(30, |_| self.onceburned(&["mcp"]), call));

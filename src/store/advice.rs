@@ -127,17 +127,18 @@ impl Store {
         Ok(told)
     }
 
+    /// The lessons that were told in one millisecond answered one failure.
     pub fn impact(&self, project: Option<ProjectId>, since: Time) -> Result<Impact> {
-        let sql = "WITH own AS (SELECT *, session || ' ' || at AS moment FROM advice WHERE (?1 IS NULL OR project = ?1) AND at > ?2),
-                   spared AS (SELECT min(id), episode FROM own WHERE kind = 'Failure' GROUP BY moment
+        let sql = "WITH own AS NOT MATERIALIZED (SELECT * FROM advice WHERE (?1 IS NULL OR project = ?1) AND at > ?2),
+                   spared AS (SELECT min(id), episode FROM own WHERE kind = 'Failure' GROUP BY at
                               UNION ALL SELECT id, episode FROM own WHERE result = 'Avoided'),
                    efforts AS (SELECT times * (body ->> '$.first_effort.steps') AS steps, times * (body ->> '$.first_effort.millis') AS millis
                                FROM (SELECT episode, count(*) AS times FROM spared GROUP BY episode) JOIN episodes ON id = episode
                                WHERE json_valid(body))
                    SELECT count(*) FILTER (WHERE result = 'Avoided'), count(*) FILTER (WHERE result = 'Helped'),
-                   count(DISTINCT session) FILTER (WHERE kind NOT LIKE '%Repeat'), count(*) FILTER (WHERE kind = 'Failure'),
+                   count(DISTINCT session) FILTER (WHERE chars > 0), count(*) FILTER (WHERE kind = 'Failure'),
                    count(*) FILTER (WHERE result = 'Misled'), coalesce(sum(chars), 0), count(*) FILTER (WHERE kind = 'Correction' AND chars > 0),
-                   count(DISTINCT moment) FILTER (WHERE kind IN ('Failure', 'Repeat')), count(DISTINCT moment) FILTER (WHERE kind = 'Failure'),
+                   count(DISTINCT at) FILTER (WHERE kind IN ('Failure', 'Repeat')), count(DISTINCT at) FILTER (WHERE kind = 'Failure'),
                    count(*) FILTER (WHERE kind = 'PastRepeat'), (SELECT coalesce(sum(steps), 0) FROM efforts),
                    (SELECT coalesce(sum(millis), 0) FROM efforts) FROM own";
         let rows = self.all(sql, params![project, since.0], |row| {
