@@ -55,7 +55,7 @@ fn of_settings(json: &str) -> Result<Vec<String>> {
     let lists =
         ["/permissions/deny", "/permissions/ask", "/tools/exclude", "/tools/confirmationRequired", "/excludeTools"];
     let rules = lists.iter().filter_map(|list| settings.pointer(list)).flat_map(items);
-    let patterns = rules.filter_map(|rule| text(rule).split_once('('));
+    let patterns = rules.filter_map(|rule| text(rule).trim().split_once('('));
     let is_shell = |tool: &str| ["Bash", "PowerShell", "run_shell_command", "ShellTool"].contains(&tool);
     Ok(patterns.filter(|(tool, _)| is_shell(tool)).map(|(_, pattern)| pattern.into()).collect())
 }

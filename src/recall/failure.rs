@@ -245,12 +245,11 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         .told_fix()
         .and_then(|fix| fix.command.as_ref())
         .filter(|change| is_alike && whereabouts.bears_on(change))
+        && (episode.remark().is_none() || verdict.strength() == 0.0)
     {
-        if episode.remark().is_none() || verdict.strength() == 0.0 {
-            verdict = whereabouts
-                .judge(change, verdict)
-                .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
-        }
+        verdict = whereabouts
+            .judge(change, verdict)
+            .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
     }
     if episode.project != context.project {
         let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))

@@ -21,7 +21,7 @@ impl<'a> Pages<'a> {
         let (header, frames) = log.split_at_checked(32).unwrap_or_default();
         let mut pending = Vec::new();
         // Frames with another salt are left over from before the log was last emptied.
-        for frame in frames.chunks_exact(24 + PAGE).filter(|frame| frame[8..16] == header[16..24]) {
+        for frame in frames.as_chunks::<{ 24 + PAGE }>().0.iter().filter(|frame| frame[8..16] == header[16..24]) {
             pending.push((number(&frame[..4]), &frame[24..]));
             if let size @ 1.. = number(&frame[4..8]) {
                 pages.extend(pending.drain(..));
@@ -36,7 +36,7 @@ impl<'a> Pages<'a> {
         let holds_rows = |page: &&&[u8]| page.len() > 12 && matches!(page[0], TABLE_LEAF | INDEX_LEAF | INDEX_INNER);
         self.0.values().filter(holds_rows).flat_map(move |page| {
             let pointers =
-                page[if page[0] == INDEX_INNER { 12 } else { 8 }..].chunks_exact(2).take(number(&page[3..5]));
+                page[if page[0] == INDEX_INNER { 12 } else { 8 }..].as_chunks::<2>().0.iter().take(number(&page[3..5]));
             pointers.filter_map(move |pointer| self.row(page[0], page.get(number(pointer)..)?))
         })
     }

@@ -293,7 +293,7 @@ fn nothing_that_the_guard_or_the_user_would_stop_is_touched() {
     );
     let (home, project) = (&sandbox.home, &sandbox.project);
     for (file, text) in [
-        (home.join(".claude/settings.json"), r#"{"permissions": {"deny": ["Bash(python deploy.py:*)"]}}"#),
+        (home.join(".claude/settings.json"), r#"{"permissions": {"deny": [" Bash(python deploy.py:*)"]}}"#),
         (
             project.join(".claude/settings.local.json"),
             "\u{feff}{\"permissions\": {\"ask\": [\"Bash(python3 deploy*)\"]}} // mine\r\n",

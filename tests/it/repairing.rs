@@ -61,7 +61,7 @@ fn scattered_damage_never_stops_a_repair() {
     for _ in 0..8 {
         let mut damaged = sound[..sound.len() - random.usize(..2 * PAGE)].to_vec();
         // The start of a page says where its rows are.
-        for page in damaged.chunks_exact_mut(PAGE) {
+        for page in damaged.as_chunks_mut::<PAGE>().0 {
             [random.usize(3..60), random.usize(..PAGE)].into_iter().for_each(|at| page[at] = random.u8(..));
         }
         write(&file, damaged);
