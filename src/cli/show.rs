@@ -60,13 +60,14 @@ impl Show {
         if let Some(id) = self.id {
             return whole(app, &store, &store.named_episode(id)?);
         }
+        let screen = Screen::new();
         if let Some(file) = &self.file {
             let file = app.project.relative(&app.cwd, file);
             let mut episodes = store.find(project, Lookup::File(&file), 200)?;
             episodes.retain(|episode| episode.touched_files().any(|touched| same_file(touched, &file)));
             episodes.truncate(self.limit.unwrap_or(LISTED) as usize);
             if !app.printed(&episodes.iter().map(episode_json).collect::<Vec<_>>())? {
-                episodes.iter().try_for_each(|episode| Screen::new().whole_record(episode, app))?;
+                episodes.iter().try_for_each(|episode| screen.whole_record(episode, app))?;
                 if episodes.is_empty() {
                     say!("Nothing is known about {}.", inert(&file, 200));
                 }
@@ -74,7 +75,7 @@ impl Show {
             return Ok(());
         }
         let (mut rules, mut facts, mut episodes) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut is_empty, packs, screen) = (true, app.packs(), Screen::new());
+        let (mut is_empty, packs) = (true, app.packs());
         let (guard, limit) = (app.guard(&packs), self.limit.unwrap_or(if app.json { LISTED } else { ON_SCREEN }));
         for project in if self.all { store.project_ids()? } else { vec![project] } {
             let listing = Listing::of(&store, project, &guard, limit, app.now)?;

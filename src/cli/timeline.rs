@@ -162,7 +162,8 @@ pub fn handoff(app: &App) -> Result<()> {
     let (store, project) = app.read()?;
     let handoff = Handoff::of(&store, project)?;
     if !app.printed(&handoff)? {
-        handoff.text(app.now).lines().try_for_each(|line| Screen::new().wrapped("", "    ", PLAIN, line))?;
+        let screen = Screen::new();
+        handoff.text(app.now).lines().try_for_each(|line| screen.wrapped("", "    ", PLAIN, line))?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::failure::portable_change;
-use super::render::{code, difference, inert, quoted, with_root, without_long_paths};
+use super::render::{code, difference, inert, quoted, with_root, without_long_paths, words};
 use crate::model::{
     CommandChange, Diagnostic, Episode, Fix, FixKind, IN_BACKGROUND, Slip, SlipKind, WILDCARDS, from_root, is_inside,
 };
@@ -276,7 +276,7 @@ impl<'a> Lesson<'a> {
         let how = match (&change.removed[..], &change.added[..]) {
             ([], _) | (_, []) => difference(change),
             (removed, added) => {
-                format!("with {} in place of {}", code(&added.join(" "), 70), code(&removed.join(" "), 70))
+                format!("with {} in place of {}", words(added), words(removed))
             }
         };
         let tool = command(&self.start_of(&bare));

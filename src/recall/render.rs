@@ -119,15 +119,17 @@ pub fn cure(episode: &Episode) -> Option<String> {
     })
 }
 
+pub fn words(words: &[String]) -> String {
+    code(&words.join(" "), 70)
+}
+
 fn command_cure(change: &CommandChange) -> String {
-    let words = |words: &[String]| code(&words.join(" "), 70);
+    let is_clearer_whole =
+        !change.is_brief() || if change.added.is_empty() { change.removed.is_empty() } else { change.to.len() <= 40 };
     match (&change.removed[..], &change.added[..]) {
         (_, [cd]) if *cd == format!("cd {PROJECT_ROOT}") => "run it from the project's root".into(),
         (_, added) if change.only_quotes() => format!("quote it: {}", words(added)),
-        ([], []) => format!("run {}", code(&change.to, 200)),
-        _ if !change.is_brief() || change.to.len() <= 40 && !change.added.is_empty() => {
-            format!("run {}", code(&change.to, 200))
-        }
+        _ if is_clearer_whole => format!("run {}", code(&change.to, 200)),
         ([_, ..], [_, ..]) if !change.only_moves() => {
             format!("use {}, not {}", words(&change.added), words(&change.removed))
         }
@@ -259,7 +261,6 @@ pub fn here(line: &str) -> String {
 }
 
 pub fn difference(change: &CommandChange) -> String {
-    let words = |words: &[String]| code(&words.join(" "), 70);
     match (&change.removed[..], &change.added[..]) {
         _ if change.only_quotes() => "with the word in quotes".into(),
         (_, added) if added == [IN_BACKGROUND] => "in the background".into(),

@@ -72,9 +72,10 @@ pub fn search(
         |hit: &Hit| near.iter().any(|neighbour| neighbour.id == hit.episode.id && neighbour.cosine >= RELATED);
     hits.retain(|hit| hit.matched.len() as f32 > (WEAK * asked).max(WEAK_BESIDE_BEST * best) || is_close(hit));
     // A failure was only met on the way through the task whose title it has.
+    let wanted = term_set(&whole);
     let is_direct = |hit: &Hit| {
-        let own = Episode { title: String::new(), ..hit.episode.clone() }.searchable_text();
-        hit.episode.kind != EpisodeKind::Failure || !term_set(&own).is_disjoint(&term_set(&whole)) || is_close(hit)
+        let own = || Episode { title: String::new(), ..hit.episode.clone() }.searchable_text();
+        hit.episode.kind != EpisodeKind::Failure || !term_set(&own()).is_disjoint(&wanted) || is_close(hit)
     };
     if hits.iter().any(is_direct) {
         hits.retain(is_direct);
