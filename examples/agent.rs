@@ -29,7 +29,7 @@ fn main() -> Result<()> {
         let output = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
         print!("$ {command}\n{output}");
         let end = ran.status.code().map_or(End::Unfinished, End::Exit);
-        tell(EventKind::After(action, Outcome { output, end, millis: None }));
+        tell(EventKind::After(action, Outcome::new(output, end)));
     }
     tell(EventKind::Stop);
     Ok(())

@@ -10,7 +10,7 @@
 //! # let project = project.path();
 //! let mut memory = Memory::open(Home::in_folder(&folder)?)?;
 //! let mut ran = |session: &str, command: &str, status: i32, output: &str| {
-//!     let outcome = Outcome { output: output.into(), end: End::Exit(status), millis: None };
+//!     let outcome = Outcome::new(output, End::Exit(status));
 //!     let kind = EventKind::After(Action::Shell(command.into()), outcome);
 //!     memory.handle(Event { source: Source::new(session, project), kind })
 //! };

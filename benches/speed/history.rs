@@ -110,10 +110,7 @@ pub fn build(data: &Path, project: &Path, episodes: usize) {
     let memory = Memory::open(Home { user: data.into(), data: data.into(), config: data.into() }).unwrap();
     let (now, mut words) = (Time::now(), Words::fresh());
     let ran = |command: &str, code, output: &str| {
-        EventKind::After(
-            Action::Shell(command.into()),
-            Outcome { output: output.into(), end: End::Exit(code), millis: None },
-        )
+        EventKind::After(Action::Shell(command.into()), Outcome::new(output, End::Exit(code)))
     };
     let mut events_of = |session: usize| {
         let mut kinds = vec![EventKind::Prompt(words.sentence(2))];

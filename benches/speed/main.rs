@@ -95,8 +95,7 @@ impl Bench {
 
     fn hooks(&self, client: Client, through_shell: bool, episodes: usize) {
         // As `init` writes it.
-        let ending = if client == Client::Gemini { " 2>/dev/null || true" } else { "" };
-        let line = format!("'{}' hook {}{ending}", self.binary.display(), client.name());
+        let line = format!("'{}' hook {}; exit 0", self.binary.display(), client.name());
         let command = |_| {
             if !through_shell {
                 return self.onceburned(&["hook", client.name()]);
@@ -285,7 +284,9 @@ fn main() {
         if env::var("ONCEBURNED_ROWS").is_ok() {
             continue;
         }
-        for client in [Client::Codex, Client::Gemini, Client::Cursor, Client::Generic] {
+        for client in
+            [Client::Codex, Client::Gemini, Client::Cursor, Client::Copilot, Client::OpenCode, Client::Generic]
+        {
             bench.hooks(client, false, episodes);
         }
         [Client::Claude, Client::Codex, Client::Gemini]

@@ -23,14 +23,20 @@ impl<'a> Agent<'a> {
         Self { bench, client, session: format!("{number}-{}", fresh_id()) }
     }
 
-    /// `names` are the event's in Claude Code and Codex, Gemini, Cursor and the generic format.
-    fn event(&self, names: [&str; 4], mut fields: Value) -> String {
+    /// `names` are the event's in Claude Code and those like it, Gemini, Cursor, the generic format and OpenCode.
+    fn event(&self, names: [&str; 5], mut fields: Value) -> String {
         let (session, cwd) = (&self.session, &self.bench.project);
         let common = match self.client {
-            Client::Claude | Client::Codex => json!({"hook_event_name": names[0], "session_id": session, "cwd": cwd}),
+            Client::Claude | Client::Codex | Client::Copilot => {
+                json!({"hook_event_name": names[0], "session_id": session, "cwd": cwd})
+            }
             Client::Gemini => json!({"hook_event_name": names[1], "session_id": session, "cwd": cwd}),
             Client::Cursor => {
                 json!({"hook_event_name": names[2], "conversation_id": session, "workspace_roots": [cwd], "cursor_version": "2"})
+            }
+            Client::OpenCode => {
+                fields["input"]["sessionID"] = json!(session);
+                json!({"hook": names[4], "directory": cwd})
             }
             Client::Generic => json!({"type": names[3], "v": 1, "session": session, "cwd": cwd, "id": fresh_id()}),
         };
@@ -40,34 +46,38 @@ impl<'a> Agent<'a> {
 
     fn shell(&self, command: &str) -> Value {
         match self.client {
-            Client::Claude | Client::Codex => {
+            Client::Claude | Client::Codex | Client::Copilot => {
                 json!({"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": fresh_id()})
             }
             Client::Gemini => json!({"tool_name": "run_shell_command", "tool_input": {"command": command}}),
             Client::Cursor => {
                 json!({"tool_name": "Shell", "tool_input": {"command": command}, "tool_use_id": fresh_id()})
             }
+            Client::OpenCode => json!({"input": {"tool": "bash", "args": {"command": command}}}),
             Client::Generic => json!({"command": command}),
         }
     }
 
     pub fn start(&self) -> String {
-        self.event(["SessionStart", "SessionStart", "sessionStart", "start"], json!({"source": "startup"}))
+        self.event(
+            ["SessionStart", "SessionStart", "sessionStart", "start", "session.created"],
+            json!({"source": "startup"}),
+        )
     }
 
     pub fn prompt(&self, text: &str) -> String {
         self.event(
-            ["UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt", "prompt"],
-            json!({"prompt": text, "text": text}),
+            ["UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt", "prompt", "chat.message"],
+            json!({"prompt": text, "text": text, "output": {"parts": [{"type": "text", "text": text}]}}),
         )
     }
 
     pub fn stop(&self) -> String {
-        self.event(["Stop", "AfterAgent", "stop", "stop"], json!({}))
+        self.event(["Stop", "AfterAgent", "stop", "stop", "session.idle"], json!({}))
     }
 
     pub fn before(&self, command: &str) -> String {
-        self.event(["PreToolUse", "BeforeTool", "preToolUse", "before"], self.shell(command))
+        self.event(["PreToolUse", "BeforeTool", "preToolUse", "before", "tool.execute.before"], self.shell(command))
     }
 
     pub fn command(&self, command: &str, exit: i32, output: &str) -> String {
@@ -94,9 +104,16 @@ impl<'a> Agent<'a> {
                     json!({"llmContent": format!("Output: {output}\nExit Code: {exit}"), "returnDisplay": output})
             }
             Client::Cursor => fields["tool_output"] = json!(json!({"exitCode": exit, "stdout": output}).to_string()),
+            Client::Copilot => {
+                fields["tool_result"] =
+                    json!({"text_result_for_llm": format!("{output}\n<shellId: 0 completed with exit code {exit}>")})
+            }
+            Client::OpenCode => {
+                fields["output"] = json!({"output": output, "metadata": {"output": output, "exit": exit}})
+            }
             Client::Generic => (fields["exit_code"], fields["output"]) = (json!(exit), json!(output)),
         }
-        self.event([name, "AfterTool", "postToolUse", "command"], fields)
+        self.event([name, "AfterTool", "postToolUse", "command", "tool.execute.after"], fields)
     }
 
     pub fn edit(&self, path: &str, old: &str, new: &str) -> String {
@@ -108,7 +125,8 @@ impl<'a> Agent<'a> {
             signed('+', new)
         );
         let fields = match self.client {
-            Client::Claude => {
+            Client::OpenCode => json!({"input": {"tool": "edit", "args": input}}),
+            Client::Claude | Client::Copilot => {
                 json!({"tool_name": "Edit", "tool_input": input, "tool_use_id": fresh_id(), "tool_response": {"originalFile": old.repeat(30)}})
             }
             Client::Codex => {
@@ -120,7 +138,7 @@ impl<'a> Agent<'a> {
             Client::Cursor => json!({"file_path": path, "edits": [input]}),
             Client::Generic => json!({"path": path, "old": old, "new": new}),
         };
-        self.event(["PostToolUse", "AfterTool", "afterFileEdit", "edit"], fields)
+        self.event(["PostToolUse", "AfterTool", "afterFileEdit", "edit", "tool.execute.after"], fields)
     }
 }
 

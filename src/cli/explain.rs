@@ -54,7 +54,7 @@ impl Explain {
             .client
             .sender(&payload)
             .event(&payload, app.now)
-            .with_context(|| format!("this is not a payload of {}; --client names another", self.client.title()))?;
+            .with_context(|| format!("this is not a payload of {}; --client names another", self.client.name()))?;
         Ok(event)
     }
 }

@@ -55,7 +55,7 @@ impl Init {
         );
         ensure!(!self.mcp || cfg!(feature = "mcp"), missing_feature("mcp"));
         if self.clients.is_empty() {
-            self.clients.extend(Client::INSTALLABLE.into_iter().filter(|client| client.folder(app.home()).is_dir()));
+            self.clients.extend(Client::installable().filter(|client| client.folder(app.home()).is_dir()));
         }
         if self.clients.is_empty() {
             self.clients.push(Client::Claude);
@@ -78,7 +78,7 @@ impl Init {
         if !app.printed(&changes)? {
             self.report(app, &changes)?;
         }
-        let has_history = self.clients.iter().any(|client| !client.transcript_folders(app.home()).is_empty());
+        let has_history = self.clients.iter().any(|client| !client.transcripts(app.home()).is_empty());
         if self.learn
             || has_history
                 && !self.dry_run
@@ -112,13 +112,9 @@ impl Init {
             if !client.unapproved_events(app.home(), &file).is_ok_and(|events| events.is_empty()) {
                 say!("Codex skips new hooks until you approve them: start `codex`, and accept them when it asks.");
             }
-            if self.project && client != Client::Claude {
-                say!(
-                    "{} has no personal settings for a project: keep {} out of git, since it names a path on this machine.",
-                    client.title(),
-                    file.display()
-                );
-            }
+        }
+        if self.project && !self.dry_run && app.project.root.join(".git").exists() {
+            say!("No path of this machine goes into git: a file that git did not track is in .git/info/exclude.");
         }
         if !self.dry_run && changes.iter().any(|change| change.changed) {
             say!("Restart any agent that is running. `onceburned doctor` checks the set-up.");
@@ -129,7 +125,7 @@ impl Init {
 
 impl Uninstall {
     pub fn run(self, app: &App) -> Result<()> {
-        let mut clients = Client::INSTALLABLE.to_vec();
+        let mut clients = Vec::from_iter(Client::installable());
         clients.retain(|client| self.clients.is_empty() || self.clients.contains(client));
         let changes = uninstall(app.home(), &clients, &app.project.root, self.project, self.dry_run)?;
         if !app.printed(&changes)? {

@@ -10,7 +10,7 @@ use crate::engine::ReplayReport;
 use crate::report::stats::Repeated;
 use crate::support::text::{counted, one_line};
 
-/// Learn from past transcripts of Claude Code, Codex and Gemini CLI. Safe to repeat
+/// Learn from your agents' past transcripts. Safe to repeat
 #[derive(Args)]
 pub struct Learn {
     /// Transcripts, or folders of them. By default, the clients' own folders
@@ -22,13 +22,13 @@ pub struct Learn {
 
 impl Learn {
     pub fn run(self, app: &App) -> Result<()> {
-        self.run_for(app, &Client::INSTALLABLE, false)
+        self.run_for(app, &Vec::from_iter(Client::installable()), false)
     }
 
     /// Within `init`, only text is printed, and bad lines are no error.
     pub fn run_for(mut self, app: &App, clients: &[Client], within_init: bool) -> Result<()> {
         if self.paths.is_empty() {
-            self.paths.extend(clients.iter().flat_map(|client| client.transcript_folders(app.home())));
+            self.paths.extend(clients.iter().flat_map(|client| client.transcripts(app.home())));
         }
         let report = app.memory.replay_transcripts(&self.paths, self.dry_run)?;
         report.problems.iter().for_each(warn);

@@ -53,7 +53,7 @@ impl Server {
     #[tool(description = "Find what fixed this error before in this project", annotations(read_only_hint = true))]
     fn fix_for_error(&self, Parameters(Failure { error, command }): Parameters<Failure>) -> Result<String, String> {
         let source = Source { client: "mcp", ..Source::new("", &self.app().cwd) };
-        let outcome = Outcome { output: error.clone(), end: End::Exit(1), millis: None };
+        let outcome = Outcome::new(error.clone(), End::Exit(1));
         let event =
             Event { source, kind: EventKind::After(Action::Shell(command.unwrap_or("unknown".into())), outcome) };
         let advice = self.app().memory.explain(event).map_err(described)?.advice;

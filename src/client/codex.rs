@@ -1,21 +1,54 @@
 //! Codex. Its payloads have no exit code, which is read from the end of its transcript; its edits are patches.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::Adapter;
+use super::common::{self, prompt, shell_action};
 use super::json::{content, end_of_file, items, number_after, parse_json, text};
 use super::transcript::Reader;
-use super::{prompt, shell_action};
-use crate::model::{Action, End, Event, EventKind, FileEdit, Outcome, Source};
+use crate::model::{Action, End, Event, EventKind, FileEdit, Outcome, Reply, Source};
 use crate::observe::patch::edits_in_patch;
 use crate::shell::shell_word;
+use crate::support::home::{Home, path_variable};
 use crate::support::key::sha256;
 use crate::support::text::head;
 
-pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
+pub(super) static ADAPTER: Adapter = Adapter {
+    name: "codex",
+    event: |payload| common::event(Source { hears_before: true, ..common::source(payload)? }, kind(payload)?),
+    reply,
+    canary: |command, cwd| common::canary(command, cwd, ["PostToolUse", "Bash"], ("tool_response", json!(""))),
+    folder: own_folder,
+    hooks: include_str!("../../hooks/codex.json"),
+    hooks_files: ["hooks.json", ".codex/hooks.json"],
+    mcp_table: |home| (own_folder(home).join("config.toml"), "mcp_servers"),
+    history: |_| vec!["sessions".into(), "archived_sessions".into()],
+    reader: |_, start| {
+        let first = start.lines().find(|line| !line.trim().is_empty())?;
+        let is_oldest = first.contains("\"instructions\"") && !first.contains("\"type\"");
+        (first.contains("\"session_meta\"") || is_oldest).then(|| Box::<Transcript>::default() as _)
+    },
+    ..Adapter::USUAL
+};
+
+fn own_folder(home: &Home) -> PathBuf {
+    path_variable("CODEX_HOME").unwrap_or_else(|| home.user.join(".codex"))
+}
+
+fn reply(payload: &Value, reply: &Reply) -> Option<Value> {
+    let mut output = common::reply(payload, reply, "updatedInput")?;
+    // Codex needs this, and still asks the user. Claude Code would not ask.
+    if reply.command.is_some() {
+        output["hookSpecificOutput"]["permissionDecision"] = json!("allow");
+    }
+    Some(output)
+}
+
+fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let action = || match text(&payload["tool_name"]) {
         "Bash" => shell_action(&payload["tool_input"]).map(Some),
         "apply_patch" => Ok(Some(Action::Edits(edits_in_patch(text(&payload["tool_input"]["command"]))))),
@@ -27,13 +60,10 @@ pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
             let recorded = matches!(action, Action::Shell(_)).then(|| recorded_outcome(payload)).flatten();
             EventKind::After(
                 action,
-                recorded.unwrap_or_else(|| Outcome {
-                    output: text(&payload["tool_response"]).into(),
-                    ..Outcome::default()
-                }),
+                recorded.unwrap_or_else(|| Outcome::new(text(&payload["tool_response"]), End::Unknown)),
             )
         }),
-        _ => super::claude::kind(payload)?,
+        _ => common::lifecycle(payload)?,
     })
 }
 
@@ -41,7 +71,7 @@ pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
 fn recorded_outcome(payload: &Value) -> Option<Outcome> {
     let (file, call) = (payload["transcript_path"].as_str()?, payload["tool_use_id"].as_str()?);
     [16 << 10, 256 << 10, 4 << 20].into_iter().find_map(|bytes| {
-        let end = end_of_file(file, bytes)?;
+        let end = end_of_file(Path::new(file), bytes)?;
         let mut rows = end
             .lines()
             .rev()
@@ -58,11 +88,7 @@ fn recorded_outcome(payload: &Value) -> Option<Outcome> {
 
 fn execution(item: &Value) -> Option<Outcome> {
     let millis = item["duration"]["secs"].as_u64().map(|seconds| seconds.saturating_mul(1000));
-    Some(Outcome {
-        output: text(&item["aggregated_output"]).into(),
-        end: exit(item["exit_code"].as_i64()? as i32),
-        millis,
-    })
+    Some(Outcome { millis, ..Outcome::new(text(&item["aggregated_output"]), exit(item["exit_code"].as_i64()? as i32)) })
 }
 
 fn exit(code: i32) -> End {
@@ -104,7 +130,7 @@ struct Call {
 
 /// Newer versions write an item for each finished call. Older ones have only the model's calls and their results.
 #[derive(Default)]
-pub struct Transcript {
+struct Transcript {
     source: Source,
     /// By the id of the call, or of the poll, whose result is awaited.
     pending: HashMap<String, Call>,
@@ -130,7 +156,7 @@ impl Reader for Transcript {
             let own = body["id"].as_str().context("the transcript does not start with its session's id")?;
             let session = body["session_id"].as_str().unwrap_or(own);
             (self.source.client, self.source.session, self.source.agent) =
-                ("codex", session.into(), (session != own).then(|| own.into()));
+                (ADAPTER.name, session.into(), (session != own).then(|| own.into()));
         }
         let item = if body["type"] == "item_completed" { &body["item"] } else { body };
         let id = item["call_id"].as_str().or(item["id"].as_str()).unwrap_or_default();
@@ -165,7 +191,7 @@ impl Reader for Transcript {
 impl Transcript {
     fn prompt(&mut self, message: &str, events: &mut Vec<Event>) {
         // The oldest transcripts name their folder only here.
-        if let Some((cwd, _)) = message.split_once("<cwd>").and_then(|(_, rest)| rest.split_once("</cwd>")) {
+        if let Some(cwd) = common::between(message, "<cwd>", "</cwd>") {
             self.source.cwd = cwd.into();
         }
         if std::mem::replace(&mut self.last_prompt, message.into()) != message {
@@ -252,7 +278,7 @@ impl Transcript {
             _ => return,
         };
         let output = std::mem::take(&mut call.output);
-        self.emit(call, Outcome { output, end, millis: None }, events);
+        self.emit(call, Outcome::new(output, end), events);
     }
 }
 

@@ -5,17 +5,51 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::Adapter;
+use super::common::{self, edit_action, prompt, shell_action};
 use super::json::{content, items, number_after, text};
 use super::transcript::Reader;
-use super::{edit_action, prompt, shell_action};
-use crate::model::{Action, End, Event, EventKind, Outcome, Source};
-use crate::support::home::path_variable;
+use crate::model::{Action, End, Event, EventKind, Outcome, Reply, Source};
+use crate::support::home::{Home, path_variable};
 use crate::support::key::sha256;
+use crate::support::text::head;
 
-pub fn source(payload: &Value) -> Result<Source> {
-    let source = super::source(payload)?;
+pub static ADAPTER: Adapter = Adapter {
+    name: "gemini",
+    event: |payload| common::event(source(payload)?, kind(payload)?),
+    reply,
+    canary: |command, cwd| {
+        let response = json!({"llmContent": "Output: (empty)"});
+        common::canary(command, cwd, ["AfterTool", "run_shell_command"], ("tool_response", response))
+    },
+    folder: own_folder,
+    hooks: include_str!("../../hooks/gemini.json"),
+    hooks_files: ["settings.json", ".gemini/settings.json"],
+    mcp_table: |home| (own_folder(home).join("settings.json"), "mcpServers"),
+    history: |_| vec!["tmp".into()],
+    reader: |file, start| {
+        head(start, 400).contains("\"projectHash\"").then(|| Box::new(Transcript::new(file, start)) as _)
+    },
+    ..Adapter::USUAL
+};
+
+fn own_folder(home: &Home) -> PathBuf {
+    path_variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.user.clone()).join(".gemini")
+}
+
+fn reply(payload: &Value, reply: &Reply) -> Option<Value> {
+    let mut output = common::reply(payload, reply, "tool_input")?;
+    if let Some((_, reason)) = &reply.refusal {
+        output.as_object_mut()?.remove("hookSpecificOutput");
+        (output["decision"], output["reason"]) = (json!("deny"), json!(reason));
+    }
+    Some(output)
+}
+
+fn source(payload: &Value) -> Result<Source> {
+    let source = common::source(payload)?;
     Ok(Source {
         cwd: folder_of(&source.cwd, &payload["tool_input"]),
         origin: path_variable("GEMINI_PROJECT_DIR"),
@@ -23,10 +57,10 @@ pub fn source(payload: &Value) -> Result<Source> {
     })
 }
 
-pub fn kind(payload: &Value) -> Result<Option<EventKind>> {
+fn kind(payload: &Value) -> Result<Option<EventKind>> {
     let action = || action(text(&payload["tool_name"]), &payload["tool_input"]);
     let response = &payload["tool_response"];
-    Ok(match payload["hook_event_name"].as_str().context("the payload has no hook_event_name")? {
+    Ok(match common::event_name(payload)? {
         "SessionStart" => (payload["source"] != "resume").then_some(EventKind::Start { compacted: false }),
         "BeforeAgent" => prompt(without_hook_context(text(&payload["prompt"]))),
         "BeforeTool" => action()?.map(EventKind::Before),
@@ -85,18 +119,12 @@ fn after(mut action: Action, shown: &str, display: &Value, is_error: bool) -> Op
     };
     let body = lines.join("\n");
     let output = body.split_once("Output: ").or(body.split_once("Stdout: ")).map_or(body.as_str(), |parts| parts.1);
-    Some(EventKind::After(
-        action,
-        Outcome {
-            output: if output == "(empty)" { "" } else { output }.replacen("\nStderr: ", "\n", 1),
-            end,
-            millis: None,
-        },
-    ))
+    let output = if output == "(empty)" { "" } else { output }.replacen("\nStderr: ", "\n", 1);
+    Some(EventKind::After(action, Outcome::new(output, end)))
 }
 
 /// Older versions write one JSON document. Newer ones write lines, and repeat a message as its calls finish.
-pub struct Transcript {
+struct Transcript {
     source: Source,
     /// Where the project may be: the transcript has only the hash of its path.
     guesses: Vec<PathBuf>,
@@ -105,7 +133,7 @@ pub struct Transcript {
 
 impl Transcript {
     /// `start` is the beginning of the file.
-    pub fn new(file: &Path, start: &str) -> Self {
+    fn new(file: &Path, start: &str) -> Self {
         let marked = file.ancestors().take(5).find_map(|folder| fs::read_to_string(folder.join(".project_root")).ok());
         let mentioned = start
             .split('"')
@@ -114,7 +142,7 @@ impl Transcript {
             .map(|word| word.replace(r"\\", r"\").into());
         let guesses =
             marked.map(|root| root.trim().into()).into_iter().chain(mentioned).chain(std::env::current_dir()).collect();
-        Self { source: Source { client: "gemini", ..Source::default() }, guesses, done: HashSet::new() }
+        Self { source: Source { client: ADAPTER.name, ..Source::default() }, guesses, done: HashSet::new() }
     }
 
     fn message(&mut self, message: &Value, events: &mut Vec<Event>) -> Result<()> {

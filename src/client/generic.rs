@@ -3,13 +3,21 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
+use super::Adapter;
+use super::common::{self, is_for_the_background, shell_action};
 use super::json::{folder, text};
-use super::shell_action;
 use crate::model::{Action, End, EventKind, FileEdit, Outcome, Reply, Source};
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "generic",
+    event: |event| common::event(source(event)?, Some(kind(event)?)),
+    reply,
+    ..Adapter::USUAL
+};
 
 const VERSION: u64 = 1;
 
-pub fn source(event: &Value) -> Result<Source> {
+fn source(event: &Value) -> Result<Source> {
     ensure!(event["v"] == VERSION, "an event needs \"v\": {VERSION}");
     Ok(Source {
         session: event["session"].as_str().context("an event needs a \"session\"")?.into(),
@@ -18,11 +26,12 @@ pub fn source(event: &Value) -> Result<Source> {
         cwd: folder(&event["cwd"])?,
         can_ask: true,
         hears_before: true,
+        can_correct: !is_for_the_background(event),
         ..Source::default()
     })
 }
 
-pub fn kind(event: &Value) -> Result<EventKind> {
+fn kind(event: &Value) -> Result<EventKind> {
     let edit = || {
         let path = event["path"].as_str().context("an edit needs a \"path\"")?.into();
         Ok::<_, anyhow::Error>(Action::Edits(vec![FileEdit {
@@ -44,7 +53,7 @@ pub fn kind(event: &Value) -> Result<EventKind> {
             };
             EventKind::After(
                 shell_action(event)?,
-                Outcome { output: text(&event["output"]).into(), end, millis: event["duration_ms"].as_u64() },
+                Outcome { millis: event["duration_ms"].as_u64(), ..Outcome::new(text(&event["output"]), end) },
             )
         }
         "edit" => EventKind::After(edit()?, Outcome::default()),
@@ -53,11 +62,11 @@ pub fn kind(event: &Value) -> Result<EventKind> {
     })
 }
 
-pub fn reply(reply: &Reply) -> Value {
+pub fn reply(_: &Value, reply: &Reply) -> Option<Value> {
     let decision = reply.refusal.as_ref().map(|(decision, _)| decision);
     let mut output = json!({"v": VERSION, "advice": reply.text(), "decision": decision, "notice": reply.notice});
     if let Some(command) = &reply.command {
         output["command"] = json!(command);
     }
-    output
+    Some(output)
 }

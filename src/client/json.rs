@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use regex_lite::{Captures, Regex};
@@ -49,8 +49,15 @@ pub fn number_after<'a>(mut lines: impl Iterator<Item = &'a str>, label: &str) -
     lines.find_map(|line| line.strip_prefix(label)?.trim().parse().ok())
 }
 
+/// The last whole lines of the file in which a client has saved a command's output.
+pub fn saved_output(file: &str) -> Option<String> {
+    const BYTES: usize = 32 << 10;
+    let end = end_of_file(Path::new(file), BYTES as u64)?;
+    Some(if end.len() < BYTES { end } else { end.split_once('\n').map_or("", |cut| cut.1).into() })
+}
+
 /// The last `bytes` of an ordinary file.
-pub fn end_of_file(path: &str, bytes: u64) -> Option<String> {
+pub fn end_of_file(path: &Path, bytes: u64) -> Option<String> {
     let size = std::fs::metadata(path).ok().filter(|found| found.is_file())?.len();
     let mut file = File::open(path).ok()?;
     file.seek(SeekFrom::Start(size.saturating_sub(bytes))).ok()?;

@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{claude, codex, gemini, json};
+use super::{Client, claude, json, opencode};
 use crate::model::{Event, EventKind, Source};
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -43,6 +43,20 @@ pub struct Transcript {
     pub began: Time,
     /// Changes if another file takes its place.
     pub key: Key,
+    /// Which one it is, in a database of them.
+    session: Option<String>,
+}
+
+/// Gives a new reader the lines with `needle` at the end of a transcript, more of them each time, until `find` succeeds.
+pub fn look_back<R: Reader + Default, T>(file: &Path, needle: &str, find: impl Fn(R) -> Option<T>) -> Option<T> {
+    [256 << 10, 16 << 20].into_iter().find_map(|bytes| {
+        let mut reader = R::default();
+        for line in json::end_of_file(file, bytes)?.lines().filter(|line| line.contains(needle)) {
+            // The first line is cut.
+            drop(read_line(&mut reader, line, &mut Vec::new()));
+        }
+        find(reader)
+    })
 }
 
 /// `path` itself, or the transcripts below it.
@@ -51,8 +65,8 @@ pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec![path.to_owned()]);
     }
     let is_transcript = |name: &str| {
-        name.ends_with(".jsonl")
-            || name.ends_with(".jsonl.gz")
+        [".jsonl", ".jsonl.gz", ".jsonl.zst"].iter().any(|end| name.ends_with(end))
+            || name.starts_with("opencode") && name.ends_with(".db")
             || name.starts_with("session-") && name.ends_with(".json")
     };
     let files = walkdir::WalkDir::new(path)
@@ -68,13 +82,17 @@ fn open(path: &Path, skip: u64) -> Result<Box<dyn BufRead>> {
         return Ok(Box::new(io::stdin().lock()));
     }
     let mut file = File::open(path)?;
-    if path.extension().is_some_and(|end| end == "gz") {
-        let mut text = BufReader::new(MultiGzDecoder::new(file));
-        io::copy(&mut text.by_ref().take(skip), &mut io::sink())?;
-        return Ok(Box::new(text));
-    }
-    file.seek(io::SeekFrom::Start(skip))?;
-    Ok(Box::new(BufReader::with_capacity(64 << 10, file)))
+    let unpacked: Box<dyn Read> = match path.extension().and_then(|end| end.to_str()) {
+        Some("gz") => Box::new(MultiGzDecoder::new(file)),
+        Some("zst") => Box::new(zstd::Decoder::new(file)?),
+        _ => {
+            file.seek(io::SeekFrom::Start(skip))?;
+            return Ok(Box::new(BufReader::with_capacity(64 << 10, file)));
+        }
+    };
+    let mut text = BufReader::new(unpacked);
+    io::copy(&mut text.by_ref().take(skip), &mut io::sink())?;
+    Ok(Box::new(text))
 }
 
 fn start_of(input: &mut dyn BufRead) -> Result<Vec<u8>> {
@@ -85,23 +103,31 @@ fn start_of(input: &mut dyn BufRead) -> Result<Vec<u8>> {
 }
 
 impl Transcript {
-    pub fn open(path: PathBuf) -> Result<Self> {
+    /// A database holds many.
+    pub fn all_in(path: PathBuf) -> Result<Vec<Self>> {
         if path == *"-" {
-            return Ok(Self { path, size: 0, began: Time::now(), key: Key::default() });
+            return Ok(vec![Self { path, size: 0, began: Time::now(), key: Key::default(), session: None }]);
         }
         let inspect = || {
-            let found = std::fs::metadata(&path)?;
+            let (found, whole_path) = (std::fs::metadata(&path)?, std::path::absolute(&path)?);
             ensure!(found.is_file(), "it is not an ordinary file");
+            let one = |name: &str, size, began, session| Self {
+                path: path.clone(),
+                size,
+                began,
+                key: Key::of([&*whole_path.to_string_lossy(), name]),
+                session,
+            };
+            if path.extension().is_some_and(|end| end == "db") {
+                let sessions = opencode::sessions(&path)?.into_iter();
+                return Ok(sessions.map(|(id, size, began)| one(&id, size, began, Some(id.clone()))).collect());
+            }
             let start = lossy(&start_of(&mut open(&path, 0)?)?).into_owned();
             let began = start.split("\"timestamp\"").skip(1).find_map(|after| after.split('"').nth(1)?.parse().ok());
-            let key = Key::of([
-                &*std::path::absolute(&path)?.to_string_lossy(),
-                head(start.lines().next().unwrap_or_default(), 1000),
-            ]);
-            Ok((found.len(), began.unwrap_or(Time::now()), key))
+            let first_line = head(start.lines().next().unwrap_or_default(), 1000);
+            Ok(vec![one(first_line, found.len(), began.unwrap_or(Time::now()), None)])
         };
-        let (size, began, key) = inspect().with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self { path, size, began, key })
+        inspect().with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn is_piped(&self) -> bool {
@@ -110,20 +136,16 @@ impl Transcript {
 
     /// Hands over each event after `from`, and each bad line as an error. Returns where a later run can start.
     pub fn read(&self, from: Position, mut receive: impl FnMut(Result<Event>)) -> Result<Position> {
-        let mut input = open(&self.path, 0)?;
+        let mut input = match &self.session {
+            Some(session) => Box::new(io::Cursor::new(opencode::lines(&self.path, session)?)),
+            None => open(&self.path, 0)?,
+        };
         let bytes = start_of(&mut input)?;
         let start = lossy(&bytes).into_owned();
         input = Box::new(io::Cursor::new(bytes).chain(input));
-        let first = start.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let mut reader: Box<dyn Reader> = match () {
-            _ if head(&start, 400).contains("\"projectHash\"") => Box::new(gemini::Transcript::new(&self.path, &start)),
-            _ if first.contains("\"session_meta\"")
-                || first.contains("\"instructions\"") && !first.contains("\"type\"") =>
-            {
-                Box::<codex::Transcript>::default()
-            }
-            _ => Box::<claude::Transcript>::default(),
-        };
+        // Claude Code's have no first line to know them by.
+        let known = Client::installable().find_map(|client| (client.adapter().reader)(&self.path, &start));
+        let mut reader = known.unwrap_or_else(|| Box::<claude::Transcript>::default());
         let is_document = self.path.extension().is_some_and(|end| end == "json") && start.contains("\"messages\"");
         let from = if is_document { Position::default() } else { from };
         let (mut at, mut safe) = (Position::default(), from);

@@ -7,7 +7,7 @@ use super::Memory;
 use super::handlers::Answer;
 use super::pipeline::Observed;
 use crate::guard::Ruling;
-use crate::model::{Diagnostic, Event, Status};
+use crate::model::{Diagnostic, Event, EventKind, Status};
 use crate::recall::Candidate;
 use crate::rules::Decision;
 
@@ -39,6 +39,9 @@ impl Memory {
     pub fn explain(&self, mut event: Event) -> Result<Explanation> {
         // Without its id, a call that was recorded is weighed again.
         event.source.call = None;
+        if let EventKind::Ended(action, outcome) = event.kind {
+            event.kind = EventKind::After(action, outcome);
+        }
         let project = self.pipeline.project_of(&event.source);
         let (store, _) = self.read(&project)?;
         let Some(mut observation) = self.pipeline.observe(event, project, true) else {
@@ -59,7 +62,7 @@ impl Memory {
             Observed::After(step) if step.status != Status::Failed => "the call did not fail",
             Observed::Start { .. } => "nothing is known here that is worth a briefing",
             Observed::Stop | Observed::Audit(_) => "nothing is ever said at a stop",
-            Observed::After(step) | Observed::Prompt(step, _) => {
+            Observed::After(step) | Observed::Ended(step) | Observed::Prompt(step, _) => {
                 explanation.failed = step.status == Status::Failed;
                 let lines: Vec<String> = step.diagnostics.iter().map(Diagnostic::line).collect();
                 explanation.error = (!lines.is_empty()).then(|| lines.join("\n"));

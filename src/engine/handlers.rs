@@ -104,3 +104,14 @@ pub fn after(
         if step.status == Status::Failed { recall::failure::recall(context, step, room)? } else { Recall::default() };
     Ok(Answer::new(recall, triggers::after(context, step, guard)?.into_iter().chain(warning).collect()))
 }
+
+pub fn ended(context: &mut Context, step: &mut Step, advises: bool, guard: &Guard) -> Result<Answer> {
+    if !learn::background::ended(context, step)? {
+        return Ok(Answer::default());
+    }
+    if !advises || step.status != Status::Failed {
+        return Ok(Answer::new(Recall::default(), Vec::new()));
+    }
+    let recall = recall::failure::recall(context, step, MAX_CHARS)?;
+    Ok(Answer::new(recall, triggers::after(context, step, guard)?.into_iter().collect()))
+}

@@ -10,7 +10,7 @@ use super::before::PendingCall;
 use super::handlers::{self, Answer};
 use crate::guard::audit::Entry;
 use crate::learn::{self, Context};
-use crate::model::{Actor, Event, EventKind, Source, Step};
+use crate::model::{Action, Actor, Event, EventKind, Outcome, Source, Step};
 use crate::privacy::{Ignored, Scrubber};
 use crate::rules::Rules;
 use crate::store::{Owner, Store};
@@ -45,6 +45,7 @@ pub enum Observed {
     /// With the whole prompt, which is searched for and never written.
     Prompt(Step, #[serde(skip)] String),
     After(Step),
+    Ended(Step),
     Stop,
     /// What is left of a call that was judged while the store was not to be had.
     Audit(Entry),
@@ -91,19 +92,23 @@ impl Pipeline {
                 }
                 Observed::Prompt(Step::prompt(&prompt, &scrubber), searched.to_owned())
             }
-            EventKind::After(action, outcome) => {
-                if action.is_too_long() || is_private(&|ignored| ignored.is_reached_by(cwd, &action, &self.rules)) {
-                    return None;
-                }
-                let mut step = Step::of(&action, &outcome, &scrubber);
-                // Anew, since each has a limit to how many links it follows.
-                let is_admitted = self.ignored().is_none_or(|ignored| ignored.admit(&mut step, &project.root, cwd));
-                Observed::After(is_admitted.then_some(step)?)
-            }
+            EventKind::After(action, outcome) => Observed::After(self.step_of(&action, &outcome, &project, cwd)?),
+            EventKind::Ended(_, outcome) if outcome.end.is_killed() => return None,
+            EventKind::Ended(action, outcome) => Observed::Ended(self.step_of(&action, &outcome, &project, cwd)?),
             EventKind::Stop => Observed::Stop,
         };
         let content = if source.call.is_none() { what.content() } else { String::new() };
         Some(Observation { actor: Actor::new(&source, project, live, &content), cwd: source.cwd, what })
+    }
+
+    fn step_of(&self, action: &Action, outcome: &Outcome, project: &Project, cwd: &Path) -> Option<Step> {
+        if action.is_too_long() || self.ignored().is_some_and(|ignored| ignored.is_reached_by(cwd, action, &self.rules))
+        {
+            return None;
+        }
+        let mut step = Step::of(action, outcome, &self.scrubber(project, cwd));
+        // Anew, since each has a limit to how many links it follows.
+        self.ignored().is_none_or(|ignored| ignored.admit(&mut step, &project.root, cwd)).then_some(step)
     }
 
     /// Without `advises` it only learns.
@@ -132,6 +137,10 @@ impl Pipeline {
                 let guard = self.guard(project, &project.root, &[]);
                 with_context(store, actor, |context| handlers::after(context, step, advises, &scrubber, &guard))
             }
+            Observed::Ended(step) => {
+                let guard = self.guard(project, &project.root, &[]);
+                with_context(store, actor, |context| handlers::ended(context, step, advises, &guard))
+            }
             Observed::Audit(entry) => with_context(store, actor, |context| {
                 store.append_audit(Entry { project: context.project, ..entry.clone() }).map(|()| Answer::default())
             }),
@@ -144,7 +153,7 @@ impl Observed {
     /// What tells it from another event of the same moment.
     fn content(&self) -> String {
         match self {
-            Self::Prompt(step, _) | Self::After(step) => {
+            Self::Prompt(step, _) | Self::After(step) | Self::Ended(step) => {
                 let changes = step.changes.iter().map(|change| format!(" {} {}", change.file, change.added));
                 format!("{} {}{}", step.text, step.status.name(), changes.collect::<String>())
             }

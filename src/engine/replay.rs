@@ -87,11 +87,9 @@ impl Memory {
         let mut replay = Replay::new(self, dry_run)?;
         let mut transcripts = Vec::new();
         for file in paths.iter().map(|path| transcript::find(path)).collect::<Result<Vec<_>>>()?.concat() {
-            match Transcript::open(file) {
-                Ok(transcript) => {
-                    transcripts.extend(resume_point(&replay.store, &transcript)?.map(|from| (transcript, from)))
-                }
-                Err(error) => replay.report.note_problem(&error),
+            let found = Transcript::all_in(file).inspect_err(|error| replay.report.note_problem(error));
+            for transcript in found.into_iter().flatten() {
+                transcripts.extend(resume_point(&replay.store, &transcript)?.map(|from| (transcript, from)));
             }
         }
         transcripts.sort_by_key(|(transcript, _)| transcript.began);
@@ -170,6 +168,7 @@ impl ReplayReport {
                         self.steps += 1;
                         self.failures += u32::from(step.status == Status::Failed);
                     }
+                    Observed::Ended(step) if answer.is_new => self.failures += u32::from(step.status == Status::Failed),
                     Observed::Stop if self.advice.is_some() => store.update_index()?,
                     _ => {}
                 }
@@ -200,7 +199,7 @@ impl ReplayReport {
 impl Said {
     fn new(observation: &Observation, Source { at, session, call, .. }: Source, text: &str) -> Self {
         let after = match &observation.what {
-            Observed::Prompt(step, _) | Observed::After(step) => step.summary(),
+            Observed::Prompt(step, _) | Observed::After(step) | Observed::Ended(step) => step.summary(),
             Observed::Before(_) => "before a call".into(),
             Observed::Start { .. } | Observed::Stop | Observed::Audit(_) => "session start".into(),
         };

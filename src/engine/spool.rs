@@ -25,7 +25,7 @@ struct Spooled {
 
 impl Spooled {
     fn into_work(mut self) -> Observation {
-        if let Observed::After(step) = &mut self.work.what {
+        if let Observed::After(step) | Observed::Ended(step) = &mut self.work.what {
             (step.mentioned, step.is_doubtful) = (self.mentioned, self.is_doubtful);
             step.diagnostics.iter_mut().zip(self.weights).for_each(|(diagnostic, weight)| diagnostic.weight = weight);
         }
@@ -40,7 +40,7 @@ impl Pipeline {
         let Observation { actor, cwd, what } = &mut spooled.work;
         match what {
             Observed::Start { .. } => return Ok(()),
-            Observed::Prompt(step, _) | Observed::After(step) => {
+            Observed::Prompt(step, _) | Observed::After(step) | Observed::Ended(step) => {
                 learn::trim_changes(step, None, &self.scrubber(&actor.project, cwd));
                 spooled.weights = step.diagnostics.iter().map(|diagnostic| diagnostic.weight).collect();
                 (spooled.mentioned, spooled.is_doubtful) = (step.mentioned.clone(), step.is_doubtful);

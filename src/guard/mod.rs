@@ -7,7 +7,9 @@ mod places;
 mod windows;
 mod wipes;
 
-use std::path::Path;
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 pub use checkout::{ProjectPack, in_time, project_packs};
 pub use harm::{destroys, is_destructive_bypass};
@@ -127,6 +129,8 @@ impl Guard<'_> {
             .chain(by_commands)
             .collect();
 
+        // Only if a rule asks what they say, since it reads the files.
+        let edits = LazyCell::new(|| Vec::from_iter(edits.iter().map(|edit| self.changed_part(edit))));
         let holds_secret = || match action {
             Action::Shell(line) => holds_certain_secret(line, self.rules),
             Action::Edits(_) => edits.iter().any(|edit| {
@@ -160,14 +164,32 @@ impl Guard<'_> {
                     if rule.gate == Gate::Destructive && rule.wipes.is_empty() { &elsewhere } else { &[] },
                 ]
                 .iter()
-                .any(|stages| self.breaks(rule, stages, &files, &edits))
+                .any(|stages| self.breaks(rule, stages, &files, &|| &edits))
         });
         by_code
             .chain(by_rule.map(Ruling::from))
             .reduce(|strictest, ruling| if ruling.decision > strictest.decision { ruling } else { strictest })
     }
 
-    fn breaks(&self, rule: &GuardRule, stages: &[Stage], files: &[String], edits: &[&FileEdit]) -> bool {
+    /// Some clients send the whole file for the change of one line.
+    fn changed_part(&self, edit: &FileEdit) -> FileEdit {
+        let is_small = |file: &PathBuf| file.metadata().is_ok_and(|found| found.is_file() && found.len() < 4 << 20);
+        let file = self.locate(None, &edit.path).filter(|file| edit.old.is_none() && is_small(file));
+        let Some(before) = file.and_then(|file| std::fs::read_to_string(file).ok()) else { return edit.clone() };
+        let only_in = |text: &str, other: &str| {
+            let others: HashSet<&str> = other.lines().collect();
+            text.lines().filter(|line| !others.contains(line)).collect::<Vec<_>>().join("\n")
+        };
+        FileEdit { path: edit.path.clone(), old: Some(only_in(&before, &edit.new)), new: only_in(&edit.new, &before) }
+    }
+
+    fn breaks<'a>(
+        &self,
+        rule: &GuardRule,
+        stages: &[Stage],
+        files: &[String],
+        edits: &dyn Fn() -> &'a Vec<FileEdit>,
+    ) -> bool {
         let says = |text: &str| {
             let has_needle = rule.needles.is_empty() || holds_any(text, &rule.needles);
             has_needle && rule.regex.as_ref().is_none_or(|pattern| pattern.regex().is_match(text))
@@ -177,7 +199,7 @@ impl Guard<'_> {
             return false;
         }
         if rule.commands.is_empty() && (!rule.files.is_empty() || rule.tool == Some(Tool::Edit)) {
-            return rule.regex.is_none() || edits.iter().any(|edit| says(&edit.new));
+            return rule.regex.is_none() || edits().iter().any(|edit| says(&edit.new));
         }
         stages.iter().enumerate().any(|(at, stage)| {
             let job = &stage.job;

@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::plan::Handler;
+use super::line;
+use super::plan::{Hook, Installed};
 use crate::client::Client;
 use crate::engine::Memory;
 use crate::guard::project_packs;
@@ -16,6 +17,7 @@ use crate::rules::read_packs;
 use crate::store::{DATABASE, Store, describe, faults, is_ruined, spool};
 use crate::support::clock::{Time, WEEK};
 use crate::support::home::hooks_disabled;
+use crate::support::paths::is_on_path;
 use crate::support::project::Project;
 use crate::support::settings::Settings;
 use crate::support::text::{counted, one_line};
@@ -49,7 +51,9 @@ impl Checkups {
 pub fn check_all(memory: &Memory, project: &Project, checkups: &mut Checkups) {
     let store = check_store(memory, checkups);
     check_settings(memory, project, checkups);
-    let installed = Client::INSTALLABLE.map(|client| check_client(memory, project, client, store.as_ref(), checkups));
+    let installed = Vec::from_iter(
+        Client::installable().map(|client| check_client(memory, project, client, store.as_ref(), checkups)),
+    );
     let has_custom_agent = store
         .as_ref()
         .is_some_and(|store| store.last_live_event(Client::Generic.name()).is_ok_and(|last| last.is_some()));
@@ -123,8 +127,22 @@ fn check_client(
     checkups: &mut Checkups,
 ) -> bool {
     let name = client.name();
-    let mut is_installed =
-        client.is_plugin_enabled(memory.home()) && checkups.add(&format!("{name} hooks"), Ok("from the plugin"), "");
+    let check_hooks = |checkups: &mut Checkups, hooks: &[Hook], in_project, fix: &str| {
+        if checkups.add(&format!("{name} binary"), binary(hooks), fix) && store.is_some() {
+            checkups.add(&format!("{name} canary"), canary(client, &hooks[0], in_project), fix);
+        }
+    };
+    let mut is_installed = client.is_plugin_enabled(memory.home(), &project.root);
+    if is_installed {
+        checkups.add(&format!("{name} hooks"), Ok("from the plugin"), "");
+        let hook = Hook { command: line::write(Path::new(line::NAME), client), binary: line::NAME.into() };
+        check_hooks(
+            checkups,
+            &[hook],
+            false,
+            "put onceburned on your PATH, or use `onceburned init` in place of the plugin",
+        );
+    }
     let mut files = vec![
         (client.settings_file(memory.home(), None), false),
         (client.settings_file(memory.home(), Some(&project.root)), true),
@@ -132,16 +150,16 @@ fn check_client(
     files.dedup_by(|a, b| a.0 == b.0);
     for (file, in_project) in files {
         let init = format!("onceburned init --client {name}{}", if in_project { " --project" } else { "" });
-        let handlers = match client.handlers(&file) {
-            Ok(handlers) if handlers.is_empty() => continue,
-            Ok(handlers) => handlers,
+        let Installed { hooks, lacks } = match client.installed(&file) {
+            Ok(installed) if installed.hooks.is_empty() => continue,
+            Ok(installed) => installed,
             Err(error) => {
                 checkups.add(&format!("{name} hooks"), Err::<String, _>(error), "correct that file");
                 continue;
             }
         };
         is_installed = true;
-        checkups.add(&format!("{name} hooks"), every_event(client, &handlers, &file), &init);
+        checkups.add(&format!("{name} hooks"), every_event(&lacks, &file), &init);
         if client.are_hooks_off(&file) {
             let off = Err::<String, _>(anyhow::anyhow!("{} turns all hooks off", file.display()));
             checkups.add(
@@ -150,9 +168,7 @@ fn check_client(
                 "remove `disableAllHooks` or `hooksConfig.enabled` from that file",
             );
         }
-        if checkups.add(&format!("{name} binary"), binary(&handlers), &init) && store.is_some() {
-            checkups.add(&format!("{name} canary"), canary(client, &handlers[0], in_project), &init);
-        }
+        check_hooks(checkups, &hooks, in_project, &init);
         if client == Client::Codex {
             let approval = client.unapproved_events(memory.home(), &file).and_then(|events| {
                 ensure!(events.is_empty(), "Codex skips these until you approve them: {}", events.join(", "));
@@ -170,47 +186,39 @@ fn check_client(
     is_installed
 }
 
-fn every_event(client: Client, handlers: &[Handler], file: &Path) -> Result<String> {
-    let mut missing = client.events();
-    missing.retain(|event| handlers.iter().all(|handler| handler.event != *event));
-    ensure!(missing.is_empty(), "{} lacks {}", file.display(), missing.join(", "));
-
+fn every_event(lacks: &[String], file: &Path) -> Result<String> {
+    ensure!(lacks.is_empty(), "{} lacks {}", file.display(), lacks.join(", "));
     Ok(format!("on every event, in {}", file.display()))
 }
 
-fn binary(handlers: &[Handler]) -> Result<String> {
-    let on_path = |name: &Path| {
-        let name = format!("{}{}", name.display(), env::consts::EXE_SUFFIX);
-        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(&name).is_file())
-    };
-    match handlers.iter().find(|handler| !handler.binary.is_file() && !on_path(&handler.binary)) {
-        Some(handler) => bail!("{} is gone", handler.binary.display()),
-        None => Ok(handlers[0].binary.display().to_string()),
+fn binary(hooks: &[Hook]) -> Result<String> {
+    for Hook { binary, .. } in hooks {
+        let is_a_name = binary.components().count() == 1;
+        ensure!(!is_a_name || is_on_path(&binary.to_string_lossy()), "{} is not on the PATH", binary.display());
+        ensure!(is_a_name || binary.is_file(), "{} is gone", binary.display());
     }
+    Ok(hooks[0].binary.display().to_string())
 }
 
-fn canary(client: Client, handler: &Handler, in_project: bool) -> Result<&'static str> {
+fn canary(client: Client, handler: &Hook, in_project: bool) -> Result<&'static str> {
     // A project's file may have come with a clone, and could name any program.
-    let is_this_program = handler.binary.canonicalize().ok() == env::current_exe()?.canonicalize().ok()
-        && handler.command == client.command_line(&handler.binary);
-    if in_project && !is_this_program {
+    let is_this_program =
+        handler.binary == *line::NAME || handler.binary.canonicalize().ok() == env::current_exe()?.canonicalize().ok();
+    if in_project && !(is_this_program && handler.command == line::write(&handler.binary, client)) {
         return Ok("not sent: the project's command is not one that this binary wrote");
     }
     let word = format!("canary-{}", Time::now().0);
-    let mut hook = match client {
-        // Git's bash, which Claude Code uses there, is seldom on the PATH.
-        Client::Claude if cfg!(windows) => Command::new(&handler.binary),
-        _ => Command::new(if cfg!(windows) { "powershell" } else { "sh" }),
-    };
-    hook.args(if hook.get_program() == handler.binary { ["hook", client.name()] } else { ["-c", &handler.command] })
+    let mut hook = Command::new(if cfg!(windows) { "powershell" } else { "sh" })
+        .args(["-c", &handler.command])
         .env_remove("ONCEBURNED_DISABLE")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut hook = hook.spawn().context("cannot start the hook")?;
+        .stderr(Stdio::null())
+        .spawn()
+        .context("cannot start the hook")?;
     // The system's temporary folder, since the current one may be ignored.
-    let sent =
-        hook.stdin.take().context("no pipe")?.write_all(client.canary(&word, &env::temp_dir()).to_string().as_bytes());
+    let payload = (client.adapter().canary)(&word, &env::temp_dir().to_string_lossy());
+    let sent = hook.stdin.take().context("no pipe")?.write_all(payload.to_string().as_bytes());
     let reply = hook.wait_with_output()?;
     ensure!(
         sent.is_ok() && String::from_utf8_lossy(&reply.stdout).contains(&word),

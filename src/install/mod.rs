@@ -1,19 +1,24 @@
 //! The clients' settings files: putting the hooks in, taking them out, and checking that they work.
 
 pub mod health;
+mod line;
+mod mcp;
 pub mod plan;
+mod script;
 mod splice;
+mod unshared;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use plan::Plan;
 use serde::Serialize;
 
 use crate::client::Client;
 use crate::support::home::{Home, read_if_present, remove_if_present, replace_file};
 use crate::support::key::Key;
+use crate::support::paths::is_on_path;
 
 #[derive(Serialize)]
 pub struct FileChange {
@@ -32,8 +37,19 @@ pub fn install(
     dry_run: bool,
 ) -> Result<Vec<FileChange>> {
     let binary = binary()?;
-    let hooks = |client: Client| client.plan_install(&client.settings_file(home, root), &binary);
-    let server = |client: Client| with_mcp.then(|| client.plan_mcp(home, Some(&binary), &[])).transpose();
+    let hooks = |client: Client| {
+        let file = client.settings_file(home, root);
+        if !root.is_some_and(|root| unshared::is_tracked(root, &file)) {
+            return client.plan_install(&file, &binary);
+        }
+        ensure!(
+            is_on_path(line::NAME),
+            "{} is in git, so it must not name a path; put onceburned on your PATH",
+            file.display()
+        );
+        client.plan_install(&file, Path::new(line::NAME))
+    };
+    let server = |client: Client| with_mcp.then(|| mcp::plan(client, home, Some(&binary), &[])).transpose();
     // Nothing is written unless every file can be.
     clients.iter().try_for_each(|&client| hooks(client).and(server(client)).map(drop))?;
 
@@ -46,7 +62,11 @@ pub fn install(
     };
     let mut changes = Vec::new();
     for &client in clients {
-        changes.push(write(client, "hooks", hooks(client)?)?);
+        let plan = hooks(client)?;
+        if let Some(root) = root.filter(|root| !dry_run && !unshared::is_tracked(root, &plan.file)) {
+            unshared::exclude(root, &plan.file, true)?;
+        }
+        changes.push(write(client, "hooks", plan)?);
         changes.extend(server(client)?.map(|plan| write(client, "MCP server", plan)).transpose()?);
     }
     Ok(changes)
@@ -64,12 +84,15 @@ pub fn uninstall(
     for &client in clients {
         let mut files = vec![client.settings_file(home, Some(root))];
         if !only_project {
-            let plan = client.plan_mcp(home, None, &kept(home, &client.mcp_file(home))?)?;
+            let plan = mcp::plan(client, home, None, &kept(home, &mcp::file(client, home))?)?;
             changes.push(carry_out(client, "MCP server", &plan, dry_run)?);
             files.push(client.settings_file(home, None));
         }
         for file in files {
             changes.push(carry_out(client, "hooks", &client.plan_uninstall(&file, &kept(home, &file)?)?, dry_run)?);
+        }
+        if !dry_run {
+            unshared::exclude(root, &client.settings_file(home, Some(root)), false)?;
         }
     }
     changes.retain(|change| change.changed);
@@ -82,7 +105,7 @@ fn carry_out(client: Client, what: &'static str, plan: &Plan, dry_run: bool) -> 
     match &plan.after {
         _ if dry_run || !changed => {}
         Some(text) => replace_file(&plan.file, text)?,
-        None if plan.file.is_symlink() => replace_file(&plan.file, "{}\n")?,
+        None if plan.file.is_symlink() && !script::is_script(&plan.file) => replace_file(&plan.file, "{}\n")?,
         None => fs::remove_file(&plan.file).with_context(|| format!("cannot remove {}", plan.file.display()))?,
     }
     Ok(FileChange { client: client.name(), what, file: plan.file.clone(), changed })

@@ -6,15 +6,12 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::splice::Document;
+use super::{line, script};
 use crate::client::json::{items, text};
 use crate::client::{Client, codex};
-use crate::rules::Rules;
-use crate::shell::{shell_word, stages};
-use crate::support::home::{Home, path_variable, read_if_present};
+use crate::support::home::{Home, read_if_present};
 use crate::support::settings::parse_toml;
-use crate::support::text::{file_name, without_bom};
-
-const NAME: &str = "onceburned";
+use crate::support::text::without_bom;
 
 /// A settings file, and the text that it should have.
 pub struct Plan {
@@ -25,50 +22,31 @@ pub struct Plan {
 }
 
 /// One of our handlers in a settings file.
-pub struct Handler {
-    pub event: String,
-    pub command: String,
-    pub binary: PathBuf,
+struct Handler {
+    event: String,
+    hook: Hook,
     group: usize,
-    /// `None` in Cursor's flat lists.
+    /// `None` where the lists are flat.
     index: Option<usize>,
 }
 
+/// What a client runs.
+#[derive(Clone)]
+pub struct Hook {
+    pub command: String,
+    pub binary: PathBuf,
+}
+
+/// What a file has of our hooks.
+pub struct Installed {
+    pub hooks: Vec<Hook>,
+    /// What `init` would add.
+    pub lacks: Vec<String>,
+}
+
 impl Client {
-    /// With a `project`, its personal file where the client has one.
-    pub(crate) fn settings_file(self, home: &Home, project: Option<&Path>) -> PathBuf {
-        let folder = project.map_or_else(|| self.folder(home), |root| root.join(format!(".{}", self.name())));
-        folder.join(match self {
-            Self::Claude if project.is_some() => "settings.local.json",
-            Self::Codex | Self::Cursor => "hooks.json",
-            _ => "settings.json",
-        })
-    }
-
     fn template(self) -> Value {
-        let template = match self {
-            Self::Codex => include_str!("../../hooks/codex.json"),
-            Self::Gemini => include_str!("../../hooks/gemini.json"),
-            Self::Cursor => include_str!("../../hooks/cursor.json"),
-            Self::Claude | Self::Generic => include_str!("../../hooks/hooks.json"),
-        };
-        serde_json::from_str(template).expect("tests install each template")
-    }
-
-    pub(crate) fn events(self) -> Vec<String> {
-        self.template()["hooks"].as_object().into_iter().flat_map(|events| events.keys().cloned()).collect()
-    }
-
-    pub(crate) fn command_line(self, binary: &Path) -> String {
-        let (path, name) = (binary.to_string_lossy(), self.name());
-        match self {
-            // On Windows, Claude Code uses Git's bash, and the others PowerShell.
-            Self::Claude if cfg!(windows) => format!("{} hook {name}", shell_word(&path.replace('\\', "/"))),
-            _ if cfg!(windows) => format!("& '{}' hook {name}", path.replace('\'', "''")),
-            // Gemini takes a missing binary's exit status for a refusal.
-            Self::Gemini => format!("{} hook {name} 2>/dev/null || true", shell_word(&path)),
-            _ => format!("{} hook {name}", shell_word(&path)),
-        }
+        serde_json::from_str(self.adapter().hooks).expect("tests install each template")
     }
 
     fn handlers_in(self, settings: &Value) -> Vec<Handler> {
@@ -78,41 +56,50 @@ impl Client {
                 let nested = items(&entry["hooks"]).iter().enumerate().map(|(index, handler)| (Some(index), handler));
                 for (index, handler) in nested.chain([(None, entry)]) {
                     let command = text(&handler["command"]);
-                    let words = stages(command, &Rules::default())
-                        .into_iter()
-                        .next()
-                        .map(|stage| stage.command.words)
-                        .unwrap_or_default();
-                    if let [binary, hook, client] = &words[..]
-                        && file_name(&binary.text).starts_with(NAME)
-                        && (hook.text.as_str(), client.text.as_str()) == ("hook", self.name())
-                    {
-                        found.push(Handler {
-                            event: event.clone(),
-                            command: command.into(),
-                            // PowerShell doubles a quote, where a POSIX shell would drop both.
-                            binary: if command.starts_with("& '") {
-                                binary.raw.trim_matches('\'').replace("''", "'")
-                            } else {
-                                binary.text.clone()
-                            }
-                            .into(),
-                            group,
-                            index,
-                        });
-                    }
+                    let hook = line::binary_in(command, self).map(|binary| Hook { command: command.into(), binary });
+                    found.extend(hook.map(|hook| Handler { event: event.clone(), hook, group, index }));
                 }
             }
         }
         found
     }
 
-    pub(crate) fn handlers(self, file: &Path) -> Result<Vec<Handler>> {
-        Ok(self.handlers_in(&settings_in(file)?))
+    /// The tools of the template that a handler does not get. A group that it shares is the user's to set.
+    fn unmatched_tools(self, handler: &Handler, settings: &Value) -> Vec<String> {
+        let (template, group) = (self.template(), &settings["hooks"][&handler.event][handler.group]);
+        let tools = |group: &Value| text(&group["matcher"]).split('|').map(String::from).collect::<Vec<_>>();
+        let (own, mut wanted) = (tools(group), tools(&template["hooks"][&handler.event][0]));
+        let is_ours = items(&group["hooks"]).len() <= 1 && own.iter().all(|tool| wanted.contains(tool));
+        wanted.retain(|tool| is_ours && !own.contains(tool));
+        wanted
+    }
+
+    pub(crate) fn installed(self, file: &Path) -> Result<Installed> {
+        if script::is_script(file) {
+            let present = read_if_present(file)?.unwrap_or_default();
+            let hook = script::binary_in(&present).map(|binary| Hook { command: line::write(&binary, self), binary });
+            let is_old = hook.as_ref().is_some_and(|hook| present.lines().ne(script::text(self, &hook.binary).lines()));
+            let lacks = is_old.then(|| "this version's changes".into()).into_iter().collect();
+            return Ok(Installed { hooks: hook.into_iter().collect(), lacks });
+        }
+        let (settings, mut lacks) = (settings_in(file)?, Vec::new());
+        let handlers = self.handlers_in(&settings);
+        for event in self.template()["hooks"].as_object().into_iter().flat_map(|events| events.keys()) {
+            match handlers.iter().find(|handler| handler.event == *event) {
+                Some(own) => {
+                    lacks.extend(self.unmatched_tools(own, &settings).iter().map(|tool| format!("{event} for {tool}")))
+                }
+                None => lacks.push(event.clone()),
+            }
+        }
+        Ok(Installed { hooks: handlers.into_iter().map(|handler| handler.hook).collect(), lacks })
     }
 
     pub(crate) fn plan_install(self, file: &Path, binary: &Path) -> Result<Plan> {
-        let (template, command) = (self.template(), self.command_line(binary));
+        if script::is_script(file) {
+            return script::plan(self, file, Some(binary));
+        }
+        let (template, command) = (self.template(), json!(line::write(binary, self)));
         edit(file, |document| {
             let settings = document.value()?;
             if template["version"].is_number() && settings["version"].is_null() {
@@ -120,18 +107,20 @@ impl Client {
             }
             let present = self.handlers_in(&settings);
             for (event, groups) in template["hooks"].as_object().into_iter().flatten() {
-                match present.iter().find(|handler| handler.event == *event) {
-                    Some(handler) if handler.command == command || handler.is_customised() => {}
-                    // In place: Codex knows an approved hook by its position.
-                    Some(handler) => {
-                        handler.with_path(|path| document.replace(&[path, &["command"]].concat(), &json!(command)))?
-                    }
-                    None => {
-                        let mut group = groups[0].clone();
-                        *if self == Self::Cursor { &mut group["command"] } else { &mut group["hooks"][0]["command"] } =
-                            json!(command);
-                        document.append(&["hooks", event], None, &group)?;
-                    }
+                let mut group = groups[0].clone();
+                let Some(handler) = present.iter().find(|handler| handler.event == *event) else {
+                    let own = if group["hooks"].is_array() { &mut group["hooks"][0] } else { &mut group };
+                    own["command"] = command.clone();
+                    document.append(&["hooks", event], None, &group)?;
+                    continue;
+                };
+                // In place: Codex knows an approved hook by its position.
+                if handler.hook.command != command && !line::is_customised(&handler.hook.command) {
+                    handler.with_path(|path| document.replace(&[path, &["command"]].concat(), &command))?;
+                }
+                if !self.unmatched_tools(handler, &settings).is_empty() {
+                    handler
+                        .with_path(|path| document.replace(&[&path[..3], &["matcher"]].concat(), &group["matcher"]))?;
                 }
             }
             Ok(())
@@ -140,8 +129,12 @@ impl Client {
 
     /// `kept` are the JSON pointers of what was there, empty, before `init`.
     pub(crate) fn plan_uninstall(self, file: &Path, kept: &[String]) -> Result<Plan> {
+        if script::is_script(file) {
+            return script::plan(self, file, None);
+        }
         let mut plan = edit(file, |document| {
-            for handler in self.handlers_in(&document.value()?).iter().rev().filter(|handler| !handler.runs_more()) {
+            let handlers = self.handlers_in(&document.value()?);
+            for handler in handlers.iter().rev().filter(|handler| !line::runs_more(&handler.hook.command)) {
                 let settings = document.value()?;
                 let groups = items(&settings["hooks"][&handler.event]);
                 let is_alone = items(&groups[handler.group]["hooks"]).len() <= 1;
@@ -195,88 +188,25 @@ impl Client {
             .is_ok_and(|settings| settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false)
     }
 
-    pub(crate) fn is_plugin_enabled(self, home: &Home) -> bool {
-        let settings = settings_in(&self.settings_file(home, None)).unwrap_or_default();
-        settings["enabledPlugins"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .any(|(name, enabled)| name.starts_with("onceburned@") && enabled == true)
-    }
-
-    pub(crate) fn mcp_file(self, home: &Home) -> PathBuf {
-        match self {
-            Self::Codex => self.folder(home).join("config.toml"),
-            Self::Gemini => self.settings_file(home, None),
-            Self::Cursor => self.folder(home).join("mcp.json"),
-            Self::Claude | Self::Generic => {
-                path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.user.clone()).join(".claude.json")
-            }
-        }
-    }
-
-    /// Registers the MCP server, or with no `binary` takes it out.
-    pub(crate) fn plan_mcp(self, home: &Home, binary: Option<&Path>, kept: &[String]) -> Result<Plan> {
-        let file = self.mcp_file(home);
-        let server = binary.map(|binary| {
-            // Codex starts a server with few of the user's variables.
-            let env: serde_json::Map<_, _> = ["ONCEBURNED_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"]
-                .into_iter()
-                .filter_map(|name| Some((name.into(), json!(path_variable(name)?))))
-                .collect();
-            json!({"command": binary, "args": ["mcp"], "env": env})
-        });
-        if self == Self::Codex {
-            return plan_toml_server(file, server);
-        }
-        let mut plan = edit(&file, |document| {
-            let present = document.value()?["mcpServers"][NAME].clone();
-            match &server {
-                Some(server) if present.is_null() => document.append(&["mcpServers"], Some(NAME), server),
-                Some(server) if present["command"] != server["command"] => {
-                    document.replace(&["mcpServers", NAME], server)
-                }
-                None if !present.is_null() => {
-                    document.remove(&["mcpServers", NAME]).and_then(|()| prune(document, &["mcpServers"], kept))
-                }
-                _ => Ok(()),
-            }
-        })?;
-        plan.after = plan.after.filter(|_| server.is_some() || plan.before.is_some());
-        Ok(plan)
+    /// The nearest settings that name it decide.
+    pub(crate) fn is_plugin_enabled(self, home: &Home, root: &Path) -> bool {
+        let personal = self.settings_file(home, Some(root));
+        let shared = personal.with_file_name("settings.json");
+        let choice = |file: &PathBuf| {
+            let settings = settings_in(file).ok()?;
+            let mut plugins = settings["enabledPlugins"].as_object()?.iter();
+            plugins.find(|(name, _)| name.starts_with("onceburned@"))?.1.as_bool()
+        };
+        self == Self::Claude && [personal, shared, self.settings_file(home, None)].iter().find_map(choice) == Some(true)
     }
 }
 
 impl Handler {
-    /// The user has put a command of their own after ours.
-    fn runs_more(&self) -> bool {
-        stages(&self.command, &Rules::default()).iter().skip(1).any(|stage| stage.job.name() != "true")
-    }
-
-    fn is_customised(&self) -> bool {
-        self.runs_more() || stages(&self.command, &Rules::default()).iter().any(|stage| !stage.job.prefix.is_empty())
-    }
-
     fn with_path<T>(&self, work: impl FnOnce(&[&str]) -> T) -> T {
         let (group, index) = (self.group.to_string(), self.index.map(|index| index.to_string()));
         let inner = index.iter().flat_map(|index| ["hooks", index]);
         work(&["hooks", &self.event, &group].into_iter().chain(inner).collect::<Vec<_>>())
     }
-}
-
-fn plan_toml_server(file: PathBuf, server: Option<Value>) -> Result<Plan> {
-    let before = read_if_present(&file)?;
-    let text = before.clone().unwrap_or_default();
-    let has_server =
-        parse_toml::<toml::Table>(&text, &file)?.get("mcp_servers").is_some_and(|servers| servers.get(NAME).is_some());
-    let mut config: toml_edit::DocumentMut = text.parse()?;
-    config.get_mut("mcp_servers").and_then(|servers| servers.as_table_like_mut()?.remove(NAME));
-    let without = if has_server { Some(config.to_string()) } else { before.clone() };
-    let Some(server) = server else { return Ok(Plan { file, before, after: without }) };
-    let after =
-        format!("{}\n{}", without.unwrap_or_default(), toml::to_string(&json!({"mcp_servers": {NAME: server}}))?);
-    parse_toml::<toml::Table>(&after, &file)?;
-    Ok(Plan { file, before, after: Some(after) })
 }
 
 /// Stands among the kept pointers for a file of no bytes.
@@ -290,7 +220,7 @@ fn settings_in(file: &Path) -> Result<Value> {
     document_of(read_if_present(file)?.as_deref()).value().with_context(|| format!("cannot read {}", file.display()))
 }
 
-fn edit(file: &Path, change: impl FnOnce(&mut Document) -> Result<()>) -> Result<Plan> {
+pub fn edit(file: &Path, change: impl FnOnce(&mut Document) -> Result<()>) -> Result<Plan> {
     let before = read_if_present(file)?;
     let mut document = document_of(before.as_deref());
     let untouched = document.text.clone();
@@ -303,7 +233,7 @@ fn is_empty(value: &Value) -> bool {
     *value == json!({}) || *value == json!([])
 }
 
-fn prune(document: &mut Document, path: &[&str], kept: &[String]) -> Result<()> {
+pub fn prune(document: &mut Document, path: &[&str], kept: &[String]) -> Result<()> {
     let pointer = format!("/{}", path.join("/"));
     let is_ours = document.value()?.pointer(&pointer).is_some_and(is_empty) && !kept.contains(&pointer);
     if is_ours { document.remove(path) } else { Ok(()) }
@@ -321,7 +251,7 @@ impl Plan {
             .flat_map(|events| events.keys())
             .map(|event| format!("/hooks/{event}"));
         let empty = events
-            .chain(["/hooks".into(), "/mcpServers".into()])
+            .chain(["/hooks".into(), "/mcpServers".into(), "/mcp".into()])
             .filter(|pointer| settings.pointer(pointer).is_some_and(is_empty));
         empty.chain([if self.before.as_deref() == Some("") { BLANK.into() } else { String::new() }]).collect()
     }

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::attempts::attempts;
 use super::{Context, feedback};
 use crate::model::{
-    Actor, Cost, Effort, Episode, EpisodeId, EpisodeKind, Fix, FixKind, MAX_SESSIONS, OpenFailure, Recorded, StepKind,
+    Actor, Cost, Effort, Episode, EpisodeId, EpisodeKind, Fix, FixKind, MAX_SESSIONS, OpenFailure, Recorded, Running,
+    StepKind,
 };
 use crate::rules::Cause;
 use crate::shell::{Job, Link};
@@ -44,7 +45,8 @@ impl Batch {
                 .into_iter()
                 .chain(fix.texts())
                 .chain(files)
-                .chain(fix.partial.then(|| "partial".into())),
+                .chain(fix.partial.then(|| "partial".into()))
+                .chain(fix.left_sandbox.then(|| "sandbox".into())),
         );
         let tried = attempts(&open, history, true, actor.session);
         let since = &history[history.partition_point(|past| past.id < open.first_step)..];
@@ -77,6 +79,8 @@ impl Batch {
             let lesson = merge(context.store, episode)?;
             // This agent knows what it has just done.
             context.thread.say_once(lesson.uid);
+            let is_hang = |running: &&mut Running| fix.is_proven() && opens[0].last_step == running.step;
+            context.thread.running.iter_mut().filter(is_hang).for_each(|running| running.lesson = Some(lesson.id));
             let first = opens.into_iter().next().filter(|_| !fix.is_proven());
             unsettled.extend(first.map(|open| OpenFailure {
                 learned: Some(lesson.id),

@@ -1,6 +1,7 @@
 //! Records a step, and draws from it what it proves about the failures that are open.
 
 mod attempts;
+pub mod background;
 pub mod facts;
 mod feedback;
 mod lesson;
@@ -49,10 +50,10 @@ impl Context<'_> {
         Owner { project: self.project, checkout: self.checkout }
     }
 
-    /// The steps since `open` began, and a few before, where the edit that caused it may be.
-    pub fn history(&self, open: &OpenFailure) -> Result<Vec<Recorded>> {
+    /// The steps from the start of `open` to `last`, and a few before, where the edit that caused it may be.
+    pub fn history(&self, open: &OpenFailure, last: StepId) -> Result<Vec<Recorded>> {
         let mut steps = self.store.steps(self.actor.thread, StepId::FIRST..open.first_step, 8)?;
-        steps.extend(self.store.steps(self.actor.thread, open.first_step..StepId::LAST, 240)?);
+        steps.extend(self.store.steps(self.actor.thread, open.first_step..last.next(), 240)?);
         Ok(steps)
     }
 }
@@ -75,16 +76,23 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
         }
     }
     trim_changes(step, Some(&context.thread.open), scrubber);
-    recognise(context, step)?;
-    choose_causes(context, step)?;
+    judge(context, step)?;
     let id = store.add_step(actor, context.owner(), step)?;
-
-    facts::note(context, step)?;
-    feedback::watch(context, step)?;
+    if step.unfinished {
+        background::began(context, step, id);
+    }
     if step.kind == StepKind::Command {
-        review(context, step, id)?;
+        review(context, step, id, &[])?;
     }
     Ok(id)
+}
+
+/// Settles how the step went, by what this project has shown before, and notes what it says by itself.
+fn judge(context: &mut Context, step: &mut Step) -> Result<()> {
+    recognise(context, step)?;
+    choose_causes(context, step)?;
+    facts::note(context, step)?;
+    feedback::watch(context, step)
 }
 
 /// A run that prints the line of an open or a stored failure has failed, whatever its exit status.
@@ -132,9 +140,11 @@ fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
     Ok(())
 }
 
-/// Asks of each open failure whether this run repeats it or proves it fixed, and opens the failures that are new.
-fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
+/// Asks of each open failure whether this run repeats it or proves it fixed, and opens the failures that are neither
+/// among them nor among those set `apart`.
+fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure]) -> Result<()> {
     let mut fresh: Vec<&Diagnostic> = step.diagnostics.iter().collect();
+    fresh.retain(|diagnostic| !apart.iter().any(|open| is_same_failure(&open.diagnostic, diagnostic)));
     let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
     for mut open in std::mem::take(&mut context.thread.open) {
         open.age += 1;
@@ -148,7 +158,7 @@ fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
                 // The run that got further has taught what there was to learn.
                 open.age = if proof.is_pass() { MAX_AGE } else { open.age };
             } else if open.closeness.is_none_or(|earlier| proof.closeness() > earlier) {
-                let history = context.history(&open)?;
+                let history = context.history(&open, id)?;
                 let conclusion = remedy::derive(&open, &proof, &history, context.rules);
                 if let Some(outdone) = open.learned.take_if(|_| !matches!(conclusion, Conclusion::Unrelated)) {
                     lesson::withdraw(context, outdone)?;
@@ -189,7 +199,7 @@ fn review(context: &mut Context, step: &Step, id: StepId) -> Result<()> {
 }
 
 fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {
-    let history = context.history(open)?;
+    let history = context.history(open, id)?;
     open.closeness = None;
     if let Some(lesson) = open.learned.take() {
         lesson::withdraw(context, lesson)?;

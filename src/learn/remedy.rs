@@ -62,7 +62,14 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     // Other work that passes shows nothing about what was done before it.
     let is_other_work = rewording.is_some() && (is_instead || proof.relation == Relation::Corrects);
     let skips_the_check = is_bypass(later) && !is_bypass(&proof.failed);
+    let left_sandbox = proof.step.left_sandbox && failing.is_some_and(|step| !step.left_sandbox);
     match proof.relation {
+        // The likeliest reason for a pass, unless the error points at another, or the code was changed for it.
+        _ if left_sandbox && (best < Evidence::Possible || best < Evidence::Named && error.is_about_command()) => {
+            let fix = Fix { proof: later.text(), left_sandbox, bypass: true, ..Fix::default() };
+            let is_shown = proof.relation == Relation::Repeats && proof.is_seen_to_end_well(open);
+            return if is_shown { Conclusion::Fixed(fix) } else { Conclusion::Unrelated };
+        }
         Relation::Exercises if !is_other_runner && (best < Evidence::Named || for_rewording == best) => {
             return Conclusion::Unrelated;
         }
@@ -113,6 +120,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         instead: is_instead || proof.is_pass() && !proof.is_seen_to_end_well(open),
         is_guess: best < Evidence::Named && (keeps_edits || differences > 1)
             || keeps_edits && differences == 0 && edits.are_a_guess,
+        left_sandbox: false,
     };
     fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
     // That a missing file was then written is no news, nor that the file with the error was edited.

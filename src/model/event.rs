@@ -56,6 +56,9 @@ pub enum EventKind {
     Before(Action),
     /// A tool has run. If it failed, the reply says what fixed that before.
     After(Action, Outcome),
+    /// A command that was reported as timed out or unfinished has ended after all, and this takes that report's place.
+    /// It is known by [`Source::call`], or else by its line.
+    Ended(Action, Outcome),
     /// The agent's turn is over.
     Stop,
 }
@@ -89,6 +92,12 @@ pub struct Outcome {
     pub end: End,
     /// How long it ran.
     pub millis: Option<u64>,
+    /// The end of the output was lost, so its last line says nothing.
+    pub is_cut: bool,
+    /// What it changed in files, if the client saw that.
+    pub edits: Vec<FileEdit>,
+    /// It ran outside the sandbox that commands usually run in.
+    pub left_sandbox: bool,
 }
 
 /// How a command ended.
@@ -139,6 +148,20 @@ impl Source {
 impl Action {
     pub(crate) fn is_too_long(&self) -> bool {
         matches!(self, Self::Shell(line) if line.len() > MAX_COMMAND)
+    }
+}
+
+impl Outcome {
+    /// With nothing else known of it.
+    pub fn new(output: impl Into<String>, end: End) -> Self {
+        Self { output: output.into(), end, ..Self::default() }
+    }
+}
+
+impl End {
+    /// By a signal that someone sent, as a shell reports it.
+    pub(crate) fn is_killed(self) -> bool {
+        matches!(self, Self::Exit(129 | 130 | 137 | 143 | 144))
     }
 }
 

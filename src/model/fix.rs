@@ -41,6 +41,9 @@ pub struct Fix {
     /// Some of its set-up ran outside the project.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outside: bool,
+    /// All that differed is that the proof ran outside the client's sandbox.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_sandbox: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -41,6 +41,11 @@ pub struct Step {
     pub changes: Vec<Change>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub millis: Option<u64>,
+    /// It had not ended when it was reported.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_sandbox: bool,
     /// Every line that looks like a cause. In a failure, none of them is fixed yet; in a pass, all are harmless.
     #[serde(skip)]
     pub mentioned: Vec<Key>,

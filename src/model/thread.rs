@@ -70,6 +70,17 @@ pub struct Thread {
     /// Corrected commands that have not ended yet, each by the key of its step's text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub corrections: Vec<(Key, Advised)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<Running>,
+}
+
+/// A command whose real result may yet come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Running {
+    pub call: Key,
+    pub step: StepId,
+    /// What was learned from taking it for a hang.
+    pub lesson: Option<EpisodeId>,
 }
 
 /// A failure that no run has proven fixed yet.

@@ -38,7 +38,7 @@ impl Step {
 
     fn command(line: &str, outcome: &Outcome, scrubber: &Scrubber) -> Self {
         let mut stages = stages(line, scrubber.rules);
-        let changes = changes(&patch::edits_in_stages(&stages), scrubber);
+        let changes = changes(&patch::edits_made(&stages, &outcome.edits), scrubber);
         let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
         // Then the shell's own complaints quote the file.
         let expands_secrets = stages.iter().any(|stage| stage.command.substituted && shows_secret_file(stage));
@@ -49,10 +49,15 @@ impl Step {
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
         let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
         let scan = Scan::of(&output, &programs, status::shows_only_data(&stages, outcome.end), scrubber.rules);
-        let status = status::judge(&stages, outcome.end, &scan);
-        let mut step = Self { status, dir: scrubber.path("."), changes, millis: outcome.millis, ..Self::default() };
+        let status = match status::judge(&stages, outcome.end, &scan) {
+            Status::Passed if outcome.is_cut && status::is_status_lost(&stages, outcome.end) => Status::Unproven,
+            status => status,
+        };
+        let Outcome { millis, left_sandbox, .. } = *outcome;
+        let (dir, unfinished) = (scrubber.path("."), matches!(outcome.end, End::TimedOut | End::Unfinished));
+        let mut step = Self { status, dir, changes, millis, unfinished, left_sandbox, ..Self::default() };
         let explain = |limit| {
-            let mut causes = causes_in(&stages, &scan, outcome.end, scrubber, limit);
+            let mut causes = causes_in(&stages, &scan, outcome, scrubber, limit);
             causes.retain(|cause| !expands_secrets || cause.file.is_some() || cause.test.is_some());
             let culprit = status::culprit(&stages, &scan, causes.first());
             (causes, culprit)
@@ -87,11 +92,11 @@ impl Step {
 }
 
 /// Best first.
-fn causes_in(stages: &[Stage], scan: &Scan, end: End, scrubber: &Scrubber, limit: usize) -> Vec<Diagnostic> {
+fn causes_in(stages: &[Stage], scan: &Scan, outcome: &Outcome, scrubber: &Scrubber, limit: usize) -> Vec<Diagnostic> {
     let mut causes = diagnostic::candidates(scan, scrubber, limit);
     // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
     let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
-    if has_message && causes.first().is_none_or(|best| best.weight < 30) {
+    if has_message && (!outcome.is_cut || scan.has_failed_test) && causes.first().is_none_or(|best| best.weight < 30) {
         let guess = diagnostic::last_words(scan, scrubber);
         let is_better = |guess: &Diagnostic| causes.is_empty() || scan.has_failed_test || guess.cause != Cause::Vague;
         causes = guess.filter(is_better).map_or(causes, |guess| vec![guess]);
@@ -99,7 +104,7 @@ fn causes_in(stages: &[Stage], scan: &Scan, end: End, scrubber: &Scrubber, limit
     if stages.iter().any(shows_secret_file) {
         causes.retain(|cause| cause.weight >= scan::OWN && cause.cause == Cause::Invocation);
     }
-    if end == End::TimedOut {
+    if outcome.end == End::TimedOut {
         let said = causes.iter().find(|cause| cause.cause == Cause::Timeout);
         let text = said.map_or("Command timed out after its time limit".into(), |said| said.text.clone());
         causes = vec![Diagnostic { text, cause: Cause::Timeout, ..Diagnostic::default() }];

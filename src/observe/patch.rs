@@ -1,7 +1,7 @@
 //! Edits that arrive as text: patches, and what a shell command writes with a redirection or `sed -i`.
 
 use crate::model::{FileEdit, INLINE_SCRIPT};
-use crate::rules::Intent;
+use crate::rules::{Effect, Intent};
 use crate::shell::{Link, Stage, is_flag};
 
 const MAX_FILES: usize = 32;
@@ -33,6 +33,17 @@ pub fn edits_in_patch(patch: &str) -> Vec<FileEdit> {
         }
     }
     edits
+}
+
+/// What the client has `seen` change is more exact than what a line's text says. But where a formatter or an installer
+/// changed files, the command is the fix, and not its changes.
+pub fn edits_made(stages: &[Stage], seen: &[FileEdit]) -> Vec<FileEdit> {
+    let only_edits = |stage: &Stage| {
+        let Stage { job, .. } = stage;
+        job.only_looks() || job.effect == Effect::Check || job.runs_inline_script() || job.intent == Intent::FileEdit
+    };
+    let written = edits_in_stages(stages);
+    if written.is_empty() || seen.is_empty() || !stages.iter().all(only_edits) { written } else { seen.to_vec() }
 }
 
 pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {

@@ -22,7 +22,7 @@ fn is_masked(stages: &[Stage], at: usize) -> bool {
     stages[at..stages.len() - 1].iter().any(|stage| stage.command.link != Link::And)
 }
 
-fn is_status_lost(stages: &[Stage], end: End) -> bool {
+pub fn is_status_lost(stages: &[Stage], end: End) -> bool {
     let only_looks = !stages.iter().any(works);
     end == End::Unknown
         || end == End::Exit(0)

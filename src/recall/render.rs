@@ -109,6 +109,7 @@ pub fn cure(episode: &Episode) -> Option<String> {
             };
             format!("{verb}{} in {}", line.unwrap_or_default(), inert(file_name(&edit.file), 60))
         }
+        (None, None) if fix.left_sandbox => "run it outside the sandbox".into(),
         (None, None) if fix.setup.is_empty() => "run it again".into(),
         (None, None) => format!("first run {}", code(&fix.setup.join("; "), 200)),
     };
@@ -225,11 +226,14 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
             if change.is_brief() { format!("{to} ({})", difference(change)) } else { to }
         }
         None if steps.is_empty() && !fix.setup.is_empty() => code(&fix.proof, 240),
+        None if fix.left_sandbox => format!("{} passed outside the sandbox", code(&fix.proof, 100)),
         None if steps.is_empty() => format!("{} passed on retry, with nothing changed", code(&fix.proof, 100)),
         None => format!("{} {ending}", code(&fix.proof, if fix.setup.is_empty() { 80 } else { 200 })),
     });
     let seen = outcome(fix);
-    let label = if fix.bypass {
+    let label = if fix.left_sandbox {
+        format!("{seen} (a bypass, which is the user's to allow)")
+    } else if fix.bypass {
         format!("{seen} (a bypass: it deletes, forces or silences something, so prefer another fix)")
     } else {
         seen.into()

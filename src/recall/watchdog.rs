@@ -24,7 +24,7 @@ pub fn note(context: &mut Context, step: &Step, id: StepId) -> Result<Option<Str
     if context.thread.said.contains(&key) {
         return Ok(None);
     }
-    let history = context.history(&open)?;
+    let history = context.history(&open, id)?;
     let heading = if open.last_step == id {
         is_in_a_row(&history, step).then(|| format!("The same failure, {} times in a row.", open.failed_runs))
     } else {

@@ -1,11 +1,13 @@
-//! One project's HNSW index, in a file that a search maps and does not read.
+//! One project's HNSW index, in a file that a search maps where it can.
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use usearch::{Index, IndexOptions, MetricKind, ScalarKind};
 
 use crate::model::EpisodeId;
+use crate::support::home::replace_file;
 
 fn empty(dimensions: usize) -> Result<Index> {
     let options = IndexOptions {
@@ -18,14 +20,18 @@ fn empty(dimensions: usize) -> Result<Index> {
     Ok(Index::new(&options)?)
 }
 
-fn name(path: &Path) -> Result<&str> {
-    path.to_str().context("the data folder's name is not UTF-8")
-}
-
 /// Nearest first, each with its cosine.
 pub fn search(file: &Path, query: &[i8], count: usize) -> Result<Vec<(EpisodeId, f32)>> {
+    // On Windows, usearch opens only ASCII paths, and a file that it has mapped cannot be replaced.
+    search_by(!cfg!(windows), file, query, count)
+}
+
+pub fn search_by(mapping: bool, file: &Path, query: &[i8], count: usize) -> Result<Vec<(EpisodeId, f32)>> {
     let index = empty(query.len())?;
-    index.view(name(file)?)?;
+    match file.to_str().filter(|_| mapping) {
+        Some(name) => index.view(name)?,
+        None => index.load_from_buffer(&fs::read(file)?)?,
+    }
     let found = index.search(query, count)?;
     Ok(found
         .keys
@@ -40,14 +46,13 @@ pub fn add(file: &Path, vectors: &[(EpisodeId, Vec<i8>)]) -> Result<()> {
     let Some((_, first)) = vectors.first() else { return Ok(()) };
     let index = empty(first.len())?;
     if file.exists() {
-        index.load(name(file)?)?;
+        index.load_from_buffer(&fs::read(file)?)?;
     }
     index.reserve(index.size() + vectors.len())?;
     for (id, vector) in vectors.iter().filter(|(id, _)| !index.contains(id.0 as u64)) {
         index.add(id.0 as u64, vector)?;
     }
-    let new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    index.save(name(new.path())?)?;
-    new.as_file().sync_all()?;
-    Ok(new.persist(file).map(drop)?)
+    let mut bytes = vec![0; index.serialized_length()];
+    index.save_to_buffer(&mut bytes)?;
+    replace_file(file, bytes)
 }

@@ -23,6 +23,7 @@ use crate::support::text::file_name;
 /// Stored with each vector: those of different embedders cannot be compared.
 pub const NAME: &str = "all-MiniLM-L6-v2-quantized";
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
 /// The path in the repository, the size and the SHA-256.
 const FILES: [(&str, u64, &str); 2] = [
     ("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
@@ -94,7 +95,7 @@ pub fn download(folder: &Path) -> Result<()> {
         .build()
         .new_agent();
     for (path, size, hash) in FILES.iter().filter(|file| !is_intact(folder, file)) {
-        let url = format!("{}/{REPOSITORY}/resolve/main/{path}", endpoint.trim_end_matches('/'));
+        let url = format!("{}/{REPOSITORY}/resolve/{REVISION}/{path}", endpoint.trim_end_matches('/'));
         let progress =
             ProgressBar::new(*size).with_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}")?);
         let mut bytes = Vec::new();

@@ -37,12 +37,12 @@ impl Folders {
         let target = || job.operands().first().copied().unwrap_or("~");
         let next = match job.name() {
             "cd" if target() == "-" => self.previous.take(),
-            "cd" | "Set-Location" => self.joined(target()),
+            "cd" => self.joined(target()),
             "pushd" | "Push-Location" => {
                 self.pushed.push(self.current.clone());
                 self.joined(target())
             }
-            "popd" => self.pushed.pop().flatten(),
+            "popd" | "Pop-Location" => self.pushed.pop().flatten(),
             _ => return,
         };
         self.previous = std::mem::replace(&mut self.current, next);

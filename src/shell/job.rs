@@ -75,7 +75,13 @@ pub fn unquoted(word: &str) -> &str {
 pub(super) fn program_name(word: &str) -> &str {
     let name = file_name(unquoted(word).trim_start_matches('\\')).trim_end_matches(".exe");
     let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if bare != name && SHELL.versioned.has(bare) { bare } else { name }
+    if name.eq_ignore_ascii_case("Set-Location") {
+        "cd"
+    } else if bare != name && SHELL.versioned.has(bare) {
+        bare
+    } else {
+        name
+    }
 }
 
 fn narrows(flag: &str) -> bool {

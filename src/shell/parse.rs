@@ -130,9 +130,11 @@ impl Parser<'_> {
         let mut command = Command::default();
         let mut subshells = 0_usize;
         let documents = self.documents.len();
+        let mut follows_a_link = true;
         loop {
             self.skip_blanks();
             let Some(c) = self.rest.chars().next() else { break };
+            let is_first = std::mem::take(&mut follows_a_link);
             let in_test = command.words.first().is_some_and(|word| word.raw == "[[")
                 && command.words.last().is_some_and(|word| word.raw != "]]");
             if Some(c) == closer && (c == '`' || subshells == 0) {
@@ -142,8 +144,13 @@ impl Parser<'_> {
                 self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..];
             } else if in_test && "&|<>()".contains(c) {
                 self.next();
+            } else if is_first && self.rest.starts_with("& ") {
+                // PowerShell's way to run a quoted path.
+                command.words.push(Word { text: "&".into(), raw: "&".into(), at: self.length - self.rest.len() });
+                self.next();
             } else if self.redirection(&mut command) {
             } else if let Some(link) = self.link() {
+                follows_a_link = true;
                 self.finish(std::mem::take(&mut command), link, documents);
                 if c == '\n' {
                     self.read_documents();
@@ -211,7 +218,7 @@ impl Parser<'_> {
             "<<<" => command.input = Some(target.text),
             "<<" | "<<-" => self.documents.push((target, None)),
             "<" | "<&" | "<>" | ">&" => {}
-            _ if target.text == "/dev/null" => command.discards = true,
+            _ if matches!(target.text.as_str(), "/dev/null" | "$null") => command.discards = true,
             _ => command.writes.push((target.text, sign.ends_with(">>"))),
         }
         true
@@ -330,6 +337,7 @@ mod tests {
             ("if [[ -f a && ( 1 < 2 ) ]]; then (make); fi", "[[ make"),
             ("diff <(sort a) b; echo $((1 << 2)) 'a; b'", "sort diff echo"),
             ("cat app/(shop)/[id]/page.tsx; cd a/ && (ls)", "cat cd ls"),
+            ("cd a; & './b c.exe' -x; (make) & ls", "cd & make ls"),
             ("echo \"never closed", "echo"),
         ] {
             assert_eq!(programs(source).join(" "), expected, "{source}");

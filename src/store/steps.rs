@@ -75,6 +75,10 @@ impl Store {
         Ok(id)
     }
 
+    pub fn replace_step(&self, id: StepId, step: &Step) -> Result<()> {
+        self.run("UPDATE steps SET body = ? WHERE id = ?", params![serde_json::to_string(step)?, id]).map(drop)
+    }
+
     /// The last `limit` steps of a thread with ids in `range`, oldest first.
     pub fn steps(&self, thread: Key, range: std::ops::Range<StepId>, limit: u32) -> Result<Vec<Recorded>> {
         let sql = "SELECT id, body FROM steps WHERE thread = ? AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?";

@@ -8,7 +8,7 @@ use crate::sandbox::*;
 /// What the name of a captured payload says that it must become.
 fn expected(client: Client, event: &str, case: &str) -> &'static str {
     let (is_codex, has) = (client == Client::Codex, |word: &str| case.contains(word));
-    let is_edit = has("edit") || has("write");
+    let is_edit = has("edit") && !has("shell") || has("write");
     let is_ignored_tool = has("mcp") || has("complete") || case.starts_with("subagent") || has("read") && !is_codex;
     match event {
         "SessionStart" if !has("resume") => "start",
@@ -29,7 +29,8 @@ fn expected(client: Client, event: &str, case: &str) -> &'static str {
             _ if is_codex => "no exit code",
             _ if has("timeout") => "timed out",
             _ if has("background") => "unfinished",
-            _ if has("tail") || has("success") || has("ok") || has("cd") => "exit 0",
+            _ if has("tail") || has("success") || has("ok") || has("cd") || has("diff") => "exit 0",
+            _ if has("powershell") && event == "PostToolUse" => "exit 0",
             _ => "exit not 0",
         },
         _ => "ignored",
@@ -57,7 +58,7 @@ fn every_captured_payload_gives_the_right_event() {
                 Some(EventKind::After(Action::Edits(edits), _)) if edits.len() == 1 && !edits[0].new.is_empty() => {
                     "edit"
                 }
-                Some(EventKind::After(_, outcome)) => match outcome.end {
+                Some(EventKind::After(_, outcome) | EventKind::Ended(_, outcome)) => match outcome.end {
                     End::Exit(0) => "exit 0",
                     End::Exit(_) => "exit not 0",
                     End::Unknown => "no exit code",
@@ -170,4 +171,101 @@ fn claude_names_the_folder_where_a_passing_command_ended() {
         let event = Client::Claude.event(&payload, Time::now()).unwrap().unwrap();
         assert_eq!(event.source.cwd, sandbox.project.join(began_in), "{command}");
     }
+}
+
+#[test]
+fn a_retry_outside_the_sandbox_is_told_as_that() {
+    let sandbox = Sandbox::new();
+    let (agent, error) = (sandbox.agent(), "error: could not lock config file: Operation not permitted");
+    agent.fail("git push -u origin topic", error);
+    agent.edit("notes.md", "a", "b");
+    let mut retry = agent.result("git push -u origin topic", 0, "");
+    retry["tool_input"]["dangerouslyDisableSandbox"] = json!(true);
+    agent.send(&retry);
+    let told = sandbox.agent().fail("git push -u origin topic", error);
+    assert_has(&told, &["a bypass", "`git push -u origin topic` passed outside the sandbox"]);
+    assert_lacks(&(told + &sandbox.agent().start()), &["nothing changed", "notes.md"]);
+}
+
+#[test]
+fn a_shortened_failure_keeps_its_cause_and_no_half_line() {
+    let sandbox = Sandbox::new();
+    let error =
+        |output: String| sandbox.explain("claude", &sandbox.agent().result("make", 2, &output))["error"].clone();
+    let cut = |count: usize, end: &str| {
+        format!("start\nerror: half a li\n\n... [{count} characters truncated] ...\n\nne\n{end}")
+    };
+    assert_eq!(error(cut(900, "the licence server refused us")), "the licence server refused us");
+    assert_eq!(error(cut(29_940, "compiling one more module\ncompil")), Value::Null);
+    assert_eq!(error(cut(29_940, "error: no rule for it\ncompil")), "error: no rule for it");
+}
+
+#[test]
+fn a_formatter_is_the_fix_and_not_the_lines_that_it_changed() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail("sh check.sh", PORT_ERROR);
+    let file = ("/tool_response/bashEditDiff/files/0/filePath", json!(sandbox.project.join("app.conf")));
+    agent.send(&agent.payload("PostToolUse.shell-edit-diff", &[("/tool_input/command", json!("./configure")), file]));
+    agent.pass("sh check.sh", "ok: 1 passed");
+    assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &["worked: ran `./configure`, then"]);
+}
+
+#[test]
+fn powershell_keeps_its_secrets_and_is_not_corrected() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    let run = |command: &str, output: &str| {
+        let changes = [("/tool_input/command", json!(command)), ("/error", json!(format!("Exit code 1\n{output}")))];
+        agent.send(&agent.payload("PostToolUseFailure.powershell", &changes))
+    };
+    run("$env:API_TOKEN = 'hunter2hunter2'; .\\deploy.ps1", "error: denied");
+    run("Get-Content .env | Select-Object -Bogus", "DATABASE=correct horse battery failed");
+    assert_lacks(&sandbox.stored(), &["hunter2", "horse"]);
+    let mut before = agent.payload("PreToolUse.shell-exit-3", &[("/tool_name", json!("PowerShell"))]);
+    assert!(!Client::Claude.event(&before, Time(0)).unwrap().unwrap().source.can_correct);
+    before["tool_input"]["command"] = json!("Remove-Item -Recurse -Force $env:USERPROFILE");
+    assert_has(&agent.send(&before), &["Not run"]);
+}
+
+fn cursor(sandbox: &Sandbox, mut payload: Value) -> Value {
+    (payload["conversation_id"], payload["workspace_roots"]) = (json!("a"), json!([sandbox.project]));
+    payload
+}
+
+#[test]
+fn a_whole_file_is_judged_by_what_changes_in_it() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["config", "set", "guard.enabled", "true"]);
+    let lines = |word: &str| (0..3000).map(|number| format!("{word} {number}\n")).collect::<String>();
+    let key = format!("key = AKIA{}\n", "Q7RZ".repeat(4));
+    write(sandbox.project.join("long.txt"), lines("line") + &key);
+    let decision = |content: String| {
+        let input = json!({"file_path": sandbox.project.join("long.txt"), "content": content});
+        let payload = json!({"hook_event_name": "preToolUse", "tool_name": "Write", "tool_input": input});
+        sandbox.hook("cursor", cursor(&sandbox, payload).to_string())["permission"].clone()
+    };
+    assert_eq!(decision(lines("line").replace("line 7\n", "seven\n") + &key), Value::Null);
+    assert_eq!(decision(lines("other")), "deny");
+    assert_eq!(decision(lines("line") + &key.replace("Q7", "W3")), "deny");
+}
+
+#[test]
+fn cursor_says_how_long_a_command_ran_and_so_whether_it_ended() {
+    let sandbox = Sandbox::new();
+    for (duration, millis, end) in [(812.4, 812, End::Exit(0)), (30_004.7, 30_004, End::Unfinished)] {
+        let (input, output) = (json!({"command": "make", "timeout": 30_000}), json!({"exitCode": 0}).to_string());
+        let payload = json!({"hook_event_name": "postToolUse", "tool_name": "Shell", "tool_input": input, "tool_output": output, "duration": duration});
+        let event = Client::Cursor.event(&cursor(&sandbox, payload), Time(0)).unwrap().unwrap();
+        let EventKind::After(_, outcome) = event.kind else { panic!() };
+        assert_eq!((outcome.millis, outcome.end), (Some(millis), end));
+    }
+}
+
+#[test]
+fn cursor_spells_a_windows_root_as_in_a_url() {
+    let payload = json!({"hook_event_name": "stop", "conversation_id": "a", "workspace_roots": ["/c:/Users/dev/shop"]});
+    let source = Client::Cursor.event(&payload, Time(0)).unwrap().unwrap().source;
+    assert_eq!(source.origin, Some("c:/Users/dev/shop".into()));
+    assert_eq!(source.cwd, std::path::absolute("c:/Users/dev/shop").unwrap());
 }

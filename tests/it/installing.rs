@@ -114,16 +114,9 @@ fn the_written_commands_run_from_any_path_and_a_moved_binary_is_caught() {
     fs::create_dir_all(binary.parent().unwrap()).unwrap();
     // Copied by another process, so that no thread of this one holds it open for writing while it is started.
     assert!(sandbox.program("cp").arg(BINARY).arg(&binary).status().unwrap().success());
-    assert!(
-        sandbox
-            .program(&binary)
-            .args(["init", "--client", "claude", "--client", "gemini", "--client", "cursor"])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-    assert_eq!(sandbox.ok(&["doctor"]).matches("recorded and read back").count(), 3);
+    let clients = ["claude", "gemini", "cursor", "copilot", "opencode"].map(|name| format!("--client={name}"));
+    assert!(sandbox.program(&binary).arg("init").args(clients).output().unwrap().status.success());
+    assert_eq!(sandbox.ok(&["doctor"]).matches("recorded and read back").count(), 5);
     assert!(sandbox.steps().is_empty());
     assert_lacks(&sandbox.stored(), &["canary"]);
 
@@ -218,4 +211,62 @@ fn doctor_does_not_take_a_namesake_for_a_missing_binary() {
         (sandbox.home.join(".claude/settings.json"), format!("onceburned{}", std::env::consts::EXE_SUFFIX));
     write(&file, fs::read_to_string(&file).unwrap().replace(&format!("{name} hook"), "onceburned.old hook"));
     assert_has(&sandbox.fails(&["doctor"]), &["onceburned.old is gone"]);
+}
+
+#[test]
+fn init_brings_the_hooks_of_an_earlier_version_up_to_date() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["init", "--client", "claude", "--client", "opencode"]);
+    let files = [".claude/settings.json", ".config/opencode/plugins/onceburned.js"].map(|file| sandbox.home.join(file));
+    let current = files.each_ref().map(|file| fs::read_to_string(file).unwrap());
+    write(&files[0], current[0].replace("; exit 0", "").replace("|PowerShell", ""));
+    write(&files[1], current[1].replace("10_000", "5_000"));
+    assert_has(&sandbox.fails(&["doctor"]), &["PreToolUse for PowerShell", "onceburned.js lacks"]);
+    sandbox.ok(&["init"]);
+    assert_eq!(files.each_ref().map(|file| fs::read_to_string(file).unwrap()), current);
+    sandbox.ok(&["uninstall"]);
+    assert!(!files[1].exists());
+
+    write(&files[1], "// mine");
+    assert_has(&sandbox.fails(&["init"]), &["is not ours"]);
+    sandbox.ok(&["uninstall"]);
+    assert!(files[1].exists());
+}
+
+fn with_binary_on_path(sandbox: &mut Sandbox) {
+    let folder = std::path::Path::new(BINARY).parent().unwrap().display();
+    sandbox.env.push(("PATH", format!("{folder}:/usr/local/bin:/usr/bin:/bin")));
+}
+
+#[test]
+fn doctor_tries_the_plugins_hook() {
+    for settings in [".claude/settings.json", "code/shop/.claude/settings.json"] {
+        let mut sandbox = Sandbox::new();
+        write(sandbox.home.join(settings), r#"{"enabledPlugins": {"onceburned@onceburned": true}}"#);
+        assert_has(&sandbox.fails(&["doctor"]), &["onceburned is not on the PATH"]);
+        with_binary_on_path(&mut sandbox);
+        assert_has(&sandbox.ok(&["doctor"]), &["from the plugin", "recorded and read back"]);
+    }
+}
+
+#[test]
+fn no_path_of_this_machine_can_be_committed() {
+    let mut sandbox = Sandbox::new();
+    let git =
+        |sandbox: &Sandbox, line: &str| text(&sandbox.program("git").args(line.split(' ')).output().unwrap().stdout);
+    git(&sandbox, "init -q");
+    let excluded = || fs::read_to_string(sandbox.home.join("code/shop/.git/info/exclude")).unwrap();
+    let (before, file) = (excluded(), sandbox.project.join(".git/info/exclude"));
+    write(sandbox.project.join(".gemini/settings.json"), "{}");
+    git(&sandbox, "add -A");
+    let clients = ["claude", "codex", "gemini", "cursor", "copilot", "opencode"].map(|name| format!("--client={name}"));
+    let init = [&["init", "--project"], &clients.each_ref().map(String::as_str)[..]].concat();
+    assert_has(&sandbox.fails(&init), &[".gemini/settings.json is in git", "PATH"]);
+    with_binary_on_path(&mut sandbox);
+    sandbox.ok(&init);
+    git(&sandbox, "add -A");
+    assert_eq!(git(&sandbox, "ls-files"), ".gemini/settings.json\n");
+    assert_has(&git(&sandbox, "diff --cached"), &["\"onceburned hook gemini"]);
+    sandbox.ok(&["uninstall"]);
+    assert_eq!(fs::read_to_string(file).unwrap(), before);
 }

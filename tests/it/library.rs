@@ -5,7 +5,7 @@ use onceburned::{Action, End, Event, EventKind, Memory, Outcome, Record, Selecti
 use crate::sandbox::*;
 
 fn ran(sandbox: &Sandbox, session: &str, command: &str, status: i32, output: &str) -> Event {
-    let outcome = Outcome { output: output.into(), end: End::Exit(status), millis: None };
+    let outcome = Outcome::new(output, End::Exit(status));
     Event {
         source: Source::new(session, &sandbox.project),
         kind: EventKind::After(Action::Shell(command.into()), outcome),

@@ -1,5 +1,6 @@
 //! One test binary, which drives the real program and the library in a scratch home.
 
+mod background;
 mod clients;
 mod commands;
 mod correcting;

@@ -86,6 +86,8 @@ impl Sandbox {
         command.env_clear().current_dir(&self.project).env("HOME", &self.home).env("ONCEBURNED_HOME", self.data());
         command.env("CLAUDE_CONFIG_DIR", self.home.join(".claude")).env("CODEX_HOME", self.home.join(".codex"));
         command.env("GEMINI_CLI_HOME", &self.home).env("PATH", "/usr/local/bin:/usr/bin:/bin").envs(self.env.clone());
+        command.env("COPILOT_HOME", self.home.join(".copilot")).env("XDG_CONFIG_HOME", self.home.join(".config"));
+        command.env("XDG_DATA_HOME", self.home.join(".local/share"));
         command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -60,6 +60,67 @@ fn hooks_and_the_transcript_of_one_run_give_the_same_episodes_once() {
     }
 }
 
+fn opencode_database(sandbox: &Sandbox) -> rusqlite::Connection {
+    let file = sandbox.home.join(".local/share/opencode/opencode.db");
+    write(&file, "");
+    let database = rusqlite::Connection::open(file).unwrap();
+    database.execute_batch(&fs::read_to_string(fixture("transcripts/opencode/fail-edit-pass.sql")).unwrap()).unwrap();
+    database
+}
+
+#[cfg(unix)]
+#[test]
+fn copilot_and_opencode_teach_the_same_by_hooks_and_by_transcript() {
+    for client in ["copilot", "opencode"] {
+        let (live, later) = (Sandbox::new(), Sandbox::new());
+        recorded(client, "fail-edit-pass.hooks").lines().for_each(|payload| drop(live.hook(client, payload)));
+        match client {
+            "copilot" => {
+                write(later.home.join(".copilot/session-state/a/events.jsonl"), recorded(client, "fail-edit-pass"))
+            }
+            _ => drop(opencode_database(&later)),
+        }
+        assert_eq!(later.json(&["learn"])["problems"], json!([]));
+        assert_has(
+            &json!(lessons(&later)).to_string(),
+            &["+ PORT=8080", "PORT=8000 in app.conf", "\"Make the port check pass\""],
+        );
+        assert_eq!(lessons(&live), lessons(&later), "{client}");
+        assert_eq!(later.json(&["learn"])["transcripts"], 0);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_session_of_opencode_is_read_again_once_it_has_changed() {
+    let sandbox = Sandbox::new();
+    let database = opencode_database(&sandbox);
+    let set = |old: &str, new: &str| {
+        database
+            .execute("UPDATE part SET data = replace(data, ?, ?) WHERE instr(data, 'ok: 1 passed')", [old, new])
+            .unwrap()
+    };
+    set("completed", "running");
+    assert_eq!(sandbox.json(&["learn"])["steps"], 4);
+    set("running", "completed");
+    assert_eq!(sandbox.json(&["learn"])["steps"], 1);
+    assert_eq!(sandbox.episodes("resolved").len(), 1);
+    write(sandbox.project.join("other.db"), "not a database at all");
+    assert_has(&sandbox.fails(&["learn", "other.db"]), &["other.db", "not a database of OpenCode"]);
+}
+
+#[test]
+fn a_transcript_that_codex_has_compressed_is_read_and_counts_once() {
+    let sandbox = Sandbox::new();
+    let (transcript, folder) = (recorded("codex", "fail-edit-pass"), sandbox.home.join(".codex/sessions"));
+    write(folder.join("a.jsonl.zst"), zstd::encode_all(transcript.as_bytes(), 3).unwrap());
+    write(folder.join("b.jsonl.zst"), "not compressed");
+    let report = sandbox.json(&["learn"]);
+    assert_eq!(report["fixes_learned"], 1);
+    assert_has(&report["problems"].to_string(), &["b.jsonl.zst"]);
+    assert_eq!(learn(&sandbox, "a.jsonl", &transcript)["steps"], 0);
+}
+
 #[test]
 fn a_second_run_reads_only_what_is_new() {
     for (client, run) in RUNS {

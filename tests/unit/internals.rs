@@ -32,7 +32,7 @@ pub fn command(line: &str) {
     Guard { settings: &settings, rules: &Rules::default(), packs: &[], root: user_home, cwd: user_home, user_home }
         .judge(&action, &stages(line, &Rules::default()));
     crate::privacy::paths::paths_in(line);
-    let outcome = Outcome { output: "error: unknown flag: --x".into(), end: End::Exit(1), millis: None };
+    let outcome = Outcome::new("error: unknown flag: --x", End::Exit(1));
     Step::of(&action, &outcome, &Scrubber::new(&project, user_home, user_home, true, &Rules::default()));
 }
 
@@ -41,7 +41,7 @@ pub fn output(output: &str) {
     let project = Project { root: "/tmp/demo/project".into(), ..Project::default() };
     let rules = Rules::default();
     let scrubber = Scrubber::new(&project, &project.root, Path::new("/tmp/demo/home"), true, &rules);
-    let outcome = Outcome { output: output.into(), end: End::Exit(output.len() as i32 % 2), millis: None };
+    let outcome = Outcome::new(output, End::Exit(output.len() as i32 % 2));
     for diagnostic in Step::of(&Action::Shell("make -x app.py | tail".into()), &outcome, &scrubber).diagnostics {
         diagnostic.fingerprint().shape();
         assert!(!inert(&diagnostic.text, 160).contains(char::is_control));
@@ -52,10 +52,7 @@ pub fn output(output: &str) {
 /// Payloads, transcripts and exports.
 pub fn records(text: &str) {
     if let Ok(payload) = parse_json(text) {
-        Client::INSTALLABLE
-            .into_iter()
-            .chain([Client::Generic])
-            .for_each(|client| drop(client.event(&payload, Time(0))));
+        Client::installable().chain([Client::Generic]).for_each(|client| drop(client.event(&payload, Time(0))));
     }
     let project = Project::default();
     let record = ExportLine::parse(
@@ -68,7 +65,10 @@ pub fn records(text: &str) {
     }
     let file = env::temp_dir().join(format!("onceburned-fuzz-{}.jsonl", process::id()));
     fs::write(&file, text).unwrap();
-    drop(Transcript::open(file).and_then(|transcript| transcript.read(Position::default(), drop)));
+    Transcript::all_in(file)
+        .into_iter()
+        .flatten()
+        .for_each(|transcript| drop(transcript.read(Position::default(), drop)));
 }
 
 /// Whatever `init` accepts, `uninstall` gives back.

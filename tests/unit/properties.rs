@@ -49,7 +49,7 @@ proptest! {
         let marked = [format!("ghp_{secret}"), format!("PGPASSWORD={secret}"), format!("x --token {secret}"), format!("db://a:{secret}@h")];
         let text = format!("{before} {} {after}", marked[form]);
         prop_assert!(!redact(&text, &BUILT_IN).contains(&secret));
-        let outcome = Outcome { output: format!("error: {text}"), end: End::Exit(1), millis: None };
+        let outcome = Outcome::new(format!("error: {text}"), End::Exit(1));
         let step = with_scrubber(|scrubber| Step::of(&Action::Shell(text.clone()), &outcome, scrubber));
         prop_assert!(!json!([&step.text, &step.jobs, &step.diagnostics]).to_string().contains(&secret[..12]));
     }
@@ -80,7 +80,7 @@ proptest! {
 
     #[test]
     fn any_command_and_output_give_a_bounded_step(command in TRICKY, output in TRICKY, exit in 0..3) {
-        let outcome = Outcome { output: output.repeat(3), end: End::Exit(exit), millis: None };
+        let outcome = Outcome::new(output.repeat(3), End::Exit(exit));
         let step = with_scrubber(|scrubber| Step::of(&Action::Shell(command), &outcome, scrubber));
         prop_assert!(step.text.chars().count() <= 240 && step.diagnostics.iter().all(|cause| !cause.text.contains(char::is_control)));
     }
@@ -100,7 +100,7 @@ proptest! {
     #[test]
     fn what_was_stored_survives_export_and_import(title in TRICKY, command in TRICKY, output in TRICKY) {
         with_scrubber(|scrubber| {
-            let outcome = Outcome { output: format!("error: {output}"), end: End::Exit(1), millis: None };
+            let outcome = Outcome::new(format!("error: {output}"), End::Exit(1));
             let step = Step::of(&Action::Shell(format!("make {command}")), &outcome, scrubber);
             let diagnostics = step.diagnostics.iter().take(5).map(|cause| serde_json::from_value(json!(cause)).unwrap()).collect();
             let episode = Episode { title: scrubber.line(&title, 120), job: step.failed_job().cloned(), diagnostics, ..Episode::new(ProjectId::UNKNOWN, EpisodeKind::Failure, Key::of([&title]), Time(1)) };
@@ -119,7 +119,7 @@ fn wide_characters_slide_across_every_limit() {
         for length in [100, 160, 180, 240, 280, 400, 1000, 8 << 10, 48 << 10, 128 << 10, 192 << 10] {
             for offset in 0..4 {
                 let text = format!("error: {}{}", "a".repeat(offset), "🦀".repeat(length / 4 + 100));
-                let outcome = Outcome { output: text.clone(), end: End::Exit(1), millis: None };
+                let outcome = Outcome::new(text.clone(), End::Exit(1));
                 assert!(Step::prompt(&text, scrubber).text.ends_with("🦀…"));
                 assert!(
                     Step::of(&Action::Shell(format!("make '{text}'")), &outcome, scrubber).diagnostics[0]

@@ -29,9 +29,11 @@ fn the_index_is_added_to_in_batches_and_finds_the_nearest() {
     let folder = tempfile::tempdir().unwrap();
     let vector = |id: i64| compact(&Trigrams.embed(&format!("failure {} of kind {id}", id * 7919)).unwrap());
     let (file, vectors) =
-        (folder.path().join("index"), (1..=600).map(|id| (EpisodeId(id), vector(id))).collect::<Vec<_>>());
+        (folder.path().join("índice"), (1..=600).map(|id| (EpisodeId(id), vector(id))).collect::<Vec<_>>());
     vectors.chunks(250).for_each(|batch| hnsw::add(&file, batch).unwrap());
     for id in [1, 300, 600] {
-        assert_eq!(hnsw::search(&file, &vector(id), 3).unwrap()[0].0, EpisodeId(id));
+        for mapping in [!cfg!(windows), false] {
+            assert_eq!(hnsw::search_by(mapping, &file, &vector(id), 3).unwrap()[0].0, EpisodeId(id));
+        }
     }
 }

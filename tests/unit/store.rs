@@ -17,7 +17,7 @@ fn memory_in(folder: &TempDir) -> Memory {
 fn a_wrong_clock_neither_erases_nor_ends_pruning() {
     let folder = TempDir::new().unwrap();
     let mut memory = memory_in(&folder);
-    let outcome = Outcome { output: "test result: ok".into(), end: End::Exit(0), millis: None };
+    let outcome = Outcome::new("test result: ok", End::Exit(0));
     let kind = EventKind::After(Action::Shell("cargo test".into()), outcome);
     memory.handle(Event { source: Source::new("a", folder.path()), kind });
     let (store, day) = (memory.write().unwrap(), |day: i64| Time::now().minus(-day * DAY));

@@ -24,10 +24,12 @@ import server
 from claude import Claude
 from client import Client
 from codex import Codex
+from copilot import Copilot
 from gemini import Gemini
+from opencode import OpenCode
 from script import Json, Script
 
-CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "gemini": Gemini}
+CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "gemini": Gemini, "copilot": Copilot, "opencode": OpenCode}
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
