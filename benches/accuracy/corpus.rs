@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct Corpus(PathBuf);
 
@@ -73,4 +73,33 @@ fn replace_in(value: &mut Value, old: &str, new: &str) {
         Value::Object(fields) => fields.values_mut().for_each(|field| replace_in(field, old, new)),
         _ => {}
     }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn is_set(value: &Value) -> bool {
+    !value.is_null() && *value != false && *value != ""
+}
+
+/// The payload of a step with its result. `None` where no hook would have seen one.
+pub fn call_of(step: &Value, checkout: &Path) -> Option<Value> {
+    let path = checkout.join(text(&step["path"]));
+    let (tool, input) = match text(&step["tool"]) {
+        _ if is_set(&step["status"]) => return None,
+        "shell" => ("Bash", json!({"command": step["command"]})),
+        _ if is_set(&step["failed"]) || !is_set(&step["path"]) => return None,
+        "edit" => ("Edit", json!({"file_path": path, "old_string": step["old"], "new_string": step["new"]})),
+        "write" => ("Write", json!({"file_path": path, "content": step["content"]})),
+        "read" => ("Read", json!({"file_path": path})),
+        _ => return None,
+    };
+    let mut call = json!({"tool_name": tool, "tool_input": input});
+    let status = step["exit_code"].as_i64().filter(|&code| code != 0).or(is_set(&step["failed"]).then_some(1));
+    match status.filter(|_| tool == "Bash") {
+        Some(code) => call["error"] = json!(format!("Exit code {code}\n{}", text(&step["output"]))),
+        None => call["tool_response"] = json!({"stdout": step["output"], "exitMeaning": step["exit_note"]}),
+    }
+    Some(call)
 }

@@ -9,7 +9,7 @@ use onceburned::{Client, Home, Memory, Time};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, call_of, is_set, text};
 
 /// About what a hook takes. With a made-up clock, every run gives the same advice.
 const MILLIS_AN_EVENT: i64 = 4;
@@ -68,10 +68,6 @@ pub fn replay(corpus: &Corpus, project: &str, autocorrect: bool) -> Result<Repla
         faults: faults.lines().filter(|fault| fault.contains("\"is_payload\":false")).count(),
         ..player.replay
     })
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 impl Player {
@@ -161,29 +157,4 @@ fn last_folder<'a>(session: &Value, steps: &'a [Value]) -> &'a str {
         && is_in_main_shell(&&steps[0])
         && text(&steps[0]["command"]).contains("cd ");
     text(&steps[1..].iter().find(is_in_main_shell).filter(|_| may_move).unwrap_or(&steps[0])["cwd"])
-}
-
-fn is_set(value: &Value) -> bool {
-    !value.is_null() && *value != false && *value != ""
-}
-
-/// The payload of a step with its result. `None` where no hook would have seen one.
-fn call_of(step: &Value, checkout: &Path) -> Option<Value> {
-    let path = checkout.join(text(&step["path"]));
-    let (tool, input) = match text(&step["tool"]) {
-        _ if is_set(&step["status"]) => return None,
-        "shell" => ("Bash", json!({"command": step["command"]})),
-        _ if is_set(&step["failed"]) || !is_set(&step["path"]) => return None,
-        "edit" => ("Edit", json!({"file_path": path, "old_string": step["old"], "new_string": step["new"]})),
-        "write" => ("Write", json!({"file_path": path, "content": step["content"]})),
-        "read" => ("Read", json!({"file_path": path})),
-        _ => return None,
-    };
-    let mut call = json!({"tool_name": tool, "tool_input": input});
-    let status = step["exit_code"].as_i64().filter(|&code| code != 0).or(is_set(&step["failed"]).then_some(1));
-    match status.filter(|_| tool == "Bash") {
-        Some(code) => call["error"] = json!(format!("Exit code {code}\n{}", text(&step["output"]))),
-        None => call["tool_response"] = json!({"stdout": step["output"], "exitMeaning": step["exit_note"]}),
-    }
-    Some(call)
 }

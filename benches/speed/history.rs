@@ -74,6 +74,25 @@ impl Words {
         }
     }
 
+    /// Of a run that passes, though most lines hold words of failure.
+    pub fn noisy_log(&mut self, bytes: usize) -> String {
+        let mut log = String::new();
+        while log.len() < bytes {
+            let (number, name) = (self.0.u8(..32), self.word());
+            log += &match self.0.u8(..8) {
+                0 => {
+                    format!("[WARN] queue {name}: connection refused, cannot reach replica {number}, trying the next\n")
+                }
+                1 => format!("2027-01-02T10:00:{number:02}Z INFO {name} expected {number} rows, found none missing\n"),
+                2 => format!("{}\n", self.sentence(9)),
+                _ => {
+                    format!("worker {number} retry failed, error count below limit, request will be attempted again\n")
+                }
+            };
+        }
+        log
+    }
+
     pub fn failure(&mut self, kind: usize) -> Failure {
         let (name, line, old) = (self.name(), self.0.u16(1..900), self.code(1));
         let file = self.path(["rs", "ts", "py", "go"][kind % 4]);

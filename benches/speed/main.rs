@@ -1,11 +1,16 @@
 //! Times whole processes of the release build, each alternating with `true`, and checks that each did its work.
 //!
-//! cargo bench [-- EPISODES...]. With ONCEBURNED_BENCH set to a folder, the stores are built there once and kept.
+//! cargo bench [-- EPISODES...]. With ONCEBURNED_BENCH set to a folder, the stores are built there once and kept. With
+//! ONCEBURNED_CORPUS set to one of recorded sessions, their calls are timed too.
 
+#[expect(dead_code)]
+#[path = "../accuracy/corpus.rs"]
+mod corpus;
 mod history;
 #[cfg(all(feature = "semantic", feature = "internals"))]
 mod meaning;
 mod payloads;
+mod real;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -64,7 +69,7 @@ impl Bench {
         Self::time(&mut self.onceburned(&["hook", client.name()]), input).1
     }
 
-    /// The median as a multiple of `true`'s, and the 99th percentile as a multiple of the median.
+    /// The median and the 99th percentile, as multiples of `true`'s median.
     fn measure(
         &self,
         runs: usize,
@@ -86,10 +91,10 @@ impl Bench {
         floor.sort();
         let (median, floor) = (ours[runs / 2], floor[runs / 2]);
         format!(
-            "{:6.1} ({:5.2} ms, p99 {:.1}x)",
+            "{:6.1} ({:5.2} ms, p99 {:.1})",
             median.div_duration_f64(floor),
             median.as_secs_f64() * 1e3,
-            ours[runs * 99 / 100].div_duration_f64(median)
+            ours[runs * 99 / 100].div_duration_f64(floor)
         )
     }
 
@@ -127,6 +132,16 @@ impl Bench {
             let (command, output) = words.passing_call(round);
             quiet(worker.command(&command, 0, &output))
         });
+        row("output of real sizes", RUNS, &mut |round| {
+            // The deciles of real outputs, and their 99th percentile.
+            let size = [0, 30, 110, 200, 340, 560, 960, 1_700, 3_800, 16_000][round % 10];
+            quiet(worker.command("./scripts/sync --all 2>&1 | tail -400", 0, &words.noisy_log(size)))
+        });
+        for size in [30, 180] {
+            row(&format!("a noisy log of {size} KB"), RUNS / 3, &mut |_| {
+                quiet(worker.command("./scripts/soak --workers 16", 0, &words.noisy_log(size * 1000)))
+            });
+        }
         row("after an edit", RUNS, &mut |_| quiet(worker.edit(&words.path("rs"), &words.code(6), &words.code(8))));
         row("a failure, with recall", RUNS, &mut |round| Run {
             input: failure(agent(round), &history::failure(round * 7919 % episodes)),
@@ -281,6 +296,7 @@ fn main() {
         assert!(Command::new("sync").status().unwrap().success());
         Bench::time(&mut bench.onceburned(&["config", "set", "guard.enabled", "true"]), "");
         bench.hooks(Client::Claude, false, episodes);
+        env::var_os("ONCEBURNED_CORPUS").inspect(|folder| real::calls(&bench, Path::new(folder), episodes));
         if env::var("ONCEBURNED_ROWS").is_ok() {
             continue;
         }

@@ -34,9 +34,9 @@ impl Doctor {
         if !app.printed(&json!({"ok": problems == 0, "checks": checkups.0}))? {
             for Checkup { check, ok, detail, fix } in &checkups.0 {
                 let colour = if *ok { anstyle::AnsiColor::Green } else { anstyle::AnsiColor::Red }.on_default();
-                say!("{colour}{}{colour:#}  {check:<18}{detail}", if *ok { "ok  " } else { "FAIL" });
+                say!("{colour}{}{colour:#}  {check:<21}{detail}", if *ok { "ok  " } else { "FAIL" });
                 if let Some(fix) = fix {
-                    say!("      {:<18}fix: {fix}", "");
+                    say!("      {:<21}fix: {fix}", "");
                 }
             }
         }

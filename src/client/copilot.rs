@@ -147,7 +147,10 @@ impl Transcript {
         let kind = after(action(&tool, &input).ok()??, shown);
         if let EventKind::After(_, Outcome { end: End::Unfinished, .. }) = kind {
             let shell = split(shown).1.split_once("shellId: ")?.1.split([' ', '>']).next()?;
-            self.running.insert(shell.into(), command(&input).ok()?.into());
+            let command = command(&input).ok()?;
+            // Runs are known by their line, so only the last of each can be followed.
+            self.running.retain(|_, earlier| earlier != command);
+            self.running.insert(shell.into(), command.into());
         }
         Some(kind)
     }

@@ -7,7 +7,6 @@ use super::Adapter;
 use super::common::{self, edit_action, prompt, shell_action};
 use super::json::{folder, text};
 use crate::model::{End, EventKind, Outcome, Reply, Source};
-use crate::support::key::Key;
 use crate::support::paths::has_drive;
 
 pub static ADAPTER: Adapter = Adapter {
@@ -33,17 +32,13 @@ fn source(payload: &Value) -> Result<Source> {
     let (root, input) = (native(&payload["workspace_roots"][0]), &payload["tool_input"]);
     let cwd = [&input["working_directory"], &input["cwd"], &payload["cwd"]].map(native);
     let cwd = cwd.into_iter().find(|path| !path.is_empty()).unwrap_or_default();
-    // An edit has no call id, and arrives twice where Claude Code's hooks run as well.
-    let edit = payload["edits"]
-        .is_array()
-        .then(|| Key::of([&payload["generation_id"], &payload["file_path"], &payload["edits"]].map(Value::to_string)));
     Ok(Source {
         session: payload["conversation_id"]
             .as_str()
             .or(payload["session_id"].as_str())
             .context("the payload has no conversation_id")?
             .into(),
-        call: payload["tool_use_id"].as_str().map(Into::into).or(edit.map(String::from)),
+        call: payload["tool_use_id"].as_str().map(Into::into),
         cwd: folder(&json!(root))?.join(cwd).components().collect(),
         origin: (!root.is_empty()).then(|| root.into()),
         hides_notices: true,

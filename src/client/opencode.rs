@@ -28,10 +28,7 @@ pub static ADAPTER: Adapter = Adapter {
     folder: own_folder,
     hooks: include_str!("../../hooks/opencode.js"),
     hooks_files: ["plugins/onceburned.js", ".opencode/plugins/onceburned.js"],
-    mcp_table: |home| {
-        let commented = Some(own_folder(home).join("opencode.jsonc")).filter(|file| file.exists());
-        (commented.unwrap_or_else(|| own_folder(home).join("opencode.json")), "mcp")
-    },
+    mcp_table: |home| (own_folder(home).join("opencode.json"), "mcp"),
     mcp_entry: |binary, env| json!({"type": "local", "command": [binary, "mcp"], "environment": env}),
     history: |home| {
         let data = path_variable("XDG_DATA_HOME").unwrap_or_else(|| home.user.join(".local/share"));

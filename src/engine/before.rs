@@ -14,7 +14,7 @@ use crate::recall::render::{TAG, inert, quoted};
 use crate::recall::{Message, prevent, triggers};
 use crate::rules::{Decision, Pack};
 use crate::shell::{Job, Link, MAX_COMMAND, Stage, is_cut, stages};
-use crate::store::{AdviceKind, Store, watchlist};
+use crate::store::{AdviceKind, Store, Watchlist};
 use crate::support::project::Project;
 use crate::support::text::head;
 
@@ -29,6 +29,7 @@ pub struct PendingCall {
     hears_before: bool,
     /// The work that prevention may know of.
     jobs: Vec<Job>,
+    may_have_hung: bool,
     /// Every job as it was written, if a note may be waiting for one.
     watched: Vec<Job>,
     /// The line as it was written, with its stages, if it may be corrected.
@@ -86,15 +87,28 @@ impl Pipeline {
         let ruling = self.judge(project, &source.cwd, action, &stages);
         let scrubber = self.scrubber(project, &source.cwd);
         let work = awaited(&stages).filter(|job| job.may_hang() && !job.is_filtered_view() && !is_private);
-        let jobs = work.take(8).map(|job| scrubber.job(job, false)).collect();
+        let jobs: Vec<Job> = work.take(8).map(|job| scrubber.job(job, false)).collect();
+        let watchlist = Watchlist::read(&self.home.data);
+        let may_have_hung = jobs.iter().any(|job| watchlist.may_have_hung(job));
         let detail = if ruling.is_some() && !is_private { summary(action, &scrubber) } else { String::new() };
         let Source { can_ask, hears_before, can_correct, .. } = *source;
-        let is_watched = watchlist::has_any(&self.home.data, stages.iter().flat_map(|stage| key_words(&stage.job)));
+        let is_watched = watchlist.has_word(stages.iter().flat_map(|stage| key_words(&stage.job)));
         let watched = stages.iter().filter(|_| is_watched).map(|stage| stage.job.clone()).collect();
         let may_correct =
             self.settings.advice.autocorrect && can_correct && !is_private && !is_cut && !stages.is_empty();
         let correctable = may_correct.then(|| (line.to_owned(), stages));
-        PendingCall { ruling, is_cut, is_in_ignored_folder, can_ask, hears_before, jobs, watched, correctable, detail }
+        PendingCall {
+            ruling,
+            is_cut,
+            is_in_ignored_folder,
+            can_ask,
+            hears_before,
+            jobs,
+            may_have_hung,
+            watched,
+            correctable,
+            detail,
+        }
     }
 
     pub fn decide(&self, store: &Store, actor: &Actor, cwd: &Path, call: &PendingCall) -> Result<Reply> {
@@ -168,10 +182,7 @@ pub(super) fn summary(action: &Action, scrubber: &Scrubber) -> String {
 impl PendingCall {
     pub fn needs_store(&self) -> bool {
         !self.is_in_ignored_folder
-            && (self.ruling.is_some()
-                || !self.jobs.is_empty()
-                || !self.watched.is_empty()
-                || self.correctable.is_some())
+            && (self.ruling.is_some() || self.may_have_hung || !self.watched.is_empty() || self.correctable.is_some())
     }
 
     pub fn audit_entry(&self, actor: &Actor) -> Option<Entry> {

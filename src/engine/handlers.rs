@@ -52,6 +52,16 @@ pub fn start(context: &mut Context, compacted: bool, guard: &Guard) -> Result<An
     Ok(Answer { reply: Reply::advice(Some(briefing.text)), ..Answer::default() })
 }
 
+/// Whether it was recorded before. Unlike a command, a prompt or an edit is not repeated at once.
+fn is_twin(context: &Context, step: &Step) -> Result<bool> {
+    let Context { store, actor, .. } = *context;
+    let may_be = step.kind == StepKind::Prompt || step.kind == StepKind::Edit && !actor.has_call_id;
+    let just_now = || store.steps(actor.thread, StepId::at(actor.at.minus(SAME_MOMENT))..StepId::LAST, 1);
+    let marks = |step: &Step| Vec::from_iter(step.changes.iter().map(|change| (change.added, change.removed)));
+    let is_same = |last: &Step| (last.kind, last.summary(), marks(last)) == (step.kind, step.summary(), marks(step));
+    Ok(store.has_seen(actor)? || may_be && just_now()?.iter().any(|last| is_same(&last.step)))
+}
+
 /// Without the whole `prompt`, nothing is recalled.
 pub fn prompt(
     context: &mut Context,
@@ -61,11 +71,7 @@ pub fn prompt(
     scrubber: &Scrubber,
     guard: &Guard,
 ) -> Result<Answer> {
-    let Context { store, actor, .. } = *context;
-    let just_now = store.steps(actor.thread, StepId::at(actor.at.minus(SAME_MOMENT))..StepId::LAST, 1)?;
-    if store.has_seen(actor)?
-        || just_now.iter().any(|last| last.step.kind == StepKind::Prompt && last.step.text == step.text)
-    {
+    if is_twin(context, step)? {
         return Ok(Answer::default());
     }
     close_turn(context)?;
@@ -84,7 +90,7 @@ pub fn after(
     scrubber: &Scrubber,
     guard: &Guard,
 ) -> Result<Answer> {
-    if context.store.has_seen(context.actor)? {
+    if is_twin(context, step)? {
         return Ok(Answer::default());
     }
     let id = learn::record(context, step, scrubber)?;

@@ -2,22 +2,22 @@
 
 use std::env;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::line;
 use super::plan::{Hook, Installed};
+use super::{binary, line};
 use crate::client::Client;
 use crate::engine::Memory;
 use crate::guard::project_packs;
 use crate::rules::read_packs;
 use crate::store::{DATABASE, Store, describe, faults, is_ruined, spool};
 use crate::support::clock::{Time, WEEK};
-use crate::support::home::hooks_disabled;
-use crate::support::paths::is_on_path;
+use crate::support::home::{Home, hooks_disabled};
+use crate::support::paths::{find_on_path, real};
 use crate::support::project::Project;
 use crate::support::settings::Settings;
 use crate::support::text::{counted, one_line};
@@ -128,8 +128,8 @@ fn check_client(
 ) -> bool {
     let name = client.name();
     let check_hooks = |checkups: &mut Checkups, hooks: &[Hook], in_project, fix: &str| {
-        if checkups.add(&format!("{name} binary"), binary(hooks), fix) && store.is_some() {
-            checkups.add(&format!("{name} canary"), canary(client, &hooks[0], in_project), fix);
+        if checkups.add(&format!("{name} binary"), check_binaries(hooks, memory.home()), fix) && store.is_some() {
+            checkups.add(&format!("{name} canary"), canary(client, &hooks[0], memory.home(), in_project), fix);
         }
     };
     let mut is_installed = client.is_plugin_enabled(memory.home(), &project.root);
@@ -140,7 +140,7 @@ fn check_client(
             checkups,
             &[hook],
             false,
-            "put onceburned on your PATH, or use `onceburned init` in place of the plugin",
+            "put the native binary on your PATH, or use `onceburned init` in place of the plugin",
         );
     }
     let mut files = vec![
@@ -191,19 +191,28 @@ fn every_event(lacks: &[String], file: &Path) -> Result<String> {
     Ok(format!("on every event, in {}", file.display()))
 }
 
-fn binary(hooks: &[Hook]) -> Result<String> {
-    for Hook { binary, .. } in hooks {
-        let is_a_name = binary.components().count() == 1;
-        ensure!(!is_a_name || is_on_path(&binary.to_string_lossy()), "{} is not on the PATH", binary.display());
-        ensure!(is_a_name || binary.is_file(), "{} is gone", binary.display());
+fn check_binaries(hooks: &[Hook], home: &Home) -> Result<String> {
+    let mut binaries: Vec<&PathBuf> = hooks.iter().map(|hook| &hook.binary).collect();
+    binaries.dedup();
+    for named in binaries {
+        let (shown, is_a_name) = (named.display(), named.components().count() == 1);
+        let file = if is_a_name { find_on_path(&named.to_string_lossy()) } else { Some(named.clone()) };
+        let file = file.with_context(|| format!("{shown} is not on the PATH"))?;
+        ensure!(file.is_file(), "{shown} is gone");
+        ensure!(
+            !is_a_name || real(&file).extension().is_none_or(|end| end != "js"),
+            "{shown} starts Node, which is slow"
+        );
+        ensure!(file != binary::copy(home) || binary::is_this_program(&file)?, "{shown} is a copy of another version");
     }
     Ok(hooks[0].binary.display().to_string())
 }
 
-fn canary(client: Client, handler: &Hook, in_project: bool) -> Result<&'static str> {
+fn canary(client: Client, handler: &Hook, home: &Home, in_project: bool) -> Result<&'static str> {
     // A project's file may have come with a clone, and could name any program.
-    let is_this_program =
-        handler.binary == *line::NAME || handler.binary.canonicalize().ok() == env::current_exe()?.canonicalize().ok();
+    let is_this_program = handler.binary == *line::NAME
+        || handler.binary == binary::copy(home)
+        || real(&handler.binary) == real(&env::current_exe()?);
     if in_project && !(is_this_program && handler.command == line::write(&handler.binary, client)) {
         return Ok("not sent: the project's command is not one that this binary wrote");
     }

@@ -1,5 +1,6 @@
 //! The clients' settings files: putting the hooks in, taking them out, and checking that they work.
 
+mod binary;
 pub mod health;
 mod line;
 mod mcp;
@@ -8,8 +9,8 @@ mod script;
 mod splice;
 mod unshared;
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use plan::Plan;
@@ -18,7 +19,6 @@ use serde::Serialize;
 use crate::client::Client;
 use crate::support::home::{Home, read_if_present, remove_if_present, replace_file};
 use crate::support::key::Key;
-use crate::support::paths::is_on_path;
 
 #[derive(Serialize)]
 pub struct FileChange {
@@ -36,15 +36,15 @@ pub fn install(
     with_mcp: bool,
     dry_run: bool,
 ) -> Result<Vec<FileChange>> {
-    let binary = binary()?;
+    let (binary, copy) = (binary::for_hooks(home)?, binary::copy(home));
     let hooks = |client: Client| {
         let file = client.settings_file(home, root);
-        if !root.is_some_and(|root| unshared::is_tracked(root, &file)) {
+        if !root.is_some_and(|root| unshared::is_shared(root, &file)) {
             return client.plan_install(&file, &binary);
         }
         ensure!(
-            is_on_path(line::NAME),
-            "{} is in git, so it must not name a path; put onceburned on your PATH",
+            binary::on_path().is_some(),
+            "{} is in git, so it must not name a path; put this binary on your PATH",
             file.display()
         );
         client.plan_install(&file, Path::new(line::NAME))
@@ -61,9 +61,15 @@ pub fn install(
         carry_out(client, what, &plan, dry_run)
     };
     let mut changes = Vec::new();
+    // The hooks of other projects may run an earlier copy.
+    if binary == copy || copy.exists() {
+        let changed = !binary::is_this_program(&copy)?;
+        (changed && !dry_run).then(|| binary::write_copy(home)).transpose()?;
+        changes.push(FileChange { client: line::NAME, what: "a lasting copy of the binary", file: copy, changed });
+    }
     for &client in clients {
         let plan = hooks(client)?;
-        if let Some(root) = root.filter(|root| !dry_run && !unshared::is_tracked(root, &plan.file)) {
+        if let Some(root) = root.filter(|root| !dry_run && !unshared::is_shared(root, &plan.file)) {
             unshared::exclude(root, &plan.file, true)?;
         }
         changes.push(write(client, "hooks", plan)?);
@@ -120,14 +126,4 @@ fn kept(home: &Home, file: &Path) -> Result<Vec<String>> {
     Ok(read_if_present(&record_of(home, file))?
         .and_then(|record| serde_json::from_str(&record).ok())
         .unwrap_or_default())
-}
-
-/// By its name on the PATH where it has one, since a package manager's link outlives the version that it leads to.
-fn binary() -> Result<PathBuf> {
-    let own = env::current_exe().context("cannot tell where onceburned is installed")?;
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut on_path = env::split_paths(&path)
-        .filter(|folder| folder.is_absolute())
-        .filter_map(|folder| Some(folder.join(own.file_name()?)));
-    Ok(on_path.find(|link| link.canonicalize().ok() == own.canonicalize().ok()).unwrap_or_else(|| own.clone()))
 }

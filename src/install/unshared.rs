@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::support::home::{read_if_present, replace_file};
+use crate::support::paths::{real, tidy};
 
 /// What git prints, if it is there and succeeds.
 fn git(root: &Path, arguments: &[&str]) -> Option<String> {
@@ -13,12 +14,18 @@ fn git(root: &Path, arguments: &[&str]) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().into())
 }
 
+/// As git names it, which is without links.
 fn inside(root: &Path, file: &Path) -> String {
-    file.strip_prefix(root).unwrap_or(file).to_string_lossy().replace('\\', "/")
+    let present = file.ancestors().find(|part| part.exists()).unwrap_or(root);
+    let file = tidy(&real(present).join(file.strip_prefix(present).unwrap_or(file)));
+    file.strip_prefix(real(root)).unwrap_or(&file).to_string_lossy().replace('\\', "/")
 }
 
-pub fn is_tracked(root: &Path, file: &Path) -> bool {
-    git(root, &["ls-files", "--error-unmatch", "--", &inside(root, file)]).is_some()
+/// Git tracks it, or a `!` in a `.gitignore` says that it should.
+pub fn is_shared(root: &Path, file: &Path) -> bool {
+    let file = inside(root, file);
+    git(root, &["ls-files", "--error-unmatch", "--", &file]).is_some()
+        || git(root, &["check-ignore", "--verbose", "--", &file]).is_some_and(|rule| rule.contains(":!"))
 }
 
 /// Lists `file` in the checkout's own `info/exclude`, or takes it off.

@@ -5,11 +5,15 @@ use anyhow::Result;
 
 use super::{Context, judge, lesson, review};
 use crate::model::{Actor, OpenFailure, Running, Step, StepId};
-use crate::rules::{Cause, Intent};
+use crate::rules::{Cause, FILES};
 use crate::shell::Job;
+use crate::support::clock::HOUR;
 use crate::support::key::Key;
+use crate::support::text::is_among;
 
 const MAX_RUNNING: usize = 16;
+/// What runs for longer is taken for a server.
+const LONGEST_RUN: i64 = HOUR / 4;
 
 fn call_of(step: &Step, actor: &Actor) -> Key {
     if actor.has_call_id { actor.call } else { Key::of(step.jobs.iter().map(Job::text)) }
@@ -22,6 +26,11 @@ pub fn began(context: &mut Context, step: &Step, id: StepId) {
     running.drain(..running.len().saturating_sub(MAX_RUNNING));
 }
 
+/// Whether a failure may yet be reported that an edit made now is a fix for.
+pub fn is_awaited(context: &Context) -> bool {
+    context.thread.running.iter().any(|running| context.actor.at.since(running.step.time()) < LONGEST_RUN)
+}
+
 /// False if no such command was running, or it did not end by itself.
 pub fn ended(context: &mut Context, step: &mut Step) -> Result<bool> {
     let Context { store, actor, .. } = *context;
@@ -31,8 +40,9 @@ pub fn ended(context: &mut Context, step: &mut Step) -> Result<bool> {
     };
     let id = running.step;
     // A server that is told to stop may exit with any status.
-    let latest = store.steps(actor.thread, id.next()..StepId::LAST, 2)?;
-    let was_stopped = latest.iter().flat_map(|past| &past.step.jobs).any(|job| job.intent == Intent::Process);
+    let meanwhile = store.steps(actor.thread, id.next()..StepId::LAST, 240)?;
+    let stops = |job: &Job| job.name().contains("kill") || job.name() == "Stop-Process";
+    let was_stopped = meanwhile.iter().rev().take(2).flat_map(|past| &past.step.jobs).any(stops);
     let Some(first) = store.steps(actor.thread, id..id.next(), 1)?.pop().filter(|_| !was_stopped) else {
         return Ok(false);
     };
@@ -41,8 +51,12 @@ pub fn ended(context: &mut Context, step: &mut Step) -> Result<bool> {
     judge(context, step)?;
     store.replace_step(id, step)?;
 
-    // It says nothing of a failure that showed after it began, and nothing of a hang but its own.
-    let is_apart = |open: &mut OpenFailure| open.last_step > id || open.diagnostic.cause == Cause::Timeout;
+    // It says nothing of a failure that showed after it began, and nothing of a hang but its own. Nor does it prove a
+    // fix if files changed under it, since there is no telling which version it read.
+    let has_changed =
+        meanwhile.iter().any(|past| past.step.project_files().iter().any(|file| !is_among(&FILES.prose, file)));
+    let is_apart =
+        |open: &mut OpenFailure| has_changed || open.last_step > id || open.diagnostic.cause == Cause::Timeout;
     let mut apart: Vec<OpenFailure> = context.thread.open.extract_if(.., is_apart).collect();
     for hang in apart.iter_mut().filter(|open| open.diagnostic.cause == Cause::Timeout && first.step.culprit.is_some())
     {

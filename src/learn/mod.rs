@@ -75,7 +75,8 @@ pub fn record(context: &mut Context, step: &mut Step, scrubber: &Scrubber) -> Re
             change.since(&earlier);
         }
     }
-    trim_changes(step, Some(&context.thread.open), scrubber);
+    let may_have_failed = context.thread.open.is_empty() && background::is_awaited(context);
+    trim_changes(step, (!may_have_failed).then_some(&context.thread.open), scrubber);
     judge(context, step)?;
     let id = store.add_step(actor, context.owner(), step)?;
     if step.unfinished {

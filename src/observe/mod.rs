@@ -2,9 +2,10 @@
 
 mod change;
 mod diagnostic;
+pub mod likely;
 mod lines;
 pub mod patch;
-pub mod scan;
+mod scan;
 mod status;
 
 pub use diagnostic::causes;
@@ -79,8 +80,9 @@ impl Step {
         {
             let findings =
                 scan.findings.iter().filter(counts).filter(|finding| status == Status::Failed || finding.weight >= 50);
+            let limit = if status == Status::Failed || step.suspects.is_some() { 200 } else { 24 };
             step.mentioned =
-                findings.take(200).map(|finding| Fingerprint::of(head(&finding.text, 400)).exact()).collect();
+                findings.take(limit).map(|finding| Fingerprint::of(head(&finding.text, 400)).exact()).collect();
         }
 
         step.filter = scrubber.line(&status::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
@@ -96,11 +98,13 @@ fn causes_in(stages: &[Stage], scan: &Scan, outcome: &Outcome, scrubber: &Scrubb
     let mut causes = diagnostic::candidates(scan, scrubber, limit);
     // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
     let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
-    if has_message && (!outcome.is_cut || scan.has_failed_test) && causes.first().is_none_or(|best| best.weight < 30) {
+    if has_message && causes.first().is_none_or(|best| best.weight < 30) {
         let guess = diagnostic::last_words(scan, scrubber);
         let is_better = |guess: &Diagnostic| causes.is_empty() || scan.has_failed_test || guess.cause != Cause::Vague;
         causes = guess.filter(is_better).map_or(causes, |guess| vec![guess]);
     }
+    // The real cause is likely to be in the part that was lost.
+    causes.retain(|cause| !outcome.is_cut || cause.weight >= status::LIKELY || scan.has_failed_test);
     if stages.iter().any(shows_secret_file) {
         causes.retain(|cause| cause.weight >= scan::OWN && cause.cause == Cause::Invocation);
     }
@@ -124,6 +128,10 @@ fn kept_job(stage: Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
         // Its script is kept as an edit, if at all.
         let is_script = |word: &&mut String| !is_flag(word) && !unquoted(word).is_empty();
         job.words.iter_mut().skip(1).filter(is_script).for_each(|word| *word = "…".into());
+    }
+    if let Some(call) = job.words.first_mut().filter(|_| writes_secret) {
+        // PowerShell's methods have their arguments in the same word.
+        call.truncate(call.find('(').unwrap_or(call.len()));
     }
     let written = command.words.iter().map(|word| &word.text).chain(&command.input);
     let unkept = quick_hash(written.flat_map(|text| text.bytes())) as u8;
@@ -157,5 +165,8 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
 fn shows_secret_file(stage: &Stage) -> bool {
     stage.job.only_looks()
         && (SHELL.environment_viewers.has(stage.job.name())
-            || stage.job.args().any(|arg| !is_flag(arg) && is_secret_file(arg)))
+            || stage
+                .job
+                .args()
+                .any(|arg| !is_flag(arg) && is_secret_file(arg) || head(arg, 4).eq_ignore_ascii_case("env:")))
 }

@@ -1,8 +1,9 @@
 //! Edits that arrive as text: patches, and what a shell command writes with a redirection or `sed -i`.
 
 use crate::model::{FileEdit, INLINE_SCRIPT};
-use crate::rules::{Effect, Intent};
-use crate::shell::{Link, Stage, is_flag};
+use crate::rules::{Intent, SHELL};
+use crate::shell::{Job, Link, Stage, is_flag};
+use crate::support::text::file_name;
 
 const MAX_FILES: usize = 32;
 
@@ -35,15 +36,18 @@ pub fn edits_in_patch(patch: &str) -> Vec<FileEdit> {
     edits
 }
 
-/// What the client has `seen` change is more exact than what a line's text says. But where a formatter or an installer
-/// changed files, the command is the fix, and not its changes.
+/// What the client has `seen` change is more exact than what a line's text says. But what a formatter, an installer or
+/// a test writes is no edit, so beside those only the files count that the editing names.
 pub fn edits_made(stages: &[Stage], seen: &[FileEdit]) -> Vec<FileEdit> {
-    let only_edits = |stage: &Stage| {
-        let Stage { job, .. } = stage;
-        job.only_looks() || job.effect == Effect::Check || job.runs_inline_script() || job.intent == Intent::FileEdit
+    let (written, edits) =
+        (edits_in_stages(stages), |job: &Job| job.runs_inline_script() || job.intent == Intent::FileEdit);
+    let only_edits = stages.iter().all(|stage| stage.job.only_looks() || edits(&stage.job));
+    let names = |own: &FileEdit, name: &str| {
+        file_name(&own.path) == name || own.path == INLINE_SCRIPT && own.new.contains(name)
     };
-    let written = edits_in_stages(stages);
-    if written.is_empty() || seen.is_empty() || !stages.iter().all(only_edits) { written } else { seen.to_vec() }
+    let is_edit = |edit: &&FileEdit| written.iter().any(|own| only_edits || names(own, file_name(&edit.path)));
+    let exact: Vec<FileEdit> = seen.iter().filter(is_edit).cloned().collect();
+    if exact.is_empty() { written } else { exact }
 }
 
 pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
@@ -93,9 +97,22 @@ pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
 
 /// Where a stage's output goes, each with whether it appends.
 pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
-    let teed = stage.job.operands().into_iter().filter(|_| stage.job.name() == "tee");
+    let Stage { job, command, .. } = stage;
+    let named = match job.words.first().map(|program| program.to_lowercase()).unwrap_or_default() {
+        _ if job.name() == "tee" => job.operands(),
+        cmdlet if SHELL.files.powershell_writers.has(&cmdlet) => {
+            let after_flag =
+                job.args().skip_while(|arg| !(is_flag(arg) && arg.to_lowercase().ends_with("path"))).nth(1);
+            after_flag.or(job.operands().first().copied()).into_iter().collect()
+        }
+        // `[IO.File]::WriteAllText('a', …)`
+        call if call.contains("file]::write") || call.contains("file]::append") => {
+            job.words[0].split(['\'', '"']).nth(1).into_iter().collect()
+        }
+        _ => Vec::new(),
+    };
     let files =
-        teed.map(|path| (path.to_owned(), stage.job.has_flag("-a"))).chain(stage.command.writes.iter().cloned());
+        named.into_iter().map(|path| (path.to_owned(), job.has_flag("-a"))).chain(command.writes.iter().cloned());
     files.take(MAX_FILES).collect()
 }
 

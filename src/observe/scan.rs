@@ -1,9 +1,8 @@
 //! Reads output line by line with the failure rules: what says that the run failed or passed, and what says why.
 
-use regex_lite::Captures;
-
+use super::likely::Likely;
 use super::lines::{self, Located};
-use crate::rules::{Failure, OUTPUT, Role, Rules};
+use crate::rules::{Failure, Groups, OUTPUT, Role, Rules};
 use crate::support::text::{extension, file_name, head};
 
 /// From this weight, a cause proves a failure even where the exit status was lost.
@@ -58,27 +57,9 @@ impl<'a> Scan<'a> {
             return scan;
         }
         let lower = output.to_ascii_lowercase();
-        // Most needles hold a pair of letters that the output lacks, and need no search.
-        let mut pairs = [0_u128; 128];
-        lower.as_bytes().windows(2).for_each(|pair| pairs[usize::from(pair[0] & 127)] |= 1 << (pair[1] & 127));
-        let occurs = |text: &str| {
-            text.as_bytes().windows(2).all(|pair| pairs[usize::from(pair[0] & 127)] & 1 << (pair[1] & 127) != 0)
-                && lower.contains(text)
-        };
-        let rules: Vec<(&'a Failure, Vec<&str>)> = rules
-            .failures()
-            .map(|rule| {
-                (
-                    rule,
-                    rule.needles
-                        .iter()
-                        .map(String::as_str)
-                        .filter(|needle| occurs(needle.trim_start_matches('^').trim_end_matches('$')))
-                        .collect::<Vec<_>>(),
-                )
-            })
-            .filter(|(rule, needles)| rule.needles.is_empty() || !needles.is_empty())
-            .collect();
+        let offset = |part: &str| part.as_ptr().addr() - output.as_ptr().addr();
+        let ends: Vec<usize> = scan.lines.iter().map(|line| offset(line) + line.len()).collect();
+        let rules = Likely::among(rules, &lower, &ends);
         for at in worth_reading {
             let line = scan.lines[at].trim();
             if line.is_empty() {
@@ -87,12 +68,8 @@ impl<'a> Scan<'a> {
             let place = lines::located(line).filter(|_| !line.contains('━'));
             let message = place.as_ref().map_or(line, |place| place.message);
             // Lower case keeps every offset.
-            let start = message.as_ptr().addr() - output.as_ptr().addr();
-            let lower = head(&lower[start..start + message.len()], 1000);
-            let likely = rules
-                .iter()
-                .filter(|(_, needles)| needles.is_empty() || needles.iter().any(|needle| holds(lower, needle)));
-            let mut likely = likely.map(|(rule, _)| *rule).filter(|rule| match rule.role {
+            let lower = head(&lower[offset(message)..offset(message) + message.len()], 1000);
+            let mut likely = rules.for_line(at, lower).filter(|rule| match rule.role {
                 Role::Cause | Role::Noise => true,
                 Role::Failed | Role::Passed => place.is_none() && line.len() <= LONGEST_SUMMARY,
                 _ => place.is_none(),
@@ -113,12 +90,12 @@ impl<'a> Scan<'a> {
         at: usize,
         message: &'a str,
         place: Option<Located<'a>>,
-        matched: Option<(&'a Failure, Option<Captures<'a>>)>,
+        matched: Option<(&'a Failure, Option<Groups<'a>>)>,
         programs: &[&str],
     ) {
         let (rule, groups) = matched.map_or((None, None), |(rule, groups)| (Some(rule), groups));
-        let group = |name: &str| groups.as_ref().and_then(|groups| groups.name(name));
-        let named = |name: &str| group(name).map(|found| found.as_str().trim());
+        let group = |name: &str| groups.as_ref().and_then(|groups| groups.named(name));
+        let named = |name: &str| group(name).map(|span| message[span].trim());
         match rule.map_or(Role::Cause, |rule| rule.role) {
             Role::Noise => {}
             Role::Passed => self.passes.push(at),
@@ -137,7 +114,7 @@ impl<'a> Scan<'a> {
                 };
                 // The regex saw only the line's start; redaction needs the rest.
                 let text = group("text")
-                    .map_or(message, |text| if text.end() >= 996 { &message[text.start()..] } else { text.as_str() });
+                    .map_or(message, |text| if text.end >= 996 { &message[text.start..] } else { &message[text] });
                 let inherited = Some(&self.context).filter(|context| place.is_none() && at - context.line < 40);
                 // An exception without a message is known by the line that raised it.
                 let raised_at =
@@ -278,27 +255,5 @@ impl<'a> Scan<'a> {
                 && !line.contains('│')
         });
         [text.trim()].into_iter().chain(next.take(follow)).collect::<Vec<_>>().join(" ").trim().to_owned()
-    }
-}
-
-pub fn holds(line: &str, needle: &str) -> bool {
-    match (needle.strip_prefix('^'), needle.strip_suffix('$')) {
-        (Some(start), _) => line.starts_with(start),
-        (None, Some(end)) => line.ends_with(end),
-        (None, None) => line.contains(needle),
-    }
-}
-
-impl Failure {
-    /// `Some` for a match, with the groups if there is a regex. Needles are the caller's to check.
-    pub fn captures<'a>(&self, line: &'a str) -> Option<Option<Captures<'a>>> {
-        match &self.regex {
-            // Most lines do not match, and finding that out without groups is quicker.
-            Some(pattern) if pattern.regex().captures_len() > 1 => {
-                pattern.regex().is_match(line).then(|| pattern.regex().captures(line))
-            }
-            Some(pattern) => pattern.regex().is_match(line).then_some(None),
-            None => Some(None),
-        }
     }
 }

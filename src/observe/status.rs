@@ -11,7 +11,7 @@ use crate::support::text::holds_any;
 /// An output of up to this many lines is a message, and no log.
 const SHORT: usize = 6;
 /// The weight from which a line of such a message is an error.
-const LIKELY: i32 = 50;
+pub const LIKELY: i32 = 50;
 
 fn works(stage: &Stage) -> bool {
     !stage.job.only_looks() && !stage.piped

@@ -34,7 +34,6 @@ intents! {
     Generate = "build:generate",
     Build = "build:run",
     Request = "net:request",
-    Process = "process:control",
     SetVariable = "env:set",
     ConfigFile = "config:file",
     Manifest = "dep:file",

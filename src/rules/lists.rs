@@ -45,6 +45,7 @@ pub struct FilePrograms {
     pub removers: Words,
     pub recursive_removers: Words,
     pub windows_removers: Words,
+    pub powershell_writers: Words,
     pub powershell_listers: Words,
     pub other_listers: Words,
     pub rsync_valued: Words,
@@ -124,7 +125,8 @@ impl Words {
     }
 
     pub fn has(&self, word: &str) -> bool {
-        self.iter().any(|known| known == word)
+        // Most words are in no list, and the first test finds that out several times sooner.
+        self.0.contains(word) && self.iter().any(|known| known == word)
     }
 }
 

@@ -13,6 +13,7 @@ use anyhow::{Result, bail};
 pub use intent::Intent;
 pub use lists::*;
 pub use packs::{PackFile, read_packs};
+pub use pattern::Groups;
 pub use schema::*;
 
 use crate::support::text::extension;

@@ -1,7 +1,16 @@
-//! A regular expression that costs nothing until it is used.
+//! A regular expression that costs nothing until it is used, and little if it is used much.
+//!
+//! For a hook's few lines, `regex-lite` is six times quicker than `regex`, which takes long to compile. For thousands
+//! of lines it is many times slower. So a pattern changes over once that would have paid. It takes `regex`'s engine
+//! directly, to turn off the search for literals, which doubles the time to compile and which needles make needless.
 
+use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Instant;
 
+use regex_automata::meta;
+use regex_automata::util::syntax;
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -10,17 +19,67 @@ use serde::Deserialize;
 #[serde(try_from = "String")]
 pub struct Pattern {
     source: String,
-    compiled: OnceLock<Regex>,
+    lite: OnceLock<Regex>,
+    nanos_spent: AtomicU32,
+    /// Only for ASCII text, on which the two agree.
+    heavy: OnceLock<Option<meta::Regex>>,
 }
 
 /// The build script puts this before each pattern that it has compiled itself.
 const CHECKED: char = '\0';
+const NANOS_TO_COMPILE: u32 = 150_000;
+
+/// Where each group of a match is.
+pub struct Groups<'a> {
+    pattern: &'a Pattern,
+    spans: Vec<Option<Range<usize>>>,
+}
+
+impl Groups<'_> {
+    pub fn named(&self, name: &str) -> Option<Range<usize>> {
+        self.spans.get(self.pattern.regex().capture_names().position(|own| own == Some(name))?)?.clone()
+    }
+}
 
 impl Pattern {
     pub fn regex(&self) -> &Regex {
         let source = self.source.trim_start_matches(CHECKED);
-        self.compiled
-            .get_or_init(|| Regex::new(source).or_else(|_| Regex::new(r"\b\B")).expect("the fallback is valid"))
+        self.lite.get_or_init(|| Regex::new(source).or_else(|_| Regex::new(r"\b\B")).expect("the fallback is valid"))
+    }
+
+    fn heavy(&self, text: &str) -> Option<&meta::Regex> {
+        let compile = || {
+            let source = self.regex().as_str().replace(|c: char| !c.is_ascii(), r"\xFF");
+            let (syntax, plain) =
+                (syntax::Config::new().unicode(false).utf8(false), meta::Config::new().auto_prefilter(false));
+            meta::Builder::new()
+                .syntax(syntax)
+                .configure(plain.onepass(false).dfa(false).utf8_empty(false))
+                .build(&source)
+                .ok()
+        };
+        let pays = self.nanos_spent.load(Relaxed) > NANOS_TO_COMPILE && text.is_ascii();
+        pays.then(|| self.heavy.get_or_init(compile).as_ref())?
+    }
+
+    pub fn groups(&self, text: &str) -> Option<Groups<'_>> {
+        let lite = self.regex();
+        // Most lines do not match, and finding that out without groups is quicker.
+        let has_groups = lite.captures_len() > 1;
+        let spans = if let Some(heavy) = self.heavy(text) {
+            let mut groups = heavy.is_match(text).then(|| heavy.create_captures())?;
+            if has_groups {
+                heavy.captures(text, &mut groups);
+            }
+            groups.iter().map(|group| Some(group?.range())).collect()
+        } else {
+            let started = Instant::now();
+            let found = lite.is_match(text).then(|| has_groups.then(|| lite.captures(text))?);
+            let nanos = started.elapsed().subsec_nanos();
+            self.nanos_spent.update(Relaxed, Relaxed, |spent| spent.saturating_add(nanos));
+            found?.iter().flat_map(|groups| groups.iter()).map(|group| Some(group?.range())).collect()
+        };
+        Some(Groups { pattern: self, spans })
     }
 }
 
@@ -28,7 +87,35 @@ impl TryFrom<String> for Pattern {
     type Error = regex_lite::Error;
 
     fn try_from(source: String) -> Result<Self, Self::Error> {
-        let compiled = if source.starts_with(CHECKED) { OnceLock::new() } else { Regex::new(&source)?.into() };
-        Ok(Self { source, compiled })
+        let lite = if source.starts_with(CHECKED) { OnceLock::new() } else { Regex::new(&source)?.into() };
+        Ok(Self { source, lite, nanos_spent: 0.into(), heavy: OnceLock::new() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Rules;
+
+    #[test]
+    fn both_engines_read_real_output_alike() {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/output");
+        let files = crate::support::home::files_in(&folder, "toml");
+        let output: String = files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
+        for pattern in Rules::default().failures().flat_map(|rule| &rule.regex) {
+            pattern.nanos_spent.store(u32::MAX, Relaxed);
+            assert!(pattern.heavy("").is_some(), "{}", pattern.source);
+            for line in output.lines().map(str::trim) {
+                let expected = pattern
+                    .regex()
+                    .captures(line)
+                    .map(|all| Vec::from_iter(all.iter().skip(1).map(|one| Some(one?.range()))));
+                assert_eq!(
+                    pattern.groups(line).map(|all| Vec::from_iter(all.spans.into_iter().skip(1))),
+                    expected,
+                    "{line}"
+                );
+            }
+        }
     }
 }

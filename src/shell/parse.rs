@@ -155,7 +155,7 @@ impl Parser<'_> {
                 if c == '\n' {
                     self.read_documents();
                 }
-            } else if self.eat("(") {
+            } else if !self.is_expression(command.words.first().map_or("", |word| &word.raw)) && self.eat("(") {
                 self.skip_blanks();
                 command.defines = self.eat(")");
                 let opens = usize::from(!command.defines);
@@ -166,7 +166,7 @@ impl Parser<'_> {
                 self.commands.last_mut().into_iter().for_each(|last| last.closes += subshells.min(1));
                 subshells = subshells.saturating_sub(1);
             } else {
-                let word = self.word(closer);
+                let word = self.word(closer, command.words.first().map_or("", |word| &word.raw));
                 if !(command.words.is_empty() && KEYWORDS.contains(&word.raw.as_str())) {
                     command.words.push(word);
                 }
@@ -213,7 +213,7 @@ impl Parser<'_> {
         }
         self.rest = &after_number[sign.len()..];
         self.skip_blanks();
-        let target = self.word(None);
+        let target = self.word(None, "");
         match sign {
             "<<<" => command.input = Some(target.text),
             "<<" | "<<-" => self.documents.push((target, None)),
@@ -240,11 +240,39 @@ impl Parser<'_> {
         }
     }
 
-    fn word(&mut self, closer: Option<char>) -> Word {
+    /// Whether a `(` is next that PowerShell reads as part of an expression: after a cmdlet or a static method, or with an
+    /// operator or a member behind it. No Unix shell takes those.
+    fn is_expression(&self, program: &str) -> bool {
+        let is_cmdlet = program
+            .split_once('-')
+            .is_some_and(|(verb, noun)| [verb, noun].iter().all(|part| part.starts_with(char::is_uppercase)));
+        let goes_on = |(_, after): (&str, &str)| {
+            after
+                .strip_prefix(" -")
+                .or(after.strip_prefix('.'))
+                .is_some_and(|name| name.starts_with(char::is_alphabetic))
+        };
+        self.rest.starts_with('(')
+            && self.depth < MAX_DEPTH
+            && (is_cmdlet
+                || program.contains("]::")
+                || program.starts_with('(')
+                || head(self.rest, 200).split_once(')').is_some_and(goes_on))
+    }
+
+    /// `program` is the first word of its command, if it has one yet.
+    fn word(&mut self, closer: Option<char>, program: &str) -> Word {
         let start = self.rest;
         let mut text = String::new();
         while let Some(c) = self.rest.chars().next().filter(|&c| Some(c) != closer) {
             if self.substitution(&["$(", "<(", ">(", "`"], &mut text) {
+                continue;
+            }
+            let own = head(&start[..start.len() - self.rest.len()], 80);
+            if c == '('
+                && self.is_expression(if program.is_empty() { own } else { program })
+                && self.substitution(&["("], &mut text)
+            {
                 continue;
             }
             // `app/(shop)/page.tsx` is one word, whether or not the shell takes it.
@@ -301,7 +329,7 @@ impl Parser<'_> {
     }
 
     fn substitution(&mut self, openers: &[&str], text: &mut String) -> bool {
-        if self.depth >= MAX_DEPTH || !self.rest.starts_with(['$', '<', '>', '`']) {
+        if self.depth >= MAX_DEPTH || !self.rest.starts_with(['$', '<', '>', '`', '(']) {
             return false;
         }
         if self.eat("$((") {
@@ -338,6 +366,7 @@ mod tests {
             ("diff <(sort a) b; echo $((1 << 2)) 'a; b'", "sort diff echo"),
             ("cat app/(shop)/[id]/page.tsx; cd a/ && (ls)", "cat cd ls"),
             ("cd a; & './b c.exe' -x; (make) & ls", "cd & make ls"),
+            ("(Get-Content a) -replace 'b', 'c' | Set-Content (pwd)", "Get-Content $(…) pwd Set-Content"),
             ("echo \"never closed", "echo"),
         ] {
             assert_eq!(programs(source).join(" "), expected, "{source}");
@@ -355,7 +384,7 @@ mod tests {
 
     #[test]
     fn deep_nesting_ends() {
-        for opener in ["$(", "<(", "\"$(", "`", "(", "<<a\n$("] {
+        for opener in ["$(", "<(", "\"$(", "`", "(", "Get-A (", "<<a\n$("] {
             assert!(commands(&format!("x {}", opener.repeat(50_000))).iter().any(|command| !command.words.is_empty()));
         }
     }

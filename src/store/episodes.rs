@@ -115,7 +115,7 @@ const SELECT: &str = "SELECT id, project, coalesce(checkout, project), body FROM
 const IS_IMPORTED: &str = "instr(body, '\"origin\":') > 0";
 
 impl Store {
-    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Episode>> {
+    pub(super) fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Episode>> {
         self.all(&format!("{SELECT} WHERE {condition}"), values, |row| {
             let episode =
                 Episode { id: row.get(0)?, project: row.get(1)?, checkout: row.get(2)?, ..self.body(row, 3)? };
@@ -179,6 +179,7 @@ impl Store {
             body,
             episode.checkout
         ];
+        self.watch_for(episode)?;
         self.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
         if old.is_none() && episode.fix.is_some() {
             self.is_worth_a_sync.set(true);

@@ -14,6 +14,7 @@ use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Ta
 
 use super::Store;
 use super::meta::Meta;
+use super::unsynced::Unsynced;
 use crate::model::{EpisodeId, ProjectId};
 use crate::support::home::create_private_dir;
 use crate::support::key::quick_hash;
@@ -58,7 +59,8 @@ impl Store {
 
     fn open_index(&self) -> Result<Index> {
         match self.index_folder() {
-            Some(folder) => Index::open_in_dir(folder)
+            Some(folder) => Unsynced::open(folder)
+                .and_then(Index::open)
                 .context("the search index is damaged; `onceburned doctor --repair` rebuilds it"),
             None => Ok(self.index.get_or_init(|| Index::create_in_ram(schema())).clone()),
         }

@@ -16,11 +16,12 @@ mod projects;
 mod repair;
 pub mod spool;
 mod steps;
+mod unsynced;
 mod upgrade;
 mod upkeep;
 #[cfg(feature = "semantic")]
 mod vectors;
-pub mod watchlist;
+mod watchlist;
 
 use std::cell::{Cell, OnceCell};
 use std::fs;
@@ -45,6 +46,7 @@ use serde::de::DeserializeOwned;
 pub use steps::Activity;
 #[cfg(feature = "semantic")]
 pub use vectors::{Topic, Vectors};
+pub use watchlist::Watchlist;
 
 use crate::rules::Rules;
 use crate::support::home::{append_privately, create_private_dir};

@@ -77,6 +77,10 @@ pub fn has_drive(path: &str) -> bool {
 
 /// Whether this process would find `program`. The agent's shell may have another PATH.
 pub fn is_on_path(program: &str) -> bool {
+    find_on_path(program).is_some()
+}
+
+pub fn find_on_path(program: &str) -> Option<PathBuf> {
     let name = format!("{program}{}", std::env::consts::EXE_SUFFIX);
-    std::env::var_os("PATH").is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join(&name).is_file()))
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(&name)).find(|file| file.is_file())
 }

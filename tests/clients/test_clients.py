@@ -44,7 +44,8 @@ class Case(unittest.TestCase):
         self.home.mkdir()
         self.project.mkdir()
         (self.root / "bin").mkdir()
-        (self.root / "bin/pwsh").symlink_to(POWERSHELL)
+        (self.root / "bin/pwsh").write_text(f'#!/bin/sh\nexec "{POWERSHELL}" "$@"\n')
+        (self.root / "bin/pwsh").chmod(0o755)
         self.env = {"HOME": str(self.home), "PATH": f"{BINARY.parent}:{os.defpath}"}
         self.write("check.sh", CHECK)
         self.write("app.conf", "PORT=80\n")

@@ -88,6 +88,29 @@ fn a_run_proves_only_what_was_done_before_it_began() {
 }
 
 #[test]
+fn a_run_proves_nothing_if_the_code_changed_under_it() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail("sh check.sh", PORT_ERROR);
+    agent.edit("app.conf", "PORT=80", "PORT=81");
+    let task = Task::start(&agent, "background", "sh check.sh");
+    agent.edit("app.conf", "PORT=81", "PORT=8080");
+    task.end(0, "ok: 1 passed");
+    assert!(sandbox.episodes("resolved").is_empty());
+}
+
+#[test]
+fn an_edit_made_before_the_failure_was_reported_can_be_its_fix() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    let task = Task::start(&agent, "background", "sh check.sh");
+    agent.edit("app.conf", "PORT=80", "PORT=8080");
+    task.end(3, PORT_ERROR);
+    agent.pass("sh check.sh", "ok: 1 passed");
+    assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &["+ PORT=8080"]);
+}
+
+#[test]
 fn a_run_says_nothing_of_a_later_failure() {
     let sandbox = Sandbox::new();
     let agent = sandbox.agent();

@@ -197,6 +197,7 @@ fn a_shortened_failure_keeps_its_cause_and_no_half_line() {
     };
     assert_eq!(error(cut(900, "the licence server refused us")), "the licence server refused us");
     assert_eq!(error(cut(29_940, "compiling one more module\ncompil")), Value::Null);
+    assert_eq!(error(cut(29_940, "test_handles_error_5 PASSED\ntest")), Value::Null);
     assert_eq!(error(cut(29_940, "error: no rule for it\ncompil")), "error: no rule for it");
 }
 
@@ -221,11 +222,87 @@ fn powershell_keeps_its_secrets_and_is_not_corrected() {
     };
     run("$env:API_TOKEN = 'hunter2hunter2'; .\\deploy.ps1", "error: denied");
     run("Get-Content .env | Select-Object -Bogus", "DATABASE=correct horse battery failed");
-    assert_lacks(&sandbox.stored(), &["hunter2", "horse"]);
+    run("Get-ChildItem env:; exit 1", "DATABASE   correct horse battery failed");
+    for command in [
+        "Add-Content .env 'SMTP=hunter2x'",
+        "Set-Content -Value A=hunter2x -Path .env",
+        "Set-Item Env:API_KEY hunter2x",
+        "[IO.File]::WriteAllText('.env', 'A=hunter2x')",
+    ] {
+        run(command, "");
+        assert_lacks(&sandbox.stored(), &["hunter2", "horse"]);
+    }
     let mut before = agent.payload("PreToolUse.shell-exit-3", &[("/tool_name", json!("PowerShell"))]);
     assert!(!Client::Claude.event(&before, Time(0)).unwrap().unwrap().source.can_correct);
     before["tool_input"]["command"] = json!("Remove-Item -Recurse -Force $env:USERPROFILE");
     assert_has(&agent.send(&before), &["Not run"]);
+}
+
+#[test]
+fn an_expression_of_powershell_is_told_as_it_was_written() {
+    for fix in
+        ["(Get-Content app.conf) -replace '80','8080' | Set-Content app.conf", "[IO.File]::Copy('a.conf', 'app.conf')"]
+    {
+        let sandbox = Sandbox::new();
+        let agent = sandbox.agent();
+        agent.fail("sh check.sh", PORT_ERROR);
+        agent.pass(fix, "");
+        agent.pass("sh check.sh", "ok: 1 passed");
+        assert_has(&sandbox.agent().fail("sh check.sh", PORT_ERROR), &[&format!("ran `{fix}`")]);
+    }
+}
+
+#[test]
+fn what_a_test_run_wrote_is_no_edit() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    agent.fail("make test", PORT_ERROR);
+    let changed =
+        |file: &str, lines: [&str; 2]| json!({"filePath": sandbox.project.join(file), "hunks": [{"lines": lines}]});
+    let files =
+        json!([changed("results.txt", ["-expected port", "+ok"]), changed("app.conf", ["-PORT=80", "+PORT=8080"])]);
+    let command = ("/tool_input/command", json!("sed -i s/80/8080/ app.conf && make test"));
+    agent.send(&agent.payload("PostToolUse.shell-edit-diff", &[command, ("/tool_response/bashEditDiff/files", files)]));
+    let told = sandbox.agent().fail("make test", PORT_ERROR);
+    assert_has(&told, &["+ PORT=8080"]);
+    assert_lacks(&told, &["results.txt"]);
+}
+
+#[test]
+fn an_edit_that_cursor_makes_again_counts_again() {
+    let sandbox = Sandbox::new();
+    for (old, new) in [("80", "8080"), ("8080", "80"), ("80", "8080")] {
+        let edit = json!({"hook_event_name": "afterFileEdit", "generation_id": "g", "file_path": "a", "edits": [{"old_string": old, "new_string": new}]});
+        sandbox.hook("cursor", cursor(&sandbox, edit).to_string());
+    }
+    assert_eq!(sandbox.steps().len(), 3);
+}
+
+#[test]
+fn copilot_does_not_give_one_run_the_result_of_another() {
+    let sandbox = Sandbox::new();
+    let mut rows =
+        vec![json!({"type": "session.start", "data": {"sessionId": "a", "context": {"cwd": sandbox.project}}})];
+    let started = |shell| {
+        (
+            "bash",
+            json!({"command": "make", "mode": "async"}),
+            format!("<command started in background with shellId: {shell}>"),
+        )
+    };
+    let read = |shell: &str, exit| {
+        ("read_bash", json!({"shellId": shell}), format!("<shellId: {shell} completed with exit code {exit}>"))
+    };
+    for (id, (tool, input, shown)) in [started("0"), started("1"), read("0", 2), read("1", 0)].into_iter().enumerate() {
+        let (id, at) = (id.to_string(), Time(Time::now().0 + 1000 * id as i64));
+        rows.push(
+            json!({"type": "tool.execution_start", "data": {"toolCallId": id, "toolName": tool, "arguments": input}}),
+        );
+        rows.push(json!({"type": "tool.execution_complete", "timestamp": at, "data": {"toolCallId": id, "success": true, "result": {"content": shown}}}));
+    }
+    write(sandbox.project.join("events.jsonl"), rows.iter().map(|row| format!("{row}\n")).collect::<String>());
+    sandbox.ok(&["learn", "events.jsonl"]);
+    assert_eq!(sandbox.steps().iter().map(|step| &step["status"]).collect::<Vec<_>>(), ["unproven", "passed"]);
 }
 
 fn cursor(sandbox: &Sandbox, mut payload: Value) -> Value {
@@ -238,7 +315,7 @@ fn a_whole_file_is_judged_by_what_changes_in_it() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["config", "set", "guard.enabled", "true"]);
     let lines = |word: &str| (0..3000).map(|number| format!("{word} {number}\n")).collect::<String>();
-    let key = format!("key = AKIA{}\n", "Q7RZ".repeat(4));
+    let key = format!("key = AKIA{}\n", "Q7RZT4WMB2KD6HVN");
     write(sandbox.project.join("long.txt"), lines("line") + &key);
     let decision = |content: String| {
         let input = json!({"file_path": sandbox.project.join("long.txt"), "content": content});
@@ -247,7 +324,7 @@ fn a_whole_file_is_judged_by_what_changes_in_it() {
     };
     assert_eq!(decision(lines("line").replace("line 7\n", "seven\n") + &key), Value::Null);
     assert_eq!(decision(lines("other")), "deny");
-    assert_eq!(decision(lines("line") + &key.replace("Q7", "W3")), "deny");
+    assert_eq!(decision(lines("line") + &key + &key.replace("Q7", "W3")), "deny");
 }
 
 #[test]

@@ -258,6 +258,9 @@ fn no_path_of_this_machine_can_be_committed() {
     let excluded = || fs::read_to_string(sandbox.home.join("code/shop/.git/info/exclude")).unwrap();
     let (before, file) = (excluded(), sandbox.project.join(".git/info/exclude"));
     write(sandbox.project.join(".gemini/settings.json"), "{}");
+    write(sandbox.project.join("agents/hooks.json"), "{}");
+    std::os::unix::fs::symlink("agents", sandbox.project.join(".cursor")).unwrap();
+    write(sandbox.project.join(".gitignore"), "!.github/**");
     git(&sandbox, "add -A");
     let clients = ["claude", "codex", "gemini", "cursor", "copilot", "opencode"].map(|name| format!("--client={name}"));
     let init = [&["init", "--project"], &clients.each_ref().map(String::as_str)[..]].concat();
@@ -265,8 +268,33 @@ fn no_path_of_this_machine_can_be_committed() {
     with_binary_on_path(&mut sandbox);
     sandbox.ok(&init);
     git(&sandbox, "add -A");
-    assert_eq!(git(&sandbox, "ls-files"), ".gemini/settings.json\n");
+    assert_lacks(&git(&sandbox, "diff --cached"), &[BINARY]);
     assert_has(&git(&sandbox, "diff --cached"), &["\"onceburned hook gemini"]);
     sandbox.ok(&["uninstall"]);
     assert_eq!(fs::read_to_string(file).unwrap(), before);
+}
+
+#[test]
+fn a_binary_from_a_package_is_copied_to_where_it_lasts() {
+    for (folder, marker) in [("npx/node_modules/onceburned-linux-x64", "npx/package.json"), ("uv/bin", "uv/pyvenv.cfg")]
+    {
+        let mut sandbox = Sandbox::new();
+        let (cache, copy) = (sandbox.home.join("cache"), sandbox.data().join("bin/onceburned"));
+        let cached = cache.join(folder).join("onceburned");
+        write(cache.join(marker), "");
+        fs::create_dir_all(cache.join(folder)).unwrap();
+        assert!(sandbox.program("cp").arg(BINARY).arg(&cached).status().unwrap().success());
+        sandbox.env.push(("PATH", format!("{}:/usr/bin:/bin", cache.join(folder).display())));
+        assert_has(
+            &text(&sandbox.program(&cached).arg("init").output().unwrap().stdout),
+            &["a lasting copy", copy.to_str().unwrap()],
+        );
+        fs::remove_dir_all(cache).unwrap();
+        assert_has(&sandbox.ok(&["doctor"]), &[copy.to_str().unwrap(), "recorded and read back"]);
+
+        write(&copy, "an older version");
+        assert_has(&sandbox.fails(&["doctor"]), &["another version"]);
+        sandbox.ok(&["init"]);
+        assert!(fs::read(&copy).unwrap() == fs::read(BINARY).unwrap());
+    }
 }

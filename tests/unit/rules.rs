@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::guard::Guard;
 use crate::model::{Action, Change, FileEdit};
-use crate::observe::scan::holds;
+use crate::observe::likely::holds;
 use crate::privacy::{holds_certain_secret, redact};
 use crate::rules::{self, Pack};
 use crate::shell::stages;

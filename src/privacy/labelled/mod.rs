@@ -251,7 +251,9 @@ impl<'a> Label<'a> {
     fn after_space(self, text: &'a str) -> Vec<&'a str> {
         let line = line_of(text);
         let word = string_at(line).map_or_else(|| self.word_at(line), |(inside, _)| inside);
-        let verb = self.before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
+        // PowerShell's `Set-Item Env:NAME`.
+        let before = self.before.trim_end_matches("Env:").trim_end_matches("env:");
+        let verb = before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
         let is_set = CREDENTIALS.setters.has(&verb);
         let is_last = line.split(" #").next().is_some_and(|all| all.trim_matches(['"', '\'', ';', ' ']) == word);
         let is_directive = is_last && self.hint == Hint::Sure && self.starts_line() && self.syntax == Syntax::Unknown
