@@ -119,6 +119,11 @@ impl App {
     /// A folder as its owner would write it.
     pub fn folder(&self, path: &str) -> String {
         let inside = std::path::Path::new(path).strip_prefix(&self.home().user).ok();
-        inert(&inside.map_or(path.into(), |inside| format!("~/{}", inside.display())), 400)
+        inert(
+            &inside.map_or(path.into(), |inside| {
+                format!("~/{}", inside.display()).replace(std::path::MAIN_SEPARATOR, "/")
+            }),
+            400,
+        )
     }
 }

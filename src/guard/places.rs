@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Guard;
 use crate::shell::brace_choices;
-use crate::support::paths::expanded;
-use crate::support::paths::resolve;
+use crate::support::paths::{expanded, has_drive, resolve, with_drive};
 use crate::support::text::{file_name, glob};
 
 impl Guard<'_> {
@@ -27,7 +26,10 @@ impl Guard<'_> {
     }
 
     pub(super) fn name_for(&self, dir: Option<&str>, path: &str) -> Option<String> {
-        Some(self.name_of(&self.locate(dir, whole_folder(path))?))
+        let name = self.name_of(&self.locate(dir, whole_folder(path))?);
+        // On Windows, `/dev/sda` has been given the current drive.
+        let is_on_no_drive = path.starts_with('/') && with_drive(path) == *path && has_drive(&name);
+        Some(if is_on_no_drive { name[2..].into() } else { name })
     }
 
     fn name_of(&self, full: &Path) -> String {

@@ -217,8 +217,13 @@ fn canary(client: Client, handler: &Hook, home: &Home, in_project: bool) -> Resu
         return Ok("not sent: the project's command is not one that this binary wrote");
     }
     let word = format!("canary-{}", Time::now().0);
-    let mut hook = Command::new(if cfg!(windows) { "powershell" } else { "sh" })
-        .args(["-c", &handler.command])
+    // Which shell a client takes on Windows is not known.
+    let (program, arguments) = match cfg!(windows) {
+        true => (handler.binary.as_path(), ["hook", client.name()]),
+        false => (Path::new("sh"), ["-c", &handler.command]),
+    };
+    let mut hook = Command::new(program)
+        .args(arguments)
         .env_remove("ONCEBURNED_DISABLE")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -30,7 +30,8 @@ impl Home {
         let base = BaseDirs::new().context("cannot find your home folder: set HOME")?;
         let own = path_variable("ONCEBURNED_HOME");
         Ok(Self {
-            user: base.home_dir().to_owned(),
+            // As the clients find it, which on Windows is by USERPROFILE.
+            user: env::home_dir().unwrap_or(base.home_dir().to_owned()),
             data: own.clone().unwrap_or_else(|| base.data_local_dir().join("onceburned")),
             config: own.unwrap_or_else(|| base.config_dir().join("onceburned")),
         })

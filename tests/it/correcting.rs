@@ -279,7 +279,10 @@ fn a_cd_is_mended_only_where_it_cannot_succeed() {
     assert_eq!(run(&agent, "cd apps/web && pnpm test"), "cd apps/web && pnpm test");
     sandbox.agent_in(&web).pass("pnpm build", "done");
     assert_eq!(run(&agent, "cd apps/web && pnpm test"), "pnpm test");
-    assert_has(&run(&sandbox.agent_in(&api), "cd apps/web; pnpm test"), &[web.to_str().unwrap(), "; pnpm test"]);
+    assert_has(
+        &run(&sandbox.agent_in(&api), "cd apps/web; pnpm test"),
+        &[web.components().collect::<std::path::PathBuf>().to_str().unwrap(), "; pnpm test"],
+    );
     assert_left_alone(&sandbox, &["cd apps/web && pnpm test"]);
 }
 

@@ -154,6 +154,19 @@ fn a_lost_or_ruined_index_is_rebuilt() {
 }
 
 #[test]
+fn an_index_whose_files_a_power_cut_emptied_is_rebuilt() {
+    for ending in [".managed.json", ".idx", ".term", ".fast", ".fieldnorm", ".store", ".pos"] {
+        let sandbox = Sandbox::new();
+        sandbox.agent().fix_port();
+        sandbox.pipe(&["doctor", "--repair"], "");
+        let files = fs::read_dir(sandbox.data().join("index")).unwrap().flatten().map(|file| file.path());
+        files.filter(|file| file.to_string_lossy().ends_with(ending)).for_each(|file| write(file, ""));
+        assert_has(&sandbox.ok(&["search", "port"]), &["+ PORT=8080"]);
+        assert_has(&sandbox.fails(&["doctor"]), &["ok    index"]);
+    }
+}
+
+#[test]
 fn with_broken_settings_nothing_is_recorded_and_the_user_is_told() {
     let sandbox = Sandbox::new();
     write(sandbox.data().join("config.toml"), "[privacy]\nignore = [\"~/code\"\n");

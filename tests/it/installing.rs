@@ -1,5 +1,4 @@
-//! `init`, `uninstall` and `doctor`. Windows takes no home folder from a variable, so these would touch the real one.
-#![cfg(unix)]
+//! `init`, `uninstall` and `doctor`.
 
 use std::fs;
 
@@ -75,11 +74,12 @@ fn settings_that_do_not_parse_are_refused_untouched() {
         let (good, bad) = (sandbox.home.join(".claude/settings.json"), sandbox.home.join(".gemini/settings.json"));
         write(&good, "{}");
         write(&bad, settings);
-        assert_has(&sandbox.fails(&["init"]), &[".gemini/settings.json"]);
+        assert_has(&sandbox.fails(&["init"]), &[".gemini", "settings.json was left"]);
         assert_eq!([good, bad].map(|file| fs::read_to_string(file).unwrap()), ["{}", settings]);
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_linked_settings_file_stays_a_link() {
     let sandbox = Sandbox::new();
@@ -107,6 +107,7 @@ fn uninstall_keeps_the_positions_that_codex_approved() {
     assert_lacks(&fs::read_to_string(file).unwrap(), &["onceburned"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_written_commands_run_from_any_path_and_a_moved_binary_is_caught() {
     let sandbox = Sandbox::new();
@@ -233,11 +234,13 @@ fn init_brings_the_hooks_of_an_earlier_version_up_to_date() {
     assert!(files[1].exists());
 }
 
+#[cfg(unix)]
 fn with_binary_on_path(sandbox: &mut Sandbox) {
     let folder = std::path::Path::new(BINARY).parent().unwrap().display();
     sandbox.env.push(("PATH", format!("{folder}:/usr/local/bin:/usr/bin:/bin")));
 }
 
+#[cfg(unix)]
 #[test]
 fn doctor_tries_the_plugins_hook() {
     for settings in [".claude/settings.json", "code/shop/.claude/settings.json"] {
@@ -249,6 +252,7 @@ fn doctor_tries_the_plugins_hook() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn no_path_of_this_machine_can_be_committed() {
     let mut sandbox = Sandbox::new();
@@ -274,6 +278,7 @@ fn no_path_of_this_machine_can_be_committed() {
     assert_eq!(fs::read_to_string(file).unwrap(), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_binary_from_a_package_is_copied_to_where_it_lasts() {
     for (folder, marker) in [("npx/node_modules/onceburned-linux-x64", "npx/package.json"), ("uv/bin", "uv/pyvenv.cfg")]

@@ -62,7 +62,7 @@ impl Sandbox {
     }
 
     pub fn repository(&self, path: &str, remote: &str) -> PathBuf {
-        let root = self.home.join(path);
+        let root: PathBuf = self.home.join(path).components().collect();
         write(root.join(".git/config"), format!("[remote \"origin\"]\n\turl = {remote}\n"));
         root
     }
@@ -79,15 +79,11 @@ impl Sandbox {
         rusqlite::Connection::open(self.data().join("memory.db")).unwrap()
     }
 
-    /// Nothing of the real environment gets through. The clients' folders are named outright, since Windows does not
-    /// take the home folder from a variable.
+    /// Nothing of the real environment gets through.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.project).env("HOME", &self.home).env("ONCEBURNED_HOME", self.data());
-        command.env("CLAUDE_CONFIG_DIR", self.home.join(".claude")).env("CODEX_HOME", self.home.join(".codex"));
-        command.env("GEMINI_CLI_HOME", &self.home).env("PATH", "/usr/local/bin:/usr/bin:/bin").envs(self.env.clone());
-        command.env("COPILOT_HOME", self.home.join(".copilot")).env("XDG_CONFIG_HOME", self.home.join(".config"));
-        command.env("XDG_DATA_HOME", self.home.join(".local/share"));
+        command.env_clear().current_dir(&self.project).env("HOME", &self.home).env("USERPROFILE", &self.home);
+        command.env("ONCEBURNED_HOME", self.data()).env("PATH", "/usr/local/bin:/usr/bin:/bin").envs(self.env.clone());
         command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

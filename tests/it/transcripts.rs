@@ -68,7 +68,6 @@ fn opencode_database(sandbox: &Sandbox) -> rusqlite::Connection {
     database
 }
 
-#[cfg(unix)]
 #[test]
 fn copilot_and_opencode_teach_the_same_by_hooks_and_by_transcript() {
     for client in ["copilot", "opencode"] {
@@ -90,7 +89,6 @@ fn copilot_and_opencode_teach_the_same_by_hooks_and_by_transcript() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn a_session_of_opencode_is_read_again_once_it_has_changed() {
     let sandbox = Sandbox::new();
