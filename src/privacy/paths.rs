@@ -54,8 +54,8 @@ fn quoted_length(before: &str, path: &str) -> Option<usize> {
 }
 
 fn word_length(path: &str) -> usize {
-    let start = if has_drive(path) {
-        2
+    let start = if has_drive(path.trim_start_matches('/')) {
+        path.find(':').unwrap_or_default() + 1
     } else {
         ["${HOME}", "$env:"].iter().find(|name| path.starts_with(**name)).map_or(0, |name| name.len())
     };

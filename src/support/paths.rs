@@ -29,12 +29,13 @@ pub fn expanded(path: &str, user_home: &Path) -> PathBuf {
     }
 }
 
-/// Git's bash on Windows writes `C:/a` as `/c/a`.
+/// Git's bash on Windows writes `C:/a` as `/c/a`, and a URL as `/C:/a`.
 pub fn with_drive(path: &str) -> PathBuf {
     match path.as_bytes() {
         [b'/', drive @ b'a'..=b'z'] | [b'/', drive @ b'a'..=b'z', b'/', ..] if cfg!(windows) => {
             format!("{}:/{}", drive.to_ascii_uppercase() as char, path.get(3..).unwrap_or_default()).into()
         }
+        [b'/', ..] if cfg!(windows) && has_drive(&path[1..]) => path[1..].into(),
         _ => path.into(),
     }
 }

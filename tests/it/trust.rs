@@ -266,7 +266,10 @@ fn an_ignored_folder_is_known_in_any_spelling() {
         "ls ~/{private,other}/a",
         "D=~; ls $D/private $(pwd)/a",
         "for f in ~/private/*; do make $f; done",
-        &format!("curl file://{}/priv%61te/a", sandbox.home.display()),
+        &format!(
+            "curl file:///{}/priv%61te/a",
+            sandbox.home.to_str().unwrap().trim_start_matches('/').replace('\\', "/")
+        ),
         &format!("make {} ~/private", "a/b ".repeat(400)),
     ] {
         sandbox.agent().fail(command, "error: the merger is off");
