@@ -10,8 +10,8 @@ binary=onceburned
 tags=()
 case $target in
   *-windows-*) binary+=.exe ;;
-  # The binary is static, so any C library will do. maturin refuses these tags if it is not.
-  *-linux-*) tags=(--compatibility manylinux2014 musllinux_1_1) ;;
+  # build.rs makes the binary static. If that failed, it would need a newer C library, and maturin would refuse this tag.
+  *-linux-*) tags=(--compatibility manylinux2014) ;;
 esac
 maturin build --release --target "$target" --out "$out" ${tags[@]+"${tags[@]}"}
 built=target/$target/release

@@ -48,7 +48,7 @@ class Packages(unittest.TestCase):
         self.assertEqual(refused.returncode, 2)
 
     def test_uvx(self):
-        self.works(["uvx", "--offline", "--python", sys.executable, "--find-links", BUILT, "onceburned"], ".cache/uv")
+        self.works(["uvx", "--offline", "--python", sys.executable, "--from", *BUILT.glob("*.whl"), "onceburned"], ".cache/uv")
 
     def test_npx(self):
         self.works(["npx", "--offline", "--yes", *(f"--package={file}" for file in BUILT.glob("*.tgz")), "onceburned"], ".npm")
