@@ -26,8 +26,10 @@ impl<'a> Likely<'a> {
         for rule in rules.failures() {
             let own = bit(likely.rules.len());
             let occurs = |needle: &&str| {
-                let text = needle.trim_start_matches('^').trim_end_matches('$').as_bytes();
-                text.array_windows().all(|pair| pairs[slot(pair)]) && likely.mark(text, own, lower.as_bytes(), ends)
+                let text = needle.trim_start_matches('^').trim_end_matches('$');
+                text.as_bytes().array_windows().all(|pair| pairs[slot(pair)])
+                    && lower.contains(text)
+                    && likely.mark(text.as_bytes(), own, lower.as_bytes(), ends)
             };
             let needles: Vec<&str> = rule.needles.iter().map(String::as_str).filter(occurs).collect();
             if rule.needles.is_empty() || !needles.is_empty() {

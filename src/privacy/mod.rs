@@ -58,8 +58,8 @@ pub fn secrets_in(text: &str, syntax: Syntax, rules: &Rules) -> Vec<Range<usize>
     let text = &text.replace("\\\n", "  ").replace("\\\r\n", "   ");
     let lower = text.to_ascii_lowercase();
     // A command may be written as a list.
-    let as_command =
-        ["\", \"", "\",\"", "\"]"].iter().fold(text.clone(), |text, sign| text.replace(sign, &" ".repeat(sign.len())));
+    let signs = ["\", \"", "\",\"", "\"]"].iter().filter(|sign| text.contains(**sign));
+    let as_command = signs.fold(text.clone(), |text, sign| text.replace(sign, &" ".repeat(sign.len())));
     let forms = if as_command == *text { &[text][..] } else { &[text, &as_command] };
     let mut found = Vec::new();
     for rule in rules.secrets() {

@@ -135,6 +135,9 @@ impl Store {
         let mut store = Self::new(db, folder, wait, rules);
         // Closing would otherwise sync to disk on every call.
         store.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // A query with a `LIMIT ?` would otherwise be compiled anew at each use.
+        store.db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        store.db.set_prepared_statement_cache_capacity(64);
         let started = Instant::now();
         // While a store is being created, SQLite can report a lock without waiting for it.
         while let Err(error) = store.migrate(is_on_network) {
