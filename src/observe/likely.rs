@@ -52,6 +52,14 @@ impl<'a> Likely<'a> {
         from > 0
     }
 
+    /// Tells each regex how much work is ahead, if this many `lines` are read.
+    pub fn prepare(&self, lines: usize) {
+        for (at, (rule, _)) in self.rules.iter().enumerate() {
+            let count = || self.hits.iter().filter(|&hits| hits & bit(at) != 0).count().min(lines);
+            rule.regex.iter().for_each(|pattern| pattern.expect(count()));
+        }
+    }
+
     /// `message` is the part of that line that rules read, in lower case.
     pub fn for_line(&self, line: usize, message: &str) -> impl Iterator<Item = &'a Failure> {
         let hits = self.hits[line];

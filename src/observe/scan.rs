@@ -60,6 +60,7 @@ impl<'a> Scan<'a> {
         let offset = |part: &str| part.as_ptr().addr() - output.as_ptr().addr();
         let ends: Vec<usize> = scan.lines.iter().map(|line| offset(line) + line.len()).collect();
         let rules = Likely::among(rules, &lower, &ends);
+        rules.prepare(worth_reading.len());
         for at in worth_reading {
             let line = scan.lines[at].trim();
             if line.is_empty() {

@@ -28,6 +28,7 @@ pub struct Pattern {
 /// The build script puts this before each pattern that it has compiled itself.
 const CHECKED: char = '\0';
 const NANOS_TO_COMPILE: u32 = 150_000;
+const MANY_LINES: usize = 150;
 
 /// Where each group of a match is.
 pub struct Groups<'a> {
@@ -37,7 +38,12 @@ pub struct Groups<'a> {
 
 impl Groups<'_> {
     pub fn named(&self, name: &str) -> Option<Range<usize>> {
-        self.spans.get(self.pattern.regex().capture_names().position(|own| own == Some(name))?)?.clone()
+        let is_it = |own: Option<&str>| own == Some(name);
+        let index = match self.pattern.heavy.get().and_then(Option::as_ref) {
+            Some(heavy) => heavy.group_info().all_names().position(|(.., own)| is_it(own)),
+            None => self.pattern.regex().capture_names().position(is_it),
+        };
+        self.spans.get(index?)?.clone()
     }
 }
 
@@ -47,9 +53,16 @@ impl Pattern {
         self.lite.get_or_init(|| Regex::new(source).or_else(|_| Regex::new(r"\b\B")).expect("the fallback is valid"))
     }
 
+    /// Says that it is about to be tried on this many lines.
+    pub fn expect(&self, lines: usize) {
+        if lines > MANY_LINES {
+            self.nanos_spent.store(u32::MAX, Relaxed);
+        }
+    }
+
     fn heavy(&self, text: &str) -> Option<&meta::Regex> {
         let compile = || {
-            let source = self.regex().as_str().replace(|c: char| !c.is_ascii(), r"\xFF");
+            let source = self.source.trim_start_matches(CHECKED).replace(|c: char| !c.is_ascii(), r"\xFF");
             let (syntax, plain) =
                 (syntax::Config::new().unicode(false).utf8(false), meta::Config::new().auto_prefilter(false));
             meta::Builder::new()
@@ -63,18 +76,16 @@ impl Pattern {
     }
 
     pub fn groups(&self, text: &str) -> Option<Groups<'_>> {
-        let lite = self.regex();
         // Most lines do not match, and finding that out without groups is quicker.
-        let has_groups = lite.captures_len() > 1;
         let spans = if let Some(heavy) = self.heavy(text) {
             let mut groups = heavy.is_match(text).then(|| heavy.create_captures())?;
-            if has_groups {
+            if heavy.captures_len() > 1 {
                 heavy.captures(text, &mut groups);
             }
             groups.iter().map(|group| Some(group?.range())).collect()
         } else {
-            let started = Instant::now();
-            let found = lite.is_match(text).then(|| has_groups.then(|| lite.captures(text))?);
+            let (lite, started) = (self.regex(), Instant::now());
+            let found = lite.is_match(text).then(|| (lite.captures_len() > 1).then(|| lite.captures(text))?);
             let nanos = started.elapsed().subsec_nanos();
             self.nanos_spent.update(Relaxed, Relaxed, |spent| spent.saturating_add(nanos));
             found?.iter().flat_map(|groups| groups.iter()).map(|group| Some(group?.range())).collect()
@@ -103,7 +114,7 @@ mod tests {
         let files = crate::support::home::files_in(&folder, "toml");
         let output: String = files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
         for pattern in Rules::default().failures().flat_map(|rule| &rule.regex) {
-            pattern.nanos_spent.store(u32::MAX, Relaxed);
+            pattern.expect(usize::MAX);
             assert!(pattern.heavy("").is_some(), "{}", pattern.source);
             for line in output.lines().map(str::trim) {
                 let expected = pattern
