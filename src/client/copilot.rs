@@ -35,7 +35,9 @@ pub static ADAPTER: Adapter = Adapter {
     mcp_table: |home| (own_folder(home).join("mcp-config.json"), "mcpServers"),
     mcp_entry: |binary, env| json!({"type": "local", "command": binary, "args": ["mcp"], "env": env, "tools": ["*"]}),
     history: |_| vec!["session-state".into()],
-    reader: |_, start| head(start, 100).contains("\"session.start\"").then(|| Box::<Transcript>::default() as _),
+    reader: |_, start| {
+        start.trim_start().lines().next()?.contains("\"session.start\"").then(|| Box::<Transcript>::default() as _)
+    },
 };
 
 fn own_folder(home: &Home) -> PathBuf {
@@ -182,9 +184,11 @@ impl Reader for Transcript {
             "tool.execution_complete" => self.completed(&data),
             _ => None,
         };
-        self.source.at = text(&row["timestamp"]).parse().unwrap_or(self.source.at);
-        let source = || Source { agent: row["agentId"].as_str().map(Into::into), ..self.source.clone() };
-        events.extend(kind.filter(|_| self.source.cwd.has_root()).map(|kind| Event { source: source(), kind }));
+        if let Some(kind) = kind.filter(|_| self.source.cwd.has_root()) {
+            let at = text(&row["timestamp"]).parse().context("the line has no valid timestamp")?;
+            let agent = row["agentId"].as_str().map(Into::into);
+            events.push(Event { source: Source { at, agent, ..self.source.clone() }, kind });
+        }
         Ok(())
     }
 

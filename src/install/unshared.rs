@@ -30,7 +30,7 @@ pub fn is_shared(root: &Path, file: &Path) -> bool {
 
 /// Lists `file` in the checkout's own `info/exclude`, or takes it off.
 pub fn exclude(root: &Path, file: &Path, is_excluded: bool) -> Result<()> {
-    let own = || Some(".git/info/exclude".into()).filter(|_| root.join(".git").is_dir());
+    let own = || root.join(".git").is_dir().then(|| ".git/info/exclude".into());
     let of_worktree = || git(root, &["rev-parse", "--git-path", "info/exclude"]).filter(|_| root.join(".git").exists());
     let Some(list) = own().or_else(of_worktree).map(|list: String| root.join(list)) else { return Ok(()) };
     // Worktrees share the list, so each has an entry of its own.

@@ -105,7 +105,6 @@ impl TryFrom<String> for Pattern {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::rules::Rules;
 
     #[test]
