@@ -9,11 +9,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     if cfg!(all(target_os = "linux", target_env = "gnu")) && env::var("HOST") == env::var("TARGET") {
-        // A download needs the system's own resolver, which only the shared C library has.
+        // Relocating takes a hook half as long as `true` runs.
+        if env::var("PROFILE")? == "release"
+            && !env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|all| all.contains("crt-static"))
+        {
+            println!("cargo::rustc-link-arg-bins=-no-pie");
+        }
         if cfg!(feature = "semantic") {
             prefer_static_cpp(&out)?;
-        } else if env::var("PROFILE")? == "release" && env::var("RUSTC_LINKER").is_err() {
-            prefer_static_binary(&out)?;
         }
     }
     for entry in fs::read_dir("rules")? {
@@ -30,28 +33,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
         fs::write(out.join(path.file_name().unwrap_or_default()).with_extension("json"), rules.to_string())?;
-    }
-    Ok(())
-}
-
-/// Loading libraries and relocating take a hook as long as `true` runs. `+crt-static` would do this, but only with a
-/// `--target`. So linker scripts stand in for the shared libraries, if a trial program runs that way.
-fn prefer_static_binary(out: &Path) -> Result<(), Box<dyn Error>> {
-    for name in ["gcc_s", "util", "rt", "pthread", "m", "dl", "c"] {
-        let own = name.replace("gcc_s", "gcc_eh");
-        fs::write(
-            out.join(format!("lib{name}.so")),
-            format!("GROUP(-l:lib{own}.a -l:libc.a -l:libgcc_eh.a -l:libgcc.a)"),
-        )?;
-    }
-    let flags = [&format!("-L{}", out.display()), "-static", "-no-pie"];
-    fs::write(out.join("trial.rs"), "fn main() { assert!(std::thread::spawn(|| panic!()).join().is_err()) }")?;
-    let succeeds = |command: &mut Command| command.current_dir(out).output().is_ok_and(|run| run.status.success());
-    let mut rustc = Command::new(env::var("RUSTC")?);
-    rustc.arg("trial.rs").args(flags.map(|flag| format!("-Clink-arg={flag}")));
-    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split_terminator('\x1f'));
-    if succeeds(&mut rustc) && succeeds(&mut Command::new(out.join("trial"))) {
-        flags.iter().for_each(|flag| println!("cargo::rustc-link-arg-bins={flag}"));
     }
     Ok(())
 }

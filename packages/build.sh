@@ -10,8 +10,11 @@ binary=onceburned
 tags=()
 case $target in
   *-windows-*) binary+=.exe ;;
-  # build.rs makes the binary static. If that failed, it would need a newer C library, and maturin would refuse this tag.
-  *-linux-*) tags=(--compatibility manylinux2014) ;;
+  # Static, it starts sooner, and runs beside any C library.
+  *-linux-*)
+    export RUSTFLAGS='-C target-feature=+crt-static -C relocation-model=static'
+    tags=(--compatibility manylinux2014)
+    ;;
 esac
 maturin build --release --target "$target" --out "$out" ${tags[@]+"${tags[@]}"}
 built=target/$target/release

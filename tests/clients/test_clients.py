@@ -148,7 +148,8 @@ class Handover(Case):
         self.learns_the_same_from_transcripts()
 
     def test_the_cause_at_the_end_of_a_long_output(self):
-        self.write("check.sh", "seq -f 'line %g' 19000 >&2\n" + CHECK)
+        # OpenCode sometimes loses what it has not read by the time that the command exits.
+        self.write("check.sh", "seq -f 'line %g' 19000 >&2; trap 'sleep 2' EXIT\n" + CHECK)
         self.onceburned("init", "--client", "copilot", "--client", "opencode")
         self.session("opencode", fix_port())
         self.write("app.conf", "PORT=80\n")
