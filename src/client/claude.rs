@@ -193,12 +193,8 @@ fn failure(error: &str, interrupted: bool) -> Option<Outcome> {
         _ if output.lines().take(2).any(|line| line.starts_with("Command timed out")) => End::TimedOut,
         code => End::Exit(code?),
     };
-    Some(
-        without_cuts(output).map_or_else(
-            || Outcome::new(output, end),
-            |(output, is_cut)| Outcome { is_cut, ..Outcome::new(output, end) },
-        ),
-    )
+    let (output, is_cut) = without_cuts(output).unwrap_or_else(|| (output.into(), false));
+    Some(Outcome { is_cut, ..Outcome::new(output, end) })
 }
 
 /// The whole lines of an output that was shortened, and whether its end was lost.

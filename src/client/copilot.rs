@@ -65,7 +65,7 @@ fn event(payload: &Value) -> Result<Option<Event>> {
         "" if payload["agentName"].is_string() => Some(EventKind::Start { compacted: false }),
         "UserPromptSubmit" if source.agent.is_some() => None,
         "PreToolUse" => action(tool, input)?.map(EventKind::Before),
-        "PostToolUse" if is_poll(tool) && matches!(outcome(shown).end, End::Exit(_)) => {
+        "PostToolUse" if is_poll(tool) && matches!(end(shown), End::Exit(_)) => {
             let file = own_folder(&Home::find()?).join("session-state").join(file_name(&source.session));
             look_back(&file.join("events.jsonl"), "\"tool.execution_", |mut past: Transcript| past.polled(input, shown))
         }
@@ -108,13 +108,17 @@ fn split(shown: &str) -> (&str, &str) {
     if last.starts_with('<') && last.ends_with('>') { (output, last) } else { (shown, "") }
 }
 
-fn outcome(shown: &str) -> Outcome {
-    let (output, last) = split(shown);
-    let end = match between(last, "exit code ", ">").and_then(|code| code.parse().ok()) {
+fn end(shown: &str) -> End {
+    let last = split(shown).1;
+    match between(last, "exit code ", ">").and_then(|code| code.parse().ok()) {
         Some(code) => End::Exit(code),
         None if last.contains("shellId") => End::Unfinished,
         None => End::Unknown,
-    };
+    }
+}
+
+fn outcome(shown: &str) -> Outcome {
+    let (output, end) = (split(shown).0, end(shown));
     let Some(notice) = output.strip_prefix("Output too large") else { return Outcome::new(output, end) };
     let file = between(notice, "Saved to: ", "\n").filter(|file| file_name(file).contains("copilot-tool-output"));
     match file.and_then(saved_output) {
@@ -134,8 +138,8 @@ struct Transcript {
 
 impl Transcript {
     fn polled(&mut self, input: &Value, shown: &str) -> Option<EventKind> {
-        let outcome = Some(outcome(shown)).filter(|outcome| matches!(outcome.end, End::Exit(_)))?;
-        Some(EventKind::Ended(Action::Shell(self.running.remove(text(&input["shellId"]))?), outcome))
+        let End::Exit(_) = end(shown) else { return None };
+        Some(EventKind::Ended(Action::Shell(self.running.remove(text(&input["shellId"]))?), outcome(shown)))
     }
 
     fn completed(&mut self, data: &Value) -> Option<EventKind> {

@@ -81,6 +81,14 @@ impl Pipeline {
         let Event { source, kind } = event;
         let (scrubber, ignored, cwd) = (self.scrubber(&project, &source.cwd), self.ignored(), &source.cwd);
         let is_private = |test: &dyn Fn(&Ignored) -> bool| ignored.as_ref().is_some_and(test);
+        let step_of = |action: Action, outcome: Outcome| {
+            if action.is_too_long() || is_private(&|ignored| ignored.is_reached_by(cwd, &action, &self.rules)) {
+                return None;
+            }
+            let mut step = Step::of(&action, &outcome, &scrubber);
+            // Anew, since each has a limit to how many links it follows.
+            self.ignored().is_none_or(|ignored| ignored.admit(&mut step, &project.root, cwd)).then_some(step)
+        };
         let what = match kind {
             EventKind::Before(action) => Observed::Before(self.check(&source, &action, &project)),
             _ if is_private(&|ignored| ignored.holds(cwd, "")) => return None,
@@ -92,23 +100,13 @@ impl Pipeline {
                 }
                 Observed::Prompt(Step::prompt(&prompt, &scrubber), searched.to_owned())
             }
-            EventKind::After(action, outcome) => Observed::After(self.step_of(&action, &outcome, &project, cwd)?),
+            EventKind::After(action, outcome) => Observed::After(step_of(action, outcome)?),
             EventKind::Ended(_, outcome) if outcome.end.is_killed() => return None,
-            EventKind::Ended(action, outcome) => Observed::Ended(self.step_of(&action, &outcome, &project, cwd)?),
+            EventKind::Ended(action, outcome) => Observed::Ended(step_of(action, outcome)?),
             EventKind::Stop => Observed::Stop,
         };
         let content = if source.call.is_none() { what.content() } else { String::new() };
         Some(Observation { actor: Actor::new(&source, project, live, &content), cwd: source.cwd, what })
-    }
-
-    fn step_of(&self, action: &Action, outcome: &Outcome, project: &Project, cwd: &Path) -> Option<Step> {
-        if action.is_too_long() || self.ignored().is_some_and(|ignored| ignored.is_reached_by(cwd, action, &self.rules))
-        {
-            return None;
-        }
-        let mut step = Step::of(action, outcome, &self.scrubber(project, cwd));
-        // Anew, since each has a limit to how many links it follows.
-        self.ignored().is_none_or(|ignored| ignored.admit(&mut step, &project.root, cwd)).then_some(step)
     }
 
     /// Without `advises` it only learns.

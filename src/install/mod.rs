@@ -37,9 +37,12 @@ pub fn install(
     dry_run: bool,
 ) -> Result<Vec<FileChange>> {
     let (binary, copy) = (binary::for_hooks(home)?, binary::copy(home));
+    let is_shared =
+        |client: &&Client| root.is_some_and(|root| unshared::is_shared(root, &client.settings_file(home, Some(root))));
+    let shared: Vec<Client> = clients.iter().filter(is_shared).copied().collect();
     let hooks = |client: Client| {
         let file = client.settings_file(home, root);
-        if !root.is_some_and(|root| unshared::is_shared(root, &file)) {
+        if !shared.contains(&client) {
             return client.plan_install(&file, &binary);
         }
         ensure!(
@@ -69,7 +72,7 @@ pub fn install(
     }
     for &client in clients {
         let plan = hooks(client)?;
-        if let Some(root) = root.filter(|root| !dry_run && !unshared::is_shared(root, &plan.file)) {
+        if let Some(root) = root.filter(|_| !dry_run && !shared.contains(&client)) {
             unshared::exclude(root, &plan.file, true)?;
         }
         changes.push(write(client, "hooks", plan)?);

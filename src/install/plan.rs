@@ -31,7 +31,6 @@ struct Handler {
 }
 
 /// What a client runs.
-#[derive(Clone)]
 pub struct Hook {
     pub command: String,
     pub binary: PathBuf,

@@ -7,6 +7,7 @@ use super::{Context, judge, lesson, review};
 use crate::model::{Actor, OpenFailure, Running, Step, StepId};
 use crate::rules::{Cause, FILES};
 use crate::shell::Job;
+use crate::support::add_new;
 use crate::support::clock::HOUR;
 use crate::support::key::Key;
 use crate::support::text::is_among;
@@ -22,8 +23,7 @@ fn call_of(step: &Step, actor: &Actor) -> Key {
 pub fn began(context: &mut Context, step: &Step, id: StepId) {
     let (call, running) = (call_of(step, context.actor), &mut context.thread.running);
     running.retain(|earlier| earlier.call != call);
-    running.push(Running { call, step: id, lesson: None });
-    running.drain(..running.len().saturating_sub(MAX_RUNNING));
+    add_new(running, &[Running { call, step: id, lesson: None }], MAX_RUNNING);
 }
 
 /// Whether a failure may yet be reported that an edit made now is a fix for.

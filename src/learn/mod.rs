@@ -21,7 +21,7 @@ use crate::model::{
     Actor, Change, CheckoutId, Diagnostic, Episode, Fingerprint, OpenFailure, ProjectId, Recorded, Status, Step,
     StepId, StepKind, Thread,
 };
-use crate::observe::causes;
+use crate::observe::{USUAL_LINES, causes};
 use crate::privacy::Scrubber;
 use crate::rules::{Cause, Rules};
 use crate::shell::Job;
@@ -120,7 +120,7 @@ fn recognise(context: &Context, step: &mut Step) -> Result<()> {
 fn choose_causes(context: &Context, step: &mut Step) -> Result<()> {
     let Context { store, actor, project, .. } = *context;
     let is_usual = |key| Ok::<_, anyhow::Error>(store.meta(Meta::Usual(project, key))?.is_some());
-    for &key in step.mentioned.iter().filter(|_| step.status == Status::Passed).take(24) {
+    for &key in step.mentioned.iter().filter(|_| step.status == Status::Passed).take(USUAL_LINES) {
         if !is_usual(key)? {
             store.set_meta(Meta::Usual(project, key), 1, Some(Time(actor.at.0 + 90 * DAY)))?;
         }

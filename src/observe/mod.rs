@@ -21,6 +21,8 @@ use crate::shell::{Job, Stage, is_flag, line_of, stages, unquoted};
 use crate::support::key::quick_hash;
 use crate::support::text::{clip, head};
 
+/// How many of the lines that look like a cause are noted of a run that passed.
+pub const USUAL_LINES: usize = 24;
 const MAX_JOBS: usize = 24;
 const MAX_CHANGES: usize = 16;
 
@@ -80,7 +82,7 @@ impl Step {
         {
             let findings =
                 scan.findings.iter().filter(counts).filter(|finding| status == Status::Failed || finding.weight >= 50);
-            let limit = if status == Status::Failed || step.suspects.is_some() { 200 } else { 24 };
+            let limit = if status == Status::Failed || step.suspects.is_some() { 200 } else { USUAL_LINES };
             step.mentioned =
                 findings.take(limit).map(|finding| Fingerprint::of(head(&finding.text, 400)).exact()).collect();
         }
