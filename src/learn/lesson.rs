@@ -166,7 +166,13 @@ pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
         let is_revived = |old: &Fix| known.is_retired() && old.is_followed_by(fix) && fix.is_followed_by(old);
         known.fix.as_ref().is_some_and(|old| old.agrees_with(fix) || is_revived(old))
     };
-    Ok(candidates.into_iter().find(|known| same_job(known) && is_same(known)))
+    // `mise x hk --` is no way to run `shellcheck`.
+    let names = episode.diagnostics.iter().flat_map(|error| error.fingerprint().names);
+    let own_names: Vec<String> =
+        names.filter(|name| fix.command.iter().any(|change| change.added.contains(name))).collect();
+    let has_its_names =
+        |known: &Episode| known.fix.iter().all(|old| own_names.iter().all(|name| old.gist().contains(name)));
+    Ok(candidates.into_iter().find(|known| same_job(known) && is_same(known) && has_its_names(known)))
 }
 
 /// A path that was guessed wrong while looking around is not worth a record.

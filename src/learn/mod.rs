@@ -18,13 +18,12 @@ pub use lesson::{merge, twin};
 
 use crate::learn::remedy::Conclusion;
 use crate::model::{
-    Actor, Change, CheckoutId, Diagnostic, Episode, Fingerprint, OpenFailure, ProjectId, Recorded, Status, Step,
+    Actor, Change, CheckoutId, Diagnostic, Episode, Fingerprint, Fix, OpenFailure, ProjectId, Recorded, Status, Step,
     StepId, StepKind, Thread,
 };
 use crate::observe::{USUAL_LINES, causes};
 use crate::privacy::Scrubber;
 use crate::rules::{Cause, Rules};
-use crate::shell::Job;
 use crate::store::{Lookup, Meta, Owner, Store};
 use crate::support::add_new;
 use crate::support::clock::{DAY, HOUR, Time};
@@ -34,6 +33,8 @@ const MAX_OPEN: usize = 16;
 /// A failure is given up on after this many commands, or this long.
 const MAX_AGE: u32 = 80;
 const MAX_MILLIS: i64 = 24 * HOUR;
+/// After this many tries, an agent that has not come back to a failure has got round it.
+const SETTLED: u32 = 3;
 
 /// Everything that learning and recall need to know about the moment.
 pub struct Context<'a> {
@@ -103,7 +104,7 @@ fn recognise(context: &Context, step: &mut Step) -> Result<()> {
         let print = suspect.fingerprint();
         let is_open = context.thread.open.iter().any(|open| is_same_failure(&open.diagnostic, suspect));
         // What one program prints when it fails, another may print when it passes.
-        let is_own = |known: &Episode| known.job.as_ref().is_some_and(|job| job.name() == step.jobs[culprit].name());
+        let is_own = |known: &Episode| known.job.as_ref().is_some_and(|job| job.is_same_program(&step.jobs[culprit]));
         let is_stored = || {
             Ok::<_, anyhow::Error>(context.store.find(context.project, Lookup::Shape(&print), 4)?.iter().any(is_own))
         };
@@ -149,18 +150,33 @@ fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure])
     let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
     for mut open in std::mem::take(&mut context.thread.open) {
         open.age += 1;
-        open.tries += u32::from(!step.jobs.iter().all(Job::only_looks));
+        open.tries += u32::from(!step.jobs.iter().all(|job| job.only_looks() || job.only_asks()));
         if open.project != context.project {
         } else if comes_back(&open.diagnostic, step) {
+            if is_the_old_slip(context, &open, step)? {
+                continue;
+            }
             fresh.retain(|diagnostic| !is_same_failure(&open.diagnostic, diagnostic));
             repeat(context, &mut open, step, id)?;
         } else if let Some(proof) = proof::find(&open, step) {
             if open.learned.is_some() && open.closeness.is_none() {
+                if proof.is_pass()
+                    && let Some((fix, history)) = completed_command(context, &open, &proof, id)?
+                {
+                    open.learned.take().map_or(Ok(()), |outdone| lesson::withdraw(context, outdone))?;
+                    lessons.add(open, proof.failed, fix, &history, context.actor);
+                    continue;
+                }
                 // The run that got further has taught what there was to learn.
                 open.age = if proof.is_pass() { MAX_AGE } else { open.age };
             } else if open.closeness.is_none_or(|earlier| proof.closeness() > earlier) {
                 let history = context.history(&open, id)?;
-                let conclusion = remedy::derive(&open, &proof, &history, context.rules);
+                let mut conclusion = remedy::derive(&open, &proof, &history, context.rules);
+                let mut proof = proof;
+                if matches!(conclusion, Conclusion::Unexplained) {
+                    proof = proof::with_the_job_that_changed(proof, &open, &history);
+                    conclusion = remedy::derive(&open, &proof, &history, context.rules);
+                }
                 if let Some(outdone) = open.learned.take_if(|_| !matches!(conclusion, Conclusion::Unrelated)) {
                     lesson::withdraw(context, outdone)?;
                 }
@@ -197,6 +213,37 @@ fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure])
     still_open.drain(..still_open.len().saturating_sub(MAX_OPEN));
     context.thread.open = still_open;
     Ok(())
+}
+
+/// A changed command that only got further may have been changed again before it passed.
+fn completed_command(
+    context: &Context,
+    open: &OpenFailure,
+    proof: &proof::Proof,
+    id: StepId,
+) -> Result<Option<(Fix, Vec<Recorded>)>> {
+    let only_rewords = |fix: &Fix| fix.command.is_some() && fix.setup.is_empty() && fix.edits.is_empty();
+    let earlier = open.learned.map(|id| context.store.episode(id)).transpose()?.flatten().and_then(|lesson| lesson.fix);
+    if !earlier.as_ref().is_some_and(only_rewords) {
+        return Ok(None);
+    }
+    let history = context.history(open, id)?;
+    Ok(match remedy::derive(open, proof, &history, context.rules) {
+        Conclusion::Fixed(fix) if only_rewords(&fix) && fix.is_proven() && !fix.brought_in().is_empty() => {
+            Some((fix, history))
+        }
+        _ => None,
+    })
+}
+
+/// Long after another command has served, the one that failed is tried again. That is a new failure, and says nothing
+/// against the other command.
+fn is_the_old_slip(context: &Context, open: &OpenFailure, step: &Step) -> Result<bool> {
+    let Some((id, job)) = open.learned.filter(|_| open.tries > SETTLED).zip(step.failed_job()) else {
+        return Ok(false);
+    };
+    let change = context.store.episode(id)?.and_then(|lesson| lesson.fix?.command);
+    Ok(change.is_some_and(|change| change.applies_to(job, &open.diagnostic)))
 }
 
 fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {

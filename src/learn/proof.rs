@@ -3,18 +3,21 @@
 //! An error in the code is over only when a run that would have shown it again does not. An error about the command or
 //! its surroundings is also got round by any other way of doing the same thing.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::setup::mends;
-use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, is_requoted, working_words};
+use crate::model::{Diagnostic, OpenFailure, Recorded, Status, Step, is_inside, is_requoted, working_words};
 use crate::rules::{Cause, Effect, Intent, SHELL};
 use crate::shell::{Job, Link, is_flag, unquoted};
-use crate::support::terms::{Embedder, Trigrams};
+use crate::support::terms::{Embedder, Trigrams, overlap};
 use crate::support::text::file_name;
 
 /// The closeness from which other work counts as done in place of a command that could not start, and of any other.
 const CLOSE: f32 = 0.3;
 const CLOSER: f32 = 0.4;
+/// What it adds that the work has the same subject.
+const SUBJECT: f32 = 0.3;
 /// What each try in between leaves of it.
 const FADING: f32 = 0.88;
 /// The most that a run counts for which was not seen to end well, so that any proof outdoes it.
@@ -68,7 +71,11 @@ impl Proof<'_> {
 
     pub fn closeness(&self) -> f32 {
         match self.relation {
-            Relation::Repeats => 4.0 + f32::from(self.failed.words == self.job().words),
+            // Of several failed tries, the one that differs least shows best what mattered.
+            Relation::Repeats => {
+                let (old, new) = (working_words(&self.failed), working_words(self.job()));
+                4.0 + overlap(&BTreeSet::from_iter(old), &BTreeSet::from_iter(new))
+            }
             Relation::Corrects => 3.0,
             Relation::Exercises => 2.0,
             Relation::Replaces(closeness) => closeness,
@@ -88,7 +95,10 @@ pub fn find<'a>(open: &OpenFailure, step: &'a Step) -> Option<Proof<'a>> {
 /// How many of the step's jobs ran where the failure's line would have been seen.
 fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
     let error = &open.diagnostic;
-    let shows_as_much = step.filter.is_empty() || step.filter == open.filter || error.is_about_command();
+    // A check sums up after its errors; other programs end with theirs.
+    let shows_its_end = step.filter.starts_with("tail") && open.jobs.iter().all(|job| job.effect != Effect::Check);
+    let shows_as_much =
+        step.filter.is_empty() || step.filter == open.filter || error.is_about_command() || shows_its_end;
     match (step.status, step.diagnostics.first().zip(step.culprit)) {
         (Status::Passed, _) => step.jobs.len(),
         (Status::Unclear, _) if shows_as_much && (!step.filter.is_empty() || step.text == open.line) => step.jobs.len(),
@@ -99,7 +109,8 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
             step.jobs.iter().rposition(|job| job.link == Link::Background).map_or(0, |last| last + 1)
         }
         (Status::Failed, Some((new, culprit)))
-            if comes_later(error, new) && (shows_as_much || error.cause.is_early()) =>
+            if comes_later(error, new)
+                && (shows_as_much || error.cause.is_early() || error.precedes_the_tests() && new.test.is_some()) =>
         {
             culprit + 1
         }
@@ -125,14 +136,17 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     let (error, later, feeder) = (&open.diagnostic, &step.jobs[at], step.feeder_of(at));
     let takes_its_place =
         !feeder.is_empty() && feeder == open.feeder && failed.words != later.words && !error.says_file_is_missing();
-    let unwraps_it =
-        later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
     let splits_it =
         later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
     if error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key() {
         return None;
     }
-    if error.cause.is_unreadable() && (takes_its_place || unwraps_it || splits_it) {
+    if error.cause.is_unreadable() && (takes_its_place || splits_it) {
+        return Some(Relation::Corrects);
+    }
+    let is_rewrapped =
+        wraps(later, failed) && !later.only_looks() || wraps(failed, later) && failed.words.ends_with(&later.words);
+    if error.is_about_command() && is_rewrapped && !later.only_asks() {
         return Some(Relation::Corrects);
     }
     if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {
@@ -149,21 +163,62 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {
         return Some(Relation::Repeats);
     }
-    if error.is_about_command() && open.tries <= 8 && corrects(failed, later, error) {
+    // For a check, leaving out the file that fails is only a narrower run.
+    let is_wrong_input = failed.effect != Effect::Check && failed.args().any(|arg| Some(arg) == error.file.as_deref());
+    if (error.is_about_command() || is_wrong_input) && open.tries <= 8 && corrects(failed, later, error) {
         return Some(Relation::Corrects);
     }
     if is_same_code && exercises(failed, later, error) {
         return Some(Relation::Exercises);
     }
+    replaces(open, failed, step, at).map(Relation::Replaces)
+}
+
+/// Whether `outer` hands `inner` on, as `nix develop -c just test` does. No list names every such program.
+fn wraps(outer: &Job, inner: &Job) -> bool {
+    let opening = inner.words.get(..2).unwrap_or_default();
+    !opening.is_empty() && outer.name() != inner.name() && outer.words.windows(2).skip(1).any(|own| own == opening)
+}
+
+/// If the job that was blamed passes just as it was, another job of its line may have been the one to fail.
+pub fn with_the_job_that_changed<'a>(proof: Proof<'a>, open: &OpenFailure, history: &[Recorded]) -> Proof<'a> {
+    let failing = history.iter().find(|past| past.id == open.last_step).map_or(&[][..], |past| &past.step.jobs);
+    let is_in = |job: &Job, line: &[Job]| line.iter().any(|own| working_words(own) == working_words(job));
+    let step = proof.step;
+    let changed = failing.iter().filter(|old| !old.only_looks() && !is_in(old, &step.jobs)).find_map(|old| {
+        let at = step.passed_jobs().iter().position(|new| new.is_same_tool(old) && !is_in(new, failing))?;
+        Some(Proof { relation: Relation::Corrects, failed: old.clone(), step, at })
+    });
+    let is_innocent = open.diagnostic.is_about_command() && open.tries == 1 && is_in(proof.job(), failing);
+    changed.filter(|_| is_innocent && proof.job().dir == proof.failed.dir).unwrap_or(proof)
+}
+
+/// The closeness of other work, if that may have been done in place of `failed`.
+fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<f32> {
+    let (error, later) = (&open.diagnostic, &step.jobs[at]);
     let mut asked = failed.clone();
     asked.words.retain(|word| !is_flag(word) || !error.blames(word));
-    let closeness = asked.likeness(later) * FADING.powi(open.tries.saturating_sub(1) as i32);
+    let kept = asked.subject_kept_by(later);
+    let moves_to_a_file = failed.runs_inline_script()
+        && later.prefix.last() == failed.words.first()
+        && error.cause == Cause::Syntax
+        && open.tries == 1;
+    let likeness = if moves_to_a_file { 1.0 } else { asked.likeness(later) + SUBJECT * kept };
+    let closeness = likeness * FADING.powi(open.tries.saturating_sub(1) as i32);
+    let drops_blamed_word = failed.prefix.iter().chain(&failed.words).any(|word| error.blames(word));
+    let has_same_purpose =
+        failed.effect == Effect::Check && failed.intent == later.intent || failed.is_same_tool(later);
+    let is_aimed = moves_to_a_file || drops_blamed_word || has_same_purpose || kept > 0.0 || likeness >= 0.6;
+    // If the next try runs the code as it is, that was not at fault, wherever the error pointed.
+    let runs_the_same_code =
+        (kept == 1.0 || has_same_purpose && open.tries <= 2) && matches!(error.cause, Cause::Name | Cause::Other);
     let lacks_its_input = error.says_file_is_missing() && failed.args().any(|arg| error.blames(arg));
-    let can_replace =
-        error.is_about_command() && !lacks_its_input && step.status != Status::Failed && serves_alike(failed, later);
+    let reached_the_code = step.diagnostics.first().is_some_and(|new| !new.is_about_command());
+    let has_started = step.culprit.is_none_or(|culprit| at < culprit || reached_the_code && error.is_about_command());
     let cannot_start = error.cause == Cause::Invocation && !failed.only_looks();
     let is_close = closeness >= if cannot_start { CLOSE } else { CLOSER };
-    (can_replace && is_close).then_some(Relation::Replaces(closeness))
+    let is_avoidable = error.is_about_command() && !lacks_its_input || runs_the_same_code;
+    (is_avoidable && is_aimed && has_started && is_close && serves_alike(failed, later)).then_some(closeness)
 }
 
 /// A look or a question does none of the work of a run. A viewer fails only for how it was called: anything else in its
@@ -174,6 +229,7 @@ fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
     let is_part_of_it = || working_words(later).iter().all(|word| working_words(failed).contains(word));
     match () {
         _ if failed.words.is_empty() != later.words.is_empty() => false,
+        _ if later.only_asks() && !failed.only_asks() && !failed.only_looks() => false,
         // Without its runner, a file of tests passes by running none.
         _ if failed.effect == Effect::Check && later.effect != Effect::Check && is_part_of_it() => false,
         _ if is_viewer => {
@@ -194,14 +250,16 @@ fn is_same_checkout(a: &str, b: &str) -> bool {
 fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let (old, new) = (failed.targets(), later.targets());
     if later.effect != Effect::Check {
-        return old == new && failed.own_operands() == later.own_operands();
+        return failed.own_operands().iter().all(|operand| later.own_operands().contains(operand));
     }
     let leaves_out =
         |arg: &str| arg.starts_with("not ") || SHELL.excluders.iter().any(|flag| arg.split('=').next() == Some(flag));
     let picks_the_test = !later.args().any(leaves_out) && new.iter().any(|target| names_test(target, error));
     let only_adds_paths = !old.is_empty() && old.iter().all(|target| new.contains(target));
-    (later.narrowing_flags().is_subset(&failed.narrowing_flags()) || picks_the_test)
-        && (only_adds_paths || new.iter().all(|target| reaches(target, failed, error)))
+    let is_reached = |target: &&str| reaches(target, failed, error);
+    error.precedes_the_tests() && !later.args().any(leaves_out) && new.iter().any(is_reached)
+        || (later.narrowing_flags().is_subset(&failed.narrowing_flags()) || picks_the_test)
+            && (only_adds_paths || new.iter().all(is_reached))
 }
 
 fn names_test(target: &str, error: &Diagnostic) -> bool {
@@ -229,8 +287,10 @@ fn reaches(target: &str, failed: &Job, error: &Diagnostic) -> bool {
                         && failed.targets().iter().all(|old| tree(old).is_empty())
                         && !target.ends_with(file.rsplit('.').next().unwrap_or_default()))
     };
+    // Many runners take any part of a file's name.
+    let is_in_name = |path: &str| target.len() >= 4 && path.contains('.') && file_name(path).contains(target);
     folder.is_empty()
-        || failed.targets().into_iter().any(within)
+        || failed.targets().into_iter().any(|old| within(old) || is_in_name(old))
         || error.file.as_ref().is_some_and(holds_file)
         || names_test(target, error)
 }
@@ -270,8 +330,10 @@ fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
             && !later.words.contains(word)
             && !later.prefix.contains(word)
     });
-    let keeps_purpose =
-        failed.is_same_tool(later) || failed.verbs().iter().any(|verb| error.blames(verb) && is_mended(verb));
+    // `typecheck` is spelled much like `check`, and does something else.
+    let letters = |verb: &str| verb.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let is_respelt = |verb: &&str| error.blames(verb) && added.iter().any(|new| letters(new) == letters(verb));
+    let keeps_purpose = failed.is_same_tool(later) || failed.verbs().iter().any(is_respelt);
     keeps_purpose && (drops_blamed_word || dropped.iter().all(|wrong| is_mended(wrong) || is_left_out(wrong)))
 }
 
@@ -290,6 +352,10 @@ fn serves_alike(failed: &Job, later: &Job) -> bool {
     let runs_code = later.intent == Intent::Test || later.intent == Intent::Build || later.only_looks();
     failed.intent == later.intent
         || could_be_anything(later)
+        || failed.effect == Effect::Check
+            && failed.verbs().first().is_some_and(|verb| later.args().any(|arg| arg == *verb))
+        || failed.intent == Intent::Request && failed.name() == later.name()
+        || failed.intent == Intent::Build && later.intent == Intent::Test
         || could_be_anything(failed) && runs_code
         || failed.only_looks() && later.only_looks()
 }

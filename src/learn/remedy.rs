@@ -2,7 +2,7 @@
 //! points at nothing, all that may have mattered.
 
 use super::proof::{Proof, Relation};
-use super::relevance;
+use super::relevance::{self, RelevantEdits};
 use super::rewording::{self, Rewording};
 use super::setup::{self, Setup};
 use crate::guard::destroys;
@@ -10,8 +10,9 @@ use crate::model::{
     Change, FileDiff, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step, StepKind, is_bypass,
     is_inside, working_words,
 };
-use crate::rules::{Cause, Effect, Intent, Rules};
+use crate::rules::{Cause, Effect, FILES, Intent, Rules};
 use crate::shell::{Job, line_runs};
+use crate::support::text::{file_name, is_among};
 
 /// What speaks for one difference. The number is how much.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,24 +44,27 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     }
     let mut rewording = rewording::between(open, failing, proof);
     let edits = relevance::select(open, history);
-    let for_edits = evidence_for_edits(open, proof, &since, edits.bear_on_failure);
+    let for_edits = evidence_for_edits(open, proof, &since, &edits);
     // With the code as it was, the way in which it is run is all that can have helped.
     let is_other_runner = proof.relation == Relation::Exercises
         && for_edits == Evidence::None
         && later.effect == Effect::Check
-        && later.intent == proof.failed.intent
+        && (later.intent == proof.failed.intent || proof.failed.subject_kept_by(later) == 1.0)
         && !matches!(error.cause, Cause::Assertion | Cause::Lint | Cause::Vague)
         && proof.is_pass();
     let is_instead = matches!(proof.relation, Relation::Replaces(_)) || is_other_runner;
     if is_instead && setup::mends(later, &proof.failed, error) {
         (setups, rewording) = (vec![Setup { jobs: vec![later], evidence: Evidence::Named }], None);
+    } else if is_instead && (!error.is_about_command() && for_edits > Evidence::None || is_new_script(proof, &since)) {
+        return Conclusion::Unrelated;
     }
 
     let for_rewording = rewording.as_ref().map_or(Evidence::None, |rewording| rewording.evidence);
     let best =
         setups.iter().map(|setup| setup.evidence).chain([for_edits, for_rewording]).max().unwrap_or(Evidence::None);
     // Other work that passes shows nothing about what was done before it.
-    let is_other_work = rewording.is_some() && (is_instead || proof.relation == Relation::Corrects);
+    let is_reworded = is_instead || proof.relation == Relation::Corrects;
+    let is_other_work = rewording.is_some() && is_reworded && (for_rewording != Evidence::Slight || setups.is_empty());
     let skips_the_check = is_bypass(later) && !is_bypass(&proof.failed);
     let left_sandbox = proof.step.left_sandbox && failing.is_some_and(|step| !step.left_sandbox);
     match proof.relation {
@@ -70,12 +74,15 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
             let is_shown = proof.relation == Relation::Repeats && proof.is_seen_to_end_well(open);
             return if is_shown { Conclusion::Fixed(fix) } else { Conclusion::Unrelated };
         }
-        Relation::Exercises if !is_other_runner && (best < Evidence::Named || for_rewording == best) => {
+        Relation::Exercises
+            if !is_other_runner && (best < Evidence::Named || for_rewording == best && !error.is_about_command()) =>
+        {
             return Conclusion::Unrelated;
         }
         _ if is_other_work && for_edits == Evidence::Named && for_rewording < best => return Conclusion::Unrelated,
         // A run that skips the check says nothing about what was done for it.
         _ if skips_the_check && for_rewording < best => return Conclusion::Unrelated,
+        _ if is_other_work && for_rewording == Evidence::None => return Conclusion::Unrelated,
         _ if best == Evidence::None => return without_a_change(open, proof, &since),
         _ if !proof.is_pass() && best < Evidence::Named && for_edits == best => return Conclusion::Unrelated,
         _ => {}
@@ -86,7 +93,12 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     } else {
         best
     };
-    setups.retain(|setup| setup.evidence >= least && !(is_other_work && best < Evidence::Named));
+    setups.retain(|setup| {
+        setup.evidence >= least && !(is_other_work && best < Evidence::Named && !proof.failed.is_same_tool(later))
+    });
+    // Beside an edit that the error points at, a script that was run is a try, and no part of the fix.
+    let only_runs_scripts = |setup: &Setup| setup.jobs.iter().all(|job| job.only_looks() || job.runs_a_script());
+    setups.retain(|setup| for_edits < Evidence::Named || !only_runs_scripts(setup));
     setups.drain(..setups.len().saturating_sub(MAX_SETUP));
     let command = rewording
         .filter(|_| is_other_work || for_rewording == best || for_rewording >= least && error.is_about_command())
@@ -95,16 +107,23 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let is_other_request = command.as_ref().is_some_and(|change| {
         let has_other_text =
             best < Evidence::Named && change.added.iter().any(|word| word.contains(' ') && !word.starts_with("cd "));
-        (has_other_text || !change.is_brief()) && !change.mends_a_path()
+        let mends_blamed_word =
+            !is_instead && change.blamed(error).next().is_some() && later.is_same_tool(&proof.failed);
+        (has_other_text || !change.is_brief() && !mends_blamed_word) && !change.mends_a_path()
     });
     let is_viewer =
         proof.failed.only_looks() && proof.failed.verbs().is_empty() && proof.failed.intent != Intent::Request;
-    if is_viewer && (is_other_request || is_instead && !error.says_is_missing(proof.failed.name())) {
+    let finds_its_folder =
+        command.as_ref().is_some_and(|change| change.only_moves() && for_rewording == Evidence::Named);
+    let is_aimless = is_instead && !finds_its_folder && !error.says_is_missing(proof.failed.name());
+    if is_viewer && (is_other_request || is_aimless) {
         return Conclusion::Unrelated;
     }
     let keeps_edits = for_edits == best
+        && !(error.says_package_is_missing() && setups.iter().any(|setup| setup.evidence == Evidence::Named))
         && (command.is_none() || best == Evidence::Named && (for_rewording < best || !error.is_about_command()));
     let differences = setups.len() + usize::from(command.is_some());
+    let is_reworded_too = command.is_some();
     let line = rewording::passing_line(proof);
     let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
     let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
@@ -118,7 +137,8 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         proof: if is_one_line { line } else { later.text() },
         partial: !proof.is_pass(),
         instead: is_instead || proof.is_pass() && !proof.is_seen_to_end_well(open),
-        is_guess: best < Evidence::Named && (keeps_edits || differences > 1)
+        is_guess: best < Evidence::Named
+            && (keeps_edits || differences > 1 + usize::from(is_one_line && is_reworded_too))
             || keeps_edits && differences == 0 && edits.are_a_guess,
         left_sandbox: false,
     };
@@ -131,11 +151,12 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         || fix.texts().next().is_none() && fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT)
         || fix.kind() == FixKind::Edit
             && (error.cause == Cause::Vague
+                || error.is_about_format() && fix.texts().next().is_none()
                 || fix.partial && fix.lines('+').next().is_none() && error.cause != Cause::Lint);
     if says_nothing { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
 }
 
-fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], bear_on_failure: bool) -> Evidence {
+fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {
     let is_script = proof.failed.runs_inline_script();
     let mut changes =
         since.iter().flat_map(|step| &step.changes).filter(|change| change.touches_files() || is_script).peekable();
@@ -143,9 +164,12 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], bear_o
     match () {
         // The command that failed was itself the edit.
         _ if changes.peek().is_none() || proof.failed.intent == Intent::FileEdit => Evidence::None,
+        _ if edits.diffs.is_empty() && changes.clone().all(|change| is_among(&FILES.prose, &change.file)) => {
+            Evidence::None
+        }
         // A formatter mends that, whatever else was edited.
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
-        _ if bear_on_failure => Evidence::Named,
+        _ if edits.bear_on_failure => Evidence::Named,
         // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
         _ if open.diagnostic.cause != Cause::Invocation || changes.any(configures) => Evidence::Possible,
         _ => Evidence::None,
@@ -191,6 +215,12 @@ pub fn attempt(open: &OpenFailure, step: &Step, history: &[Recorded]) -> Fix {
         edits: relevance::select(open, recent).diffs,
         ..Fix::default()
     }
+}
+
+/// A script that was written for the occasion is of no use next time, unless the cure was to put one in a file.
+fn is_new_script(proof: &Proof, since: &[&Step]) -> bool {
+    let mut changes = since.iter().flat_map(|step| &step.changes);
+    !proof.failed.runs_inline_script() && changes.any(|change| file_name(&change.file) == proof.job().name())
 }
 
 /// Every inline script looks like the same job. A new one counts only if it still uses what the failure names.

@@ -3,10 +3,12 @@
 use super::proof::{Proof, Relation};
 use super::remedy::Evidence;
 use crate::model::{
-    CommandChange, IN_BACKGROUND, OpenFailure, Step, Swap, from_root, is_bypass, is_requoted, swaps, working_words,
+    CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, from_root, is_bypass, is_requoted, swaps,
+    working_words,
 };
-use crate::rules::{Cause, Effect};
+use crate::rules::{Cause, Effect, SHELL};
 use crate::shell::{is_flag, line_of};
+use crate::support::terms;
 
 /// Of a longer line, only the job that passed is kept.
 const SHORT_LINE: usize = 200;
@@ -24,8 +26,14 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
         return Some(Rewording { change, evidence: Evidence::Named });
     }
     let (by_words, by_folder) = (of_words(open, proof), of_folder(open, proof));
+    let cd_failed = proof.failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir));
     match (by_words, by_folder) {
-        (Some(words), Some(mut both)) if both.evidence == words.evidence => {
+        // The words never ran, so nothing was wrong with them.
+        (_, Some(folder)) if cd_failed => Some(folder),
+        (Some(words), Some(mut both))
+            if both.evidence == words.evidence
+                && (both.evidence == Evidence::Named || matches!(proof.relation, Relation::Replaces(_))) =>
+        {
             both.change.removed.extend(words.change.removed);
             both.change.added.extend(words.change.added);
             Some(both)
@@ -53,19 +61,39 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     }
     let starts_it =
         |word: &&str| failed.prefix.iter().chain(&later.prefix).chain(failed.words.first()).any(|own| own == word);
+    let is_same_check = later.effect == Effect::Check && failed.is_same_tool(later);
+    let is_other_target =
+        is_same_check && matches!(proof.relation, Relation::Replaces(_)) && failed.subject_kept_by(later) < 1.0;
+    let may_lack_a_target =
+        proof.relation == Relation::Corrects || error.is_about_command() && error.cause != Cause::Other;
+    // A program that complains in its own name was started well enough.
+    let has_spoken = failed.name() == later.name() && error.text.starts_with(&format!("{}: ", failed.name()));
+    let names = error.fingerprint().names;
+    let quotes = |side: &[&str], name: &str| {
+        side.iter().any(|text| text.contains(' ') && terms::words(text).any(|word| word == name))
+    };
     let weigh = |swap: &Swap| {
         let mut words = swap.old.iter().chain(swap.new);
         // A flag that the message proposes is named as much as one that it rejects.
         let is_named = swap.old.iter().any(|word| error.blames(word))
+            || names.iter().any(|name| quotes(swap.old, name) && !quotes(swap.new, name))
             || swap.new.iter().any(|word| is_flag(word) && error.blames(word));
+        let is_option = |word: &&str| is_flag(word) && !SHELL.selectors.iter().any(|selector| selector == word);
+        let is_way = |word: &&str| is_option(word) || starts_it(word) || *word == "run";
+        let narrows = is_same_check && swap.old.is_empty() && !may_lack_a_target;
+        let is_other_check = (is_other_target || narrows) && !swap.new.iter().any(is_way);
         let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))
             || error.says_package_is_missing();
         match () {
             // No way of starting a linter makes the code right.
             _ if error.cause == Cause::Lint && !is_bypass(later) => Evidence::None,
+            // A check of something else passes for that reason alone.
+            _ if is_other_check && !(is_named && error.cause.is_early()) => Evidence::None,
             _ if words.clone().any(starts_it) => {
                 if is_named || lacks_program {
                     Evidence::Named
+                } else if has_spoken {
+                    Evidence::Slight
                 } else {
                     Evidence::Possible
                 }
@@ -75,8 +103,8 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
             // Running fewer tests or lints, or others, does not make wrong code right.
             _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
-            _ if words.any(|word| is_flag(word)) => Evidence::Possible,
-            _ if error.is_about_command() || proof.relation == Relation::Repeats => Evidence::Slight,
+            _ if words.any(is_option) => Evidence::Possible,
+            _ if error.is_about_command() || proof.relation != Relation::Exercises => Evidence::Slight,
             _ => Evidence::None,
         }
     };
@@ -97,21 +125,34 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         swaps.iter().any(|swap| swap.old.contains(word)) && swaps.iter().any(|swap| swap.new.contains(word))
     };
     for swap in bearing {
-        let pairs = swap.old.iter().zip(swap.new).filter(|(old, _)| error.blames(old));
-        let (old, new) =
-            match swap.old.len() == swap.new.len() && pairs.clone().count() > 0 && !swap.old.iter().any(starts_it) {
-                true => pairs.map(|(old, new)| (*old, *new)).unzip(),
-                false => (swap.old.to_vec(), swap.new.to_vec()),
-            };
+        let (old, new) = at_fault(swap, error, swap.old.iter().any(starts_it));
         change.removed.extend(old.into_iter().filter(|word| !has_moved(word)).map(Into::into));
         change.added.extend(new.into_iter().filter(|word| !has_moved(word)).map(Into::into));
     }
-    let evidence = if matches!(proof.relation, Relation::Repeats | Relation::Exercises) {
-        evidence
-    } else {
-        evidence.max(Evidence::Possible)
-    };
+    let is_other_tool = proof.relation != Relation::Exercises && !failed.is_same_tool(later);
+    let evidence = if is_other_tool { evidence.max(Evidence::Possible) } else { evidence };
     Some(Rewording { change, evidence })
+}
+
+/// The words of a swap without those that only changed along with the ones that the error blames.
+fn at_fault<'a>(swap: &Swap<'a>, error: &Diagnostic, starts_the_job: bool) -> (Vec<&'a str>, Vec<&'a str>) {
+    let (mut old, mut new) = (swap.old, swap.new);
+    let Some(blamed) = old.iter().find(|word| error.blames(word)) else { return (old.into(), new.into()) };
+    let is_its_list = |word: &&&str| word.split(',').any(|item| blamed.split(',').any(|own| own == item));
+    if let Some(list) = new.iter().find(is_its_list).filter(|_| blamed.contains(',')) {
+        return (vec![blamed], vec![list]);
+    }
+    if old.len() == new.len() && !starts_the_job {
+        return old.iter().zip(new).filter(|(old, _)| error.blames(old)).map(|(old, new)| (*old, *new)).unzip();
+    }
+    let is_input = |word: &str| !is_flag(word) && word.contains(['/', '.']) && !error.blames(word);
+    while let ([_, .., last_old], [_, .., last_new]) = (old, new)
+        && is_input(last_old)
+        && is_input(last_new)
+    {
+        (old, new) = (&old[..old.len() - 1], &new[..new.len() - 1]);
+    }
+    (old.into(), new.into())
 }
 
 fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
@@ -162,13 +203,19 @@ fn of_line(open: &OpenFailure, failing: &Step, proof: &Proof) -> Option<Rewordin
         added: words(|swap| swap.new),
         folder: None,
     };
-    (open.diagnostic.is_about_command() && (is_alone || evidence == Evidence::Named))
+    (open.diagnostic.is_about_command()
+        && (is_alone && (proof.failed.effect != Effect::Check || open.diagnostic.cause.is_early())
+            || evidence == Evidence::Named))
         .then_some(Rewording { change, evidence })
 }
 
-/// Without the filters that the output went through.
+/// Without the looks at the work's output or result.
 fn line_words(step: &Step) -> Vec<&str> {
-    let is_filter = |at: usize| step.jobs[at].only_looks() && step.pipeline_to(at).iter().any(|job| !job.only_looks());
+    let is_filter = |at: usize| {
+        step.jobs[at].only_looks()
+            && !step.jobs[at].words.is_empty()
+            && step.jobs[..at].iter().any(|job| !job.only_looks())
+    };
     let jobs = (0..step.jobs.len()).filter(|&at| !is_filter(at)).map(|at| &step.jobs[at]);
     let mut words: Vec<&str> = jobs
         .flat_map(|job| job.prefix.iter().chain(&job.words).map(String::as_str).chain([job.link.sign().trim()]))

@@ -68,12 +68,15 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
     };
     match job.effect {
         Effect::Look | Effect::Probe => Evidence::None,
+        _ if job.only_asks() => Evidence::None,
         // These are kept as edits.
         _ if is(Intent::FileEdit) || job.runs_inline_script() || is_failing_work => Evidence::None,
         Effect::Record if failed.effect == Effect::Record || failed.name() == job.name() => Evidence::Slight,
+        Effect::Record if error.is_about_command() && is_named() => Evidence::Slight,
         Effect::Record => Evidence::None,
         // Building one part of a project is often what another was waiting for.
         Effect::Check if is(Intent::Build) && error.cause.is_early() => Evidence::Possible,
+        Effect::Check if is(Intent::Build) && error.cause != Cause::Lint => Evidence::Slight,
         Effect::Check if job.is_same_tool(failed) && job.narrowing_flags().is_empty() => Evidence::Slight,
         Effect::Check => Evidence::None,
         _ if mends(job, failed, error) => Evidence::Named,
@@ -90,6 +93,8 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
             Evidence::Named
         }
         Effect::Change if is_named() => Evidence::Named,
+        // More of the same is mostly another look.
+        Effect::Unknown if job.is_same_tool(failed) => Evidence::Slight,
         Effect::Change | Effect::Unknown => Evidence::Possible,
     }
 }

@@ -1,7 +1,5 @@
 //! How a command that failed was put right, in a form that can be tried on another command.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
@@ -9,7 +7,7 @@ use super::diagnostic::Diagnostic;
 use super::slip::WILDCARDS;
 use crate::rules::{BYPASSES, SHELL};
 use crate::shell::{Job, Link, is_assignment, is_flag, shell_word, unquoted};
-use crate::support::text::{file_name, glob};
+use crate::support::text::glob;
 
 /// The word that a change adds which only starts the command without waiting for it.
 pub const IN_BACKGROUND: &str = "&";
@@ -49,6 +47,11 @@ pub fn working_words(job: &Job) -> Vec<&str> {
         .collect()
 }
 
+/// The items of a list such as `url,title`, or else the word.
+pub fn items(word: &str) -> impl Iterator<Item = &str> {
+    word.split(move |c| c == ',' && !is_flag(word) && !word.contains(['"', '\''])).take(32)
+}
+
 pub fn is_cosmetic(word: &str) -> bool {
     SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
 }
@@ -82,31 +85,39 @@ impl CommandChange {
     /// It can be said in a few words. A longer one is another command more than a change.
     pub fn is_brief(&self) -> bool {
         let words = || self.removed.iter().chain(&self.added);
-        self.only_quotes() || self.only_moves() || words().count() <= 4 && words().all(|word| word.len() <= 48)
+        self.only_quotes()
+            || self.only_moves()
+            || words().count() <= 4 && words().flat_map(|word| items(word)).all(|item| item.len() <= 48)
     }
 
     pub fn only_quotes(&self) -> bool {
         !self.removed.is_empty() && self.removed.iter().all(|old| self.added.iter().any(|new| is_requoted(old, new)))
     }
 
-    /// Whether `job` lacks what this change adds, and has the flag or the file that it took away because `error` named it.
+    /// The words, and items of lists, that `error` named and that this change took away.
+    pub fn blamed<'a>(&'a self, error: &'a Diagnostic) -> impl Iterator<Item = &'a str> {
+        let is_gone = |item: &&str| !self.added.iter().flat_map(|word| items(word)).any(|new| new == *item);
+        Self::words(&self.removed).into_iter().flat_map(items).filter(is_gone).filter(|item| error.blames(item))
+    }
+
+    /// It keeps the name that `error` blamed and writes more around it, as it would for another name.
+    pub fn completes_a_name(&self, error: &Diagnostic) -> bool {
+        let parts = |word: &str| Vec::from_iter(word.split(|c: char| !c.is_alphanumeric()).map(str::to_owned));
+        let is_completed = |old: &str| {
+            !is_flag(old) && self.added.iter().any(|new| parts(old).iter().all(|part| parts(new).contains(part)))
+        };
+        self.blamed(error).next().is_some_and(is_completed)
+    }
+
+    /// Whether `job` lacks what this change adds, and has the flag that it took away.
     pub fn applies_to(&self, job: &Job, error: &Diagnostic) -> bool {
-        let own: Vec<&String> = job.prefix.iter().chain(&job.words).collect();
+        let own: Vec<&str> = job.prefix.iter().chain(&job.words).flat_map(|word| items(word)).collect();
         let stem = |word: &str| word.split('=').next().unwrap_or(word).to_owned();
         let has_like = |word: &str| own.iter().any(|own| stem(own) == stem(word));
-        let has = |word: &str| own.iter().any(|own| *own == word) || is_assignment(word) && has_like(word);
+        let has = |word: &str| own.contains(&word) || is_assignment(word) && has_like(word);
         let (mut flags, added) = (Self::words(&self.removed), Self::words(&self.added));
         flags.retain(|word| is_flag(word) && (added.is_empty() || error.blames(word)));
-        let is_renamed = |old: &&String| {
-            let ending = Path::new(old).extension().filter(|_| !is_flag(old) && error.blames(old));
-            ending.is_some()
-                && !self.mends_a_path()
-                && self.added.iter().any(|new| Path::new(new).extension() == ending)
-        };
-        let has_file = |path: &String| own.iter().any(|own| file_name(own) == file_name(path));
-        self.removed.iter().filter(is_renamed).all(has_file)
-            && (flags.is_empty() || flags.into_iter().any(has_like))
-            && (added.is_empty() || !added.into_iter().all(has))
+        (flags.is_empty() || flags.into_iter().any(has_like)) && (added.is_empty() || !added.into_iter().all(has))
     }
 
     /// Whether `job` has the program that this change replaced in `failed`; or if it changed arguments, the same tool.
@@ -141,6 +152,13 @@ impl CommandChange {
             words.iter_mut().filter(needs_quotes).for_each(|word| *word = shell_word(&word.replace('\\', "")));
             return Some(words.join(" "));
         }
+        if let ([list], Some(item)) = (&removed[..], self.blamed(error).next())
+            && *list != item
+        {
+            let own = words.iter_mut().find(|word| word.contains(',') && items(word).any(|own| own == item))?;
+            *own = items(own).filter(|own| *own != item).collect::<Vec<_>>().join(",");
+            return Some(words.join(" "));
+        }
         let (before, _) = self.to.split_once(&added.join(" ")).filter(|_| !removed.is_empty() || !added.is_empty())?;
         let start = match before.split_whitespace().next_back() {
             _ if !removed.is_empty() => words.windows(removed.len()).position(|own| own == removed)?,
@@ -151,9 +169,11 @@ impl CommandChange {
         };
         let leaves_bare_flag =
             added.is_empty() && !is_flag(removed[0]) && words[..start].last().is_some_and(|word| is_flag(word));
+        let replaces_a_module =
+            !removed.is_empty() && start == job.prefix.len() && job.prefix.last().is_some_and(|word| word == "-m");
         let drops_input =
             start > 0 && removed.iter().any(|word| !is_flag(word) && word.contains(['/', '.']) && !error.blames(word));
-        (!leaves_bare_flag && !drops_input).then_some(())?;
+        (!leaves_bare_flag && !replaces_a_module && !drops_input).then_some(())?;
         words.splice(start..start + removed.len(), added.into_iter().map(Into::into));
         Some(words.join(" "))
     }

@@ -51,13 +51,30 @@ impl Diagnostic {
     /// Nothing points into the code, so the command or its surroundings may be at fault.
     pub fn is_about_command(&self) -> bool {
         matches!(self.cause, Cause::Invocation | Cause::Timeout)
-            || self.file.is_none() && self.test.is_none() && !matches!(self.cause, Cause::Assertion | Cause::Vague)
+            || self.file.is_none()
+                && self.test.is_none()
+                && !matches!(self.cause, Cause::Assertion | Cause::Lint | Cause::Vague)
             || self.says_package_is_missing()
+    }
+
+    /// It came before any test had begun, and so would come whichever of them are picked.
+    pub fn precedes_the_tests(&self) -> bool {
+        self.test.is_none() && matches!(self.cause, Cause::Name | Cause::Syntax | Cause::Other)
     }
 
     /// The code that asks for it is seldom at fault.
     pub fn says_package_is_missing(&self) -> bool {
         self.cause == Cause::Name && holds_any(&self.text, &OUTPUT.missing_package) && !self.text.contains("./")
+    }
+
+    /// The program or package that is not there.
+    pub fn missing(&self) -> Option<&str> {
+        let package = || {
+            let lower = self.says_package_is_missing().then(|| self.text.to_ascii_lowercase())?;
+            let end = OUTPUT.missing_package.iter().find_map(|phrase| Some(lower.find(phrase)? + phrase.len()))?;
+            self.text[end..].split([' ', '\'', '"', '`', ';']).find(|word| word.contains(char::is_alphabetic))
+        };
+        missing_program(&self.text).or_else(package)
     }
 
     pub fn is_about_format(&self) -> bool {

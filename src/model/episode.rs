@@ -292,6 +292,14 @@ impl Episode {
         }
     }
 
+    /// A program or package was missing, and a set-up that does not name it brought it.
+    pub fn supplies_anything(&self) -> bool {
+        let missing = self.diagnostics.first().and_then(Diagnostic::missing);
+        missing.zip(self.sound_fix()).is_some_and(|(name, fix)| {
+            fix.kind() == FixKind::Setup && !fix.is_guess && !fix.setup.iter().any(|command| command.contains(name))
+        })
+    }
+
     /// It hung, or took long to fail for a reason other than a red test.
     pub fn is_costly(&self) -> bool {
         let cause = self.diagnostics.first().map(|diagnostic| diagnostic.cause);

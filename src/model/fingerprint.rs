@@ -8,7 +8,7 @@ use crate::support::terms::{is_unspaced, words};
 use crate::support::text::file_name;
 
 /// Raise it with any change here, or to what else episodes are looked up by. Stores then recompute their keys.
-pub const FINGERPRINT_VERSION: i64 = 2;
+pub const FINGERPRINT_VERSION: i64 = 3;
 
 /// Sets, because shells and tool versions order the same words differently.
 #[derive(Debug, Default, PartialEq)]
@@ -143,7 +143,10 @@ pub fn missing_program(message: &str) -> Option<&str> {
     };
     named_first
         .filter(|_| {
-            !message.contains(": not found") || message.ends_with(": not found") && message.matches(' ').count() <= 6
+            !message.contains(": not found")
+                || message
+                    .strip_suffix(": not found")
+                    .is_some_and(|rest| !rest.rsplit(": ").next().unwrap_or(rest).contains(' '))
         })
         .or_else(named_last)
         .filter(|name| !name.is_empty())
@@ -212,7 +215,8 @@ fn rule_of(message: &str) -> Option<&str> {
             [a, b].iter().all(|part| part.starts_with(char::is_uppercase) && part.chars().all(char::is_alphabetic))
         })
     };
-    first.find(|word| is_code(word) && !compiler(word) || is_cop(word)).or(last)
+    let has_code = |word: &str| word.split('/').next().is_some_and(|code| is_code(code) && !compiler(code));
+    first.find(|word| has_code(word) || is_cop(word)).or(last)
 }
 
 #[cfg(test)]

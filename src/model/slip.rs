@@ -1,6 +1,6 @@
 //! A mistake that lies in one word of a command, so that it can be known in any other command before that runs.
 
-use super::command_change::CommandChange;
+use super::command_change::{CommandChange, items};
 use super::episode::Episode;
 use super::fingerprint::missing_program;
 use crate::rules::{Cause, OUTPUT};
@@ -38,8 +38,7 @@ pub fn telling_words(job: &Job) -> impl Iterator<Item = &str> {
 }
 
 fn pieces(word: &str) -> impl Iterator<Item = &str> {
-    let word = without_pattern(word);
-    word.split(move |c| c == ',' && !is_flag(word) && !word.contains(['"', '\''])).take(16)
+    items(without_pattern(word))
 }
 
 /// `--include=` for `--include=*.go`: no pattern after that can match a file.

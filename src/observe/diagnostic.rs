@@ -50,6 +50,7 @@ impl Diagnostic {
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
             _ if print.is_footer() => Cause::Vague,
+            None if (1..FOOTER).contains(&finding.weight) && !is_lint => Cause::Vague,
             // A summary that was cut to the terminal's width, such as `asser...`.
             _ if text.len() <= 24 && text.ends_with("...") => Cause::Vague,
             None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
@@ -158,10 +159,13 @@ pub fn last_words(scan: &Scan, scrubber: &Scrubber) -> Option<Diagnostic> {
         scrubber,
     );
 
+    // Other programs than test runners put a cross before their one message.
+    let is_marked_message =
+        scan.has_failed_test && scan.failed.len() == 1 && scan.lines.len() <= 4 && prose(&line) >= 4;
     let is_quoted_code = scan.lines[line].contains('│')
         || scan.lines.get(line + 1).is_some_and(|next| next.trim_start().starts_with('^'));
     Some(
-        if scan.failed.contains(&line)
+        if scan.failed.contains(&line) && !is_marked_message
             || scan.plain.len() > 3
             || is_quoted_code
             || scan.lines.len() > 3 && prose(&line) < 3

@@ -51,7 +51,7 @@ impl Step {
         let output =
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
         let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
-        let scan = Scan::of(&output, &programs, status::shows_only_data(&stages, outcome.end), scrubber.rules);
+        let scan = Scan::of(&output, &programs, status::lines_to_read(&stages, outcome.end), scrubber.rules);
         let status = match status::judge(&stages, outcome.end, &scan) {
             Status::Passed if outcome.is_cut && status::is_status_lost(&stages, outcome.end) => Status::Unproven,
             status => status,
@@ -70,8 +70,15 @@ impl Step {
             (step.diagnostics, step.culprit, step.output) = (causes, Some(culprit), output.clone());
             step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
         } else if status::may_hide_a_failure(&stages, outcome.end, &scan) {
-            step.suspects = Some(explain(2));
+            let (causes, culprit) = explain(2);
+            if causes.first().is_some_and(|error| status::rejects_a_word(&stages[culprit], &scan, error)) {
+                (step.status, step.is_doubtful) = (Status::Failed, true);
+                (step.diagnostics, step.culprit, step.output) = (causes, Some(culprit), output.clone());
+            } else {
+                step.suspects = Some((causes, culprit));
+            }
         }
+        let status = step.status;
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
         let counts = |finding: &&scan::CauseLine| {
             status == Status::Failed || !scan.passes.is_empty() || finding.weight < scan::SURE
@@ -101,7 +108,13 @@ fn causes_in(stages: &[Stage], scan: &Scan, outcome: &Outcome, scrubber: &Scrubb
     // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
     let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
     if has_message && causes.first().is_none_or(|best| best.weight < 30) {
-        let guess = diagnostic::last_words(scan, scrubber);
+        let mut guess = diagnostic::last_words(scan, scrubber);
+        // What a filter let through says nothing of failing, so the line that did is lost.
+        if let Some(guess) =
+            guess.as_mut().filter(|guess| guess.cause == Cause::Other && status::is_filtered(stages, scan))
+        {
+            guess.cause = Cause::Vague;
+        }
         let is_better = |guess: &Diagnostic| causes.is_empty() || scan.has_failed_test || guess.cause != Cause::Vague;
         causes = guess.filter(is_better).map_or(causes, |guess| vec![guess]);
     }

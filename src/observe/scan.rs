@@ -11,6 +11,14 @@ pub const SURE: i32 = 70;
 pub const OWN: i32 = 90;
 const LONGEST_SUMMARY: usize = 160;
 
+/// What a viewer shows is data, but for the lines in which it or the shell may have complained.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    All,
+    FirstAndComplaints,
+    Complaints,
+}
+
 #[derive(Debug, Default)]
 pub struct CauseLine<'a> {
     pub line: usize,
@@ -40,25 +48,24 @@ pub struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    /// `programs` are those of the command line. With `is_data`, only lines that they or the shell may have written
-    /// are read.
-    pub fn of(output: &'a str, programs: &[&str], is_data: bool, rules: &'a Rules) -> Self {
+    /// `programs` are those of the command line.
+    pub fn of(output: &'a str, programs: &[&str], reading: Reading, rules: &'a Rules) -> Self {
         let mut scan = Self { lines: output.lines().collect(), ..Self::default() };
         let is_complaint = |at: usize| {
             let speaker = scan.lines[at].split_once(':').map_or(" ", |parts| file_name(parts.0.trim_end()));
             at == 0
-                && (matches!(speaker, "error" | "fatal")
+                && (reading == Reading::FirstAndComplaints
+                    || matches!(speaker, "error" | "fatal")
                     || scan.lines.iter().take(4).any(|line| line.starts_with("Usage:")))
                 || OUTPUT.shells.has(speaker)
                 || programs.contains(&speaker)
         };
-        let worth_reading: Vec<usize> = (0..scan.lines.len()).filter(|&at| !is_data || is_complaint(at)).collect();
-        if worth_reading.is_empty() {
-            return scan;
-        }
-        let lower = output.to_ascii_lowercase();
+        let worth_reading: Vec<usize> =
+            (0..scan.lines.len()).filter(|&at| reading == Reading::All || is_complaint(at)).collect();
+        let Some(&last) = worth_reading.last() else { return scan };
         let offset = |part: &str| part.as_ptr().addr() - output.as_ptr().addr();
-        let ends: Vec<usize> = scan.lines.iter().map(|line| offset(line) + line.len()).collect();
+        let ends: Vec<usize> = scan.lines[..=last].iter().map(|line| offset(line) + line.len()).collect();
+        let lower = output[..ends[last]].to_ascii_lowercase();
         let rules = Likely::among(rules, &lower, &ends);
         rules.prepare(worth_reading.len());
         for at in worth_reading {

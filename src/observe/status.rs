@@ -1,7 +1,7 @@
 //! Whether a command really failed. The exit status alone is wrong both ways: `| tail` hides failures, and `grep`
 //! exits 1 to say "no match".
 
-use super::scan::{CauseLine, OWN, SURE, Scan};
+use super::scan::{CauseLine, OWN, Reading, SURE, Scan};
 use crate::model::{Diagnostic, End, Status};
 use crate::rules::{Cause, Effect, Intent, OUTPUT, SHELL};
 use crate::shell::{Job, Link, Stage, unquoted};
@@ -12,9 +12,19 @@ use crate::support::text::holds_any;
 const SHORT: usize = 6;
 /// The weight from which a line of such a message is an error.
 pub const LIKELY: i32 = 50;
+/// The weight of a line that only has a word of failure in it.
+const FAINT: i32 = 40;
 
 fn works(stage: &Stage) -> bool {
     !stage.job.only_looks() && !stage.piped
+}
+
+/// It looks, but not at a file, so an error in its first line is its own.
+fn queries(stage: &Stage) -> bool {
+    let Stage { job, piped, .. } = stage;
+    !piped
+        && job.only_looks()
+        && (job.name() != "git" && !job.verbs().is_empty() || job.intent == Intent::Request || job.has_flag("--help"))
 }
 
 /// Whether the exit status can be 0 although the stage at `at` failed.
@@ -34,16 +44,38 @@ pub fn may_hide_a_failure(stages: &[Stage], end: End, scan: &Scan) -> bool {
     let last = scan.findings.last().map(|finding| finding.line).or(scan.plain.last().copied());
     let is_in_doubt = is_status_lost(stages, end)
         || end == End::Exit(0) && scan.findings.iter().any(|finding| finding.weight >= SURE);
-    is_in_doubt && stages.iter().any(works) && last.is_some_and(|line| scan.is_unanswered(line))
+    is_in_doubt
+        && stages.iter().any(|stage| works(stage) || queries(stage))
+        && last.is_some_and(|line| scan.is_unanswered(line))
+}
+
+/// Whatever the tool: the output is a message, and that says what is wrong with a word of the command.
+pub fn rejects_a_word(stage: &Stage, scan: &Scan, error: &Diagnostic) -> bool {
+    let job = &stage.job;
+    let is_message =
+        is_short(scan) || scan.findings.first().is_some_and(|finding| finding.line == 0 && finding.weight >= SURE);
+    let is_own = error.text.starts_with(&format!("{}: ", job.name()));
+    let is_rejection = matches!(error.cause, Cause::Invocation | Cause::Name) || is_own && error.weight >= LIKELY;
+    is_message
+        && is_rejection
+        && scan.passes.is_empty()
+        && error.is_about_command()
+        && (works(stage) && error.weight >= FAINT || queries(stage) && error.weight >= SURE)
+        && job.args().any(|arg| !arg.contains(' ') && error.blames(arg))
 }
 
 pub fn needs_scan(stages: &[Stage], end: End) -> bool {
     end != End::Unfinished && !(end == End::Exit(0) && stages.len() == 1 && stages[0].job.effect == Effect::Look)
 }
 
-/// Then only a complaint of the shell or of the viewer itself can matter.
-pub fn shows_only_data(stages: &[Stage], end: End) -> bool {
-    end == End::Exit(0) && !stages.iter().any(works)
+pub fn lines_to_read(stages: &[Stage], end: End) -> Reading {
+    match () {
+        _ if end != End::Exit(0) || stages.iter().any(works) => Reading::All,
+        _ if stages.iter().find(|stage| !SHELL.self_contained.has(stage.job.name())).is_some_and(queries) => {
+            Reading::FirstAndComplaints
+        }
+        _ => Reading::Complaints,
+    }
 }
 
 pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
@@ -65,13 +97,21 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             let mut chain = chain.map(|(_, stage)| &stage.job);
             let asked = last.job.effect == Effect::Probe
                 || chain.clone().all(Job::only_looks) && chain.any(|job| job.effect == Effect::Probe);
-            let answered = code == 141 || asked && (code < 126 || last.job.args().any(|arg| arg == "--help"));
+            let has = |flag| last.job.args().any(|arg| arg == flag);
+            // To say no, a search exits with 1. A program that cannot give its version does not run.
+            let is_no = code < 126
+                && !(has("--version") && !scan.findings.is_empty())
+                && !(code == 2 && SHELL.pattern_filters.has(last.job.name()) && complains_first(&last.job, scan));
+            let answered = code == 141 || asked && (is_no || has("--help"));
             if !answered || shows_failure(stages, scan, true) { Status::Failed } else { Status::Unproven }
         }
         End::Exit(0) | End::Unknown => {
             let masked = is_status_lost(stages, end);
             let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
-            let failed = failed || stages.iter().any(works) && says_only_an_error(stages, scan, masked);
+            let failed = failed
+                || stages.iter().any(works) && says_only_an_error(stages, scan, masked)
+                || masked && stages.iter().any(queries) && opens_with_an_error(scan)
+                || echoes_a_failure(stages, scan);
             match failed {
                 true => Status::Failed,
                 false if masked && hides_the_end(stages, scan) => Status::Unclear,
@@ -79,6 +119,35 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             }
         }
     }
+}
+
+fn complains_first(job: &Job, scan: &Scan) -> bool {
+    let is_own = |line: &&str| line.strip_prefix(job.name()).is_some_and(|rest| rest.starts_with(": "));
+    scan.lines.first().is_some_and(|line| is_own(line) && !holds_any(line, &OUTPUT.absent))
+}
+
+fn is_short(scan: &Scan) -> bool {
+    scan.lines.iter().filter(|line| !line.is_empty()).count() <= SHORT
+}
+
+fn opens_with_an_error(scan: &Scan) -> bool {
+    let opens = |finding: &CauseLine| finding.line == 0 && finding.weight >= LIKELY && finding.file.is_none();
+    is_short(scan)
+        && scan.findings.first().is_some_and(|finding| opens(finding) && !holds_any(&finding.text, &OUTPUT.absent))
+}
+
+/// `work; echo "exit=$?"` prints the status that it hides.
+fn echoes_a_failure(stages: &[Stage], scan: &Scan) -> bool {
+    let [.., work, echo] = stages else { return false };
+    let template = echo.job.args().collect::<Vec<_>>().join(" ");
+    let status = template.split_once("$?").and_then(|(before, after)| {
+        scan.lines
+            .iter()
+            .rev()
+            .take(3)
+            .find_map(|line| line.strip_prefix(before)?.strip_suffix(after)?.parse::<u8>().ok())
+    });
+    echo.job.name() == "echo" && works(work) && status.is_some_and(|status| status != 0)
 }
 
 /// For a run whose exit status says nothing.
@@ -138,7 +207,7 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
 /// Whatever the tool: a short output with an error in it, or the shell's own complaint about a word of the line. An
 /// exit status of 0 that was not lost takes a line that is surely an error.
 fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bool {
-    let is_short = scan.lines.iter().filter(|line| !line.is_empty()).count() <= SHORT;
+    let is_short = is_short(scan);
     let shows_data = stages
         .iter()
         .any(|stage| !stage.piped && stage.job.only_looks() && !SHELL.self_contained.has(stage.job.name()));
@@ -182,15 +251,13 @@ fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
         works(stage) && (!stage.command.writes.is_empty() || runs_unseen && is_masked(stages, at))
     };
     filters(stages).any(|filter| {
-        let count =
-            filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse::<usize>().ok()).unwrap_or(10);
+        let count = lines_kept_by(filter);
         let saw_all = scan.lines.len() + 2 < count;
         match filter.name() {
             name if SHELL.lossless_filters.has(name) => false,
             // Tools sum their failures up at the end.
             "tail" => {
-                !saw_all
-                    && (count < 3 || scan.passes.is_empty() && (scan.lines.is_empty() || !scan.findings.is_empty()))
+                !saw_all && scan.passes.is_empty() && (count < 3 || scan.lines.is_empty() || !scan.findings.is_empty())
             }
             "head" => !saw_all,
             name if SHELL.pattern_filters.has(name) && filter.has_flag("-v") => scan.passes.is_empty(),
@@ -201,6 +268,18 @@ fn hides_the_end(stages: &[Stage], scan: &Scan) -> bool {
             _ => true,
         }
     }) || scan.passes.is_empty() && stages.iter().enumerate().any(is_redirected)
+}
+
+fn lines_kept_by(filter: &Job) -> usize {
+    filter.args().find_map(|arg| arg.trim_start_matches(['-', 'n']).parse().ok()).unwrap_or(10)
+}
+
+/// Whether any line of the output may have been filtered away.
+pub fn is_filtered(stages: &[Stage], scan: &Scan) -> bool {
+    filters(stages).any(|filter| match filter.name() {
+        "head" | "tail" => scan.lines.len() + 2 >= lines_kept_by(filter),
+        name => SHELL.pattern_filters.has(name),
+    })
 }
 
 /// What the output of the real work was piped through.
@@ -216,12 +295,15 @@ pub fn filters(stages: &[Stage]) -> impl Iterator<Item = &Job> {
 pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usize {
     let blames = |word: &str| best.is_some_and(|best| best.blames(word));
     let is_invocation = best.is_some_and(|best| best.cause.is_unreadable() && best.file.is_none());
+    let is_about_command = is_invocation || best.is_some_and(|best| best.is_about_command() && best.file.is_none());
     let summary: Vec<&str> = scan.failed.iter().rev().take(3).flat_map(|&line| words(scan.lines[line])).collect();
     let suspicion = |at: usize| {
         let (stage, job) = (&stages[at], &stages[at].job);
-        let speaks = best.is_some_and(|best| best.text.starts_with(&format!("{}:", job.name())));
+        let speaks = best
+            .and_then(|best| best.text.split([':', ' ']).next())
+            .is_some_and(|speaker| speaker.eq_ignore_ascii_case(job.name()));
         let program = speaks || is_invocation && job.prefix.iter().chain(job.words.first()).any(|word| blames(word));
-        let argument = (is_invocation || job.effect == Effect::Record) && job.args().take(24).any(blames);
+        let argument = is_about_command && job.args().take(24).any(blames);
         let task = job.verbs().first().is_some_and(|verb| words(verb).all(|word| summary.contains(&word)));
         let fits = job.intent == Intent::Test && scan.has_failed_test
             || job.intent == Intent::Lint && best.is_some_and(|best| best.cause == Cause::Lint);
@@ -234,7 +316,8 @@ pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usiz
             {
                 3
             }
-            Effect::Check | Effect::Unknown => 4,
+            Effect::Check | Effect::Unknown if !stage.command.discards => 4,
+            Effect::Check | Effect::Unknown => 3,
             Effect::Change | Effect::Record => 3,
             Effect::Look | Effect::Probe => 1,
         };

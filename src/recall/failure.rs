@@ -1,17 +1,20 @@
 //! Recall at the moment of a failure.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::gate::{self, Sighting};
 use super::score::Factors;
-use super::verdict::Reason;
+use super::verdict::{Reason, Verdict};
 use super::whereabouts::Whereabouts;
 use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
-use crate::model::{CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, missing_program};
+use crate::model::{
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, missing_program, telling_words,
+};
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
 use crate::shell::{Job, Link, is_flag, is_known_program, line_of};
@@ -52,6 +55,13 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
             recall.weigh(context, context.store.find_own_ids(context.project, lookup, PER_KEY)?, present)?;
         }
     }
+    if !recall.has_match() && first.is_about_command() {
+        let slips = telling_words(job).filter(|word| first.blames(word)).take(2).map(Lookup::Slip);
+        let lacks = first.missing().into_iter().flat_map(|name| [Lookup::Missing(name), Lookup::Supplies(job.name())]);
+        for lookup in slips.chain(lacks).chain([Lookup::Moved]) {
+            recall.weigh(context, context.store.find_ids(context.project, lookup, PER_KEY)?, present)?;
+        }
+    }
     if !recall.has_match()
         && prints[0].words.len() >= if first.is_about_command() || first.cause == Cause::Other { 3 } else { 8 }
         && first.cause != Cause::Assertion
@@ -67,7 +77,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         )?;
     }
     recall.withhold_retired();
-    recall.choose(context);
+    recall.choose(context, &whereabouts);
 
     let render = |context: &Context, candidate: &Candidate, is_first: bool| match portable_change(
         &candidate.episode,
@@ -122,7 +132,7 @@ impl Recall {
     }
 
     /// One lesson for each diagnostic; a second only if it is as likely and says something else.
-    fn choose(&mut self, context: &Context) {
+    fn choose(&mut self, context: &Context, whereabouts: &Whereabouts) {
         let is_bypass = |candidate: &Candidate| candidate.episode.fix.as_ref().is_some_and(|fix| fix.bypass);
         self.candidates.sort_by(|a, b| {
             b.score.total_cmp(&a.score).then(b.episode.last_seen.cmp(&a.episode.last_seen)).then(b.id.cmp(&a.id))
@@ -135,6 +145,10 @@ impl Recall {
         self.candidates.sort_by_key(|candidate| candidate.episode.remark().is_none_or(|remark| remark.imported));
         self.withhold_generic();
         let kind = |candidate: &Candidate| candidate.episode.fix.as_ref().map(|fix| fix.kind());
+        // The disk has named the folder, whichever lesson is told.
+        let moves = |fix: &Fix| {
+            whereabouts.right_folder.is_some() && fix.command.as_ref().is_some_and(CommandChange::mends_a_path)
+        };
         let mut chosen: Vec<usize> = Vec::new();
         let is_repeat = context.thread.open.iter().any(|open| open.age == 0 && open.failed_runs > 1);
         let mut answered: Vec<usize> = Vec::new();
@@ -146,12 +160,9 @@ impl Recall {
                 .filter(|rival| rival.matched.0 == candidate.matched.0)
                 .collect();
             let says_the_same = |other: &Candidate| {
-                other
-                    .episode
-                    .fix
-                    .as_ref()
-                    .zip(candidate.episode.fix.as_ref())
-                    .is_some_and(|(a, b)| a.agrees_with(b) || overlap(&a.gist(), &b.gist()) >= 0.5)
+                other.episode.fix.as_ref().zip(candidate.episode.fix.as_ref()).is_some_and(|(a, b)| {
+                    a.agrees_with(b) || overlap(&a.gist(), &b.gist()) >= 0.5 || moves(a) && moves(b)
+                })
             };
             // A real fix is always worth showing before a bypass.
             let is_first_real_fix =
@@ -250,6 +261,21 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         verdict = whereabouts
             .judge(change, verdict)
             .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
+    }
+    let codes = |errors: &mut dyn Iterator<Item = &Diagnostic>| BTreeSet::from_iter(errors.flat_map(gate::codes));
+    let (new, old) = (codes(&mut sides.iter().map(|side| side.diagnostic)), codes(&mut episode.diagnostics.iter()));
+    verdict = verdict.unless(
+        || !new.is_empty() && !old.is_empty() && new.is_disjoint(&old),
+        Reason("the status or the port differs"),
+    );
+    let lacks_its_file = |change: &CommandChange| {
+        sides[0].diagnostic.is_about_command()
+            && sides[0].job.name() == job.name()
+            && whereabouts.lacks_a_file_of(change, &episode.diagnostics[0], &context.actor.project.root)
+    };
+    if verdict.strength() == 0.0 && episode.sound_fix().and_then(|fix| fix.command.as_ref()).is_some_and(lacks_its_file)
+    {
+        verdict = Verdict::Match(0.7, Reason("the file that it missed then is still in another folder"));
     }
     if episode.project != context.project {
         let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))

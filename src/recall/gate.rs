@@ -26,8 +26,27 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
     let is_same_work = now.job.key() == then.job.key();
     let is_same_rule =
         now.diagnostic.cause == Cause::Lint && now.print.rule.is_some() && now.print.rule == then.print.rule;
+    let change = episode.fix.as_ref().and_then(|fix| fix.command.as_ref());
+    let is_blamed_again =
+        |word: &str| now.diagnostic.blames(word) && now.job.has_word(word) && now.job.start() != Some(word);
+    let blames_the_same_word = [now, then]
+        .iter()
+        .all(|side| side.diagnostic.cause == Cause::Invocation && !side.diagnostic.says_file_is_missing())
+        && change.is_some_and(|change| change.blamed(then.diagnostic).any(is_blamed_again))
+        && now.job.is_same_program(then.job);
+    let lacks_the_same = now.diagnostic.missing().is_some_and(|name| then.diagnostic.missing() == Some(name))
+        && episode.fix.as_ref().is_some_and(|fix| fix.edits.is_empty());
+    // `npm ci` brings whatever the project's tasks need.
+    let supplies_anything = now.diagnostic.missing().is_some_and(|name| !now.job.has_word(name) && now.job.is_task())
+        && now.job.name() == then.job.name()
+        && match [now, then].map(|side| side.diagnostic.says_package_is_missing()) {
+            [false, false] => true,
+            [new, old] => new != old && now.job.is_same_tool(then.job),
+        }
+        && episode.supplies_anything();
     let sameness = |name_weight| match now.print.sameness(then.print, name_weight) {
         _ if is_exact && is_same_work => 1.0,
+        sameness if blames_the_same_word || lacks_the_same || supplies_anything => sameness.max(VERY_SAME),
         sameness if is_same_rule && sameness >= 0.3 => sameness.max(SAME),
         sameness => sameness,
     };
@@ -67,36 +86,63 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
             "the message does not say what went wrong",
         ),
         (cause == Cause::Timeout && !is_same_work, "another command hung"),
-        (codes(&now.diagnostic.text) != codes(&then.diagnostic.text), "the status or the port differs"),
+        (codes(now.diagnostic) != codes(then.diagnostic), "the status or the port differs"),
         (sameness < SAME, "it is about another name"),
         (
             (cause == Cause::Assertion
+                && (is_edit
+                    || !now.job.is_same_tool(then.job)
+                    || now.print.sameness(then.print, 0.6) < SAME
+                    || fix.kind() == FixKind::Retry)
                 || is_edit && cause == Cause::Other && !is_exact && now.diagnostic.test.is_some())
                 && is_once
                 && !(is_exact && is_same_place && now.print.numbers == then.print.numbers),
             "another assertion failed",
         ),
         (
-            cause == Cause::Syntax && is_edit && !(is_same_place && now.diagnostic.source == then.diagnostic.source),
+            cause == Cause::Syntax
+                && is_edit
+                && !(is_exact && is_same_place && now.diagnostic.source == then.diagnostic.source),
             "a syntax error elsewhere has another fix",
         ),
         (
-            fix.command.as_ref().is_some_and(|change| !change.applies_to(now.job, then.diagnostic)),
+            change.is_some_and(|change| !change.applies_to(now.job, then.diagnostic)),
             "its change does not apply to this command",
         ),
-        (!is_exact && is_file_pattern(now, then), "this pattern is meant for the shell, and matches no file"),
+        (
+            !is_exact
+                && now.job.only_looks()
+                && now.job.dir.is_none()
+                && now.diagnostic.says_file_is_missing()
+                && change.is_some(),
+            "it looked for another file",
+        ),
+        (
+            now.diagnostic.text != then.diagnostic.text && is_file_pattern(now, then),
+            "this pattern is meant for the shell, and matches no file",
+        ),
         (
             fix.kind() == FixKind::Retry && !(is_exact && now.job.name() == then.job.name()),
             "a retry helped only that very failure",
         ),
-        (fix.is_guess && is_once && sameness < VERY_SAME, "its fix is a guess, and the message differs"),
         (
-            is_edit && is_once && fix.setup.is_empty() && fix.is_guess && !(is_exact && is_same_place),
-            "nothing ties its edit to this error",
+            fix.is_guess
+                && is_once
+                && (sameness < VERY_SAME
+                    || is_edit
+                        && !(is_exact
+                            && is_same_place
+                            && (cause != Cause::Other || now.diagnostic.is_about_command() && fix.edits.len() == 1))),
+            "its fix is a guess, and was seen only once",
         ),
         (
-            is_edit && is_once && fix.partial && !is_exact && cause != Cause::Lint,
-            "its edit only got further, at another error",
+            is_edit
+                && is_once
+                && cause == Cause::Name
+                && !is_exact
+                && now.print.words.len() < 8
+                && (fix.partial || !shares_a_name(now, fix)),
+            "nothing ties its edit to this error",
         ),
         (
             is_edit
@@ -110,7 +156,8 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
         (
             cause == Cause::Name
                 && !is_exact
-                && fix.command.as_ref().is_some_and(|change| !change.fits_the_start_of(now.job, then.job)),
+                && !lacks_the_same
+                && change.is_some_and(|change| !change.fits_the_start_of(now.job, then.job)),
             "it is about another name, and another way to start the command",
         ),
         (
@@ -136,6 +183,22 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
     Verdict::Match(sameness * certainty * reach, if is_exact { Reason("the same failure") } else { reason })
 }
 
+fn lower_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    texts.into_iter().flat_map(words).map(str::to_lowercase).collect()
+}
+
+fn shares_a_name(now: &Sighting, fix: &Fix) -> bool {
+    let edited = lower_words(fix.lines('+').chain(fix.lines('-')));
+    now.print.name_parts().iter().any(|part| part.len() > 2 && edited.contains(part))
+}
+
+/// As `cart` became `cart_tests`, so may another name that the same tool misses.
+fn completes_any_name(now: &Sighting, then: &Sighting, fix: &Fix) -> bool {
+    now.job.is_same_tool(then.job)
+        && now.job.args().any(|arg| now.diagnostic.blames(arg) && !arg.contains('*'))
+        && fix.command.as_ref().is_some_and(|change| change.completes_a_name(then.diagnostic))
+}
+
 /// `docs/*.md` as an operand. Quotes help where a program reads the pattern itself, or a name only looks like one.
 fn is_file_pattern(now: &Sighting, then: &Sighting) -> bool {
     let subject = now.diagnostic.text.rsplit(' ').next().unwrap_or_default();
@@ -150,10 +213,18 @@ fn is_file_pattern(now: &Sighting, then: &Sighting) -> bool {
 
 /// How much of the sameness is lost if all names differ, and why a match holds all the same.
 fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix) -> (f32, Reason) {
-    let brought_in: BTreeSet<String> =
-        fix.brought_in().iter().flat_map(|word| words(word)).map(str::to_lowercase).collect();
+    let brought_in = lower_words(fix.brought_in().iter().map(String::as_str));
     let (new, old) = (now.print.name_parts(), then.print.name_parts());
     let names_what_differs = old.difference(&new).any(|part| part.len() > 2 && brought_in.contains(part));
+    // Only leaving out an argument too many holds for another one.
+    let takes_out_what_differs = fix.command.as_ref().is_some_and(|change| {
+        let gone = lower_words(change.removed.iter().map(String::as_str));
+        let is_path = |word: &str| word.contains(['/', '.']);
+        let is_one_too_many = change.removed.len() > change.added.len()
+            && now.job.is_same_tool(then.job)
+            && (change.removed.iter().any(|word| is_flag(word)) || !change.blamed(then.diagnostic).any(is_path));
+        !is_one_too_many && !change.mends_a_path() && old.difference(&new).any(|part| gone.contains(part))
+    });
     let lacks_a_file = now.diagnostic.says_file_is_missing();
     let is_about_a_name = now.diagnostic.cause == Cause::Name || lacks_a_file || then.print.words.len() < 4;
     // All programs use the same words for a missing file, and for a missing module of any kind.
@@ -173,7 +244,15 @@ fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix) -> (f32, Reas
             (0.2, Reason("quoting holds for any name"))
         }
 
-        _ if fix.instead && is_about_a_name || lacks_another_kind => (0.6, Reason("most of the names are the same")),
+        _ if completes_any_name(now, then, fix) => (0.2, Reason("its fix completes any name")),
+        _ if takes_out_what_differs => (0.8, Reason("most of the names are the same")),
+        _ if fix.instead
+            && is_about_a_name
+            && !(now.diagnostic.says_package_is_missing() && now.job.is_same_tool(then.job))
+            || lacks_another_kind =>
+        {
+            (0.6, Reason("most of the names are the same"))
+        }
         _ if fix.edits.is_empty() && !names_what_differs && !may_be_luck => (0.2, Reason("its fix holds for any name")),
         _ if is_about_a_name => (0.6, Reason("most of the names are the same")),
         _ => (if fix.kind() == FixKind::Edit { 0.38 } else { 0.3 }, Reason("the same long message, about other names")),
@@ -181,8 +260,8 @@ fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix) -> (f32, Reas
 }
 
 /// HTTP statuses, and the fixed port of a service that refused: unlike other numbers, these tell failures apart.
-fn codes(message: &str) -> BTreeSet<u16> {
-    let lower = message.to_lowercase();
+pub fn codes(error: &Diagnostic) -> BTreeSet<u16> {
+    let lower = error.text.to_lowercase();
     let number = |text: &str| words(text).next()?.parse::<u16>().ok();
     let after = |label: &'static String| lower.split(label.as_str()).skip(1).filter_map(number);
     let statuses = OUTPUT.before_status.iter().flat_map(after).filter(|code| (400..600).contains(code));

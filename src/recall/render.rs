@@ -272,6 +272,7 @@ pub fn difference(change: &CommandChange) -> String {
         _ if let Some(folder) = change.folder.as_ref().filter(|_| change.only_moves()) => {
             format!("so that it runs in {}", folder_name(folder))
         }
+        ([old], [new]) if old.contains(',') && new.contains(',') => "with another list".into(),
         ([], []) => "with another message or script".into(),
         ([], added) => format!("with {}", words(added)),
         (removed, []) => format!("without {}", words(removed)),

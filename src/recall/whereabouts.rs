@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::render::{self, code, folder_name};
 use super::verdict::{Reason, Verdict};
-use crate::model::{CommandChange, Step, from_root, is_inside};
-use crate::rules::Cause;
+use crate::model::{CommandChange, Diagnostic, Step, from_root, is_inside};
 use crate::shell::{Job, unquoted};
 use crate::support::paths::tidy;
 
@@ -15,7 +14,9 @@ pub struct Whereabouts {
     /// Where the job ran, or would have if its `cd` had not failed.
     folder: String,
     has_cd: bool,
-    has_failed_cd: bool,
+    failed_cd: Option<String>,
+    /// The error misses a path outside the project.
+    misses_a_fixed_path: bool,
     /// The operand that the error misses.
     missed: Option<String>,
     /// Where the disk has the path that the error misses.
@@ -25,10 +26,14 @@ pub struct Whereabouts {
 impl Whereabouts {
     pub fn of(step: &Step, job: &Job, root: &Path) -> Self {
         let (shell, folder) = (step.folder_of(&Job::default()), step.folder_of(job));
-        let is_missed = |path: &&str| {
-            is_inside(path)
-                && step.diagnostics.iter().any(|error| error.cause == Cause::Invocation && error.blames(path))
+        let is_blamed = |path: &str| {
+            step.diagnostics
+                .iter()
+                .any(|error| error.is_about_command() && error.cause.is_early() && error.blames(path))
         };
+        let is_missed = |path: &&str| is_inside(path) && is_blamed(path);
+        let misses_a_fixed_path = step.diagnostics.iter().any(Diagnostic::says_file_is_missing)
+            && job.args().chain(job.dir.as_deref()).any(|path| path.starts_with(['/', '~']) && is_blamed(path));
         // A program names itself too, before the path.
         let missed = job.words.iter().map(|word| unquoted(word)).rfind(is_missed);
         let failed_cd = job.dir.as_deref().filter(is_missed);
@@ -50,7 +55,8 @@ impl Whereabouts {
             shell,
             folder,
             has_cd: job.dir.is_some(),
-            has_failed_cd: failed_cd.is_some(),
+            failed_cd: failed_cd.map(|dir| format!("cd {dir}")),
+            misses_a_fixed_path,
             missed: missed.map(Into::into),
             right_folder,
         }
@@ -58,6 +64,14 @@ impl Whereabouts {
 
     pub fn bears_on(&self, change: &CommandChange) -> bool {
         change.only_moves() || self.right_folder.is_some() && change.mends_a_path()
+    }
+
+    /// Whether a file that `error` named, such as a manifest, is not here and is in the folder that `change` moved to.
+    pub fn lacks_a_file_of(&self, change: &CommandChange, error: &Diagnostic, root: &Path) -> bool {
+        let is_in = |folder: &str, name: &str| root.join(folder).join(name).is_file();
+        change.folder.as_ref().filter(|_| change.only_moves()).is_some_and(|folder| {
+            error.fingerprint().names.iter().any(|name| is_in(folder, name) && !is_in(&self.folder, name))
+        })
     }
 
     /// For a change that it bears on. `by_message` is the gate's verdict.
@@ -71,10 +85,19 @@ impl Whereabouts {
             }
             None => by_message
                 .unless(
-                    || !self.has_failed_cd && change.folder.as_ref() == Some(&self.folder),
+                    || self.failed_cd.is_none() && change.folder.as_ref() == Some(&self.folder),
                     Reason("it ran in that folder already"),
                 )
-                .unless(|| change.added.is_empty() && !self.has_cd, Reason("it has no `cd` to leave out")),
+                .unless(|| change.added.is_empty() && !self.has_cd, Reason("it has no `cd` to leave out"))
+                .unless(|| self.misses_a_fixed_path, Reason("the path is the same from any folder"))
+                .unless(
+                    || {
+                        self.shell.is_empty()
+                            && change.added.is_empty()
+                            && self.failed_cd.as_ref().is_some_and(|cd| !change.removed.contains(cd))
+                    },
+                    Reason("the shell has not gone there yet"),
+                ),
         }
     }
 
@@ -89,7 +112,7 @@ impl Whereabouts {
             let here = line.map(|line| render::here(&line)).unwrap_or_default();
             let anywhere = code(&format!("{cd} && …"), 300);
             return Some(format!(
-                "  the shell is already in {}; {anywhere} works from anywhere\n{here}",
+                "  the shell is already in {}, so drop the `cd`; {anywhere} works from anywhere\n{here}",
                 folder_name(target)
             ));
         }
@@ -103,7 +126,7 @@ impl Whereabouts {
                     folder_name(target)
                 )
             }
-            _ if self.has_cd && !self.has_failed_cd => String::new(),
+            _ if self.has_cd && self.failed_cd.is_none() => String::new(),
             _ => format!("  the shell is in {}\n", folder_name(&self.shell)),
         };
         Some(place + &render::here(&format!("{cd} && {}", line.as_deref().unwrap_or("…"))))

@@ -25,6 +25,8 @@ pub struct Shell {
     pub usual_starts: Words,
     pub task_files: Words,
     pub help_flags: Words,
+    pub idle_flags: Words,
+    pub questions: Words,
     pub message_flags: Words,
     pub folder_flags: Words,
     pub whole_targets: Words,

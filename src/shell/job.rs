@@ -141,6 +141,11 @@ impl Job {
         self.words.iter().skip(1).map(|word| unquoted(word))
     }
 
+    /// Also as an item of a list.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.prefix.iter().chain(&self.words).any(|own| own == word || own.split(',').any(|item| item == word))
+    }
+
     pub fn operands(&self) -> Vec<&str> {
         let name = self.name();
         let mut is_value = false;
@@ -151,6 +156,20 @@ impl Job {
 
     pub fn only_looks(&self) -> bool {
         matches!(self.effect, Effect::Look | Effect::Probe)
+    }
+
+    /// Whatever the program, its words say that it does no work.
+    pub fn only_asks(&self) -> bool {
+        let is_question = |operand: &&str| SHELL.questions.has(operand.rsplit(':').next().unwrap_or(operand));
+        let may_ask = self.effect == Effect::Unknown && !self.name().contains('.') || self.effect == Effect::Check;
+        may_ask && self.own_operands().iter().take(2).any(is_question)
+            || self.args().any(|arg| SHELL.idle_flags.has(arg))
+    }
+
+    /// Also `pnpm vitest` and `npx vitest`.
+    pub fn is_same_program(&self, other: &Self) -> bool {
+        let hands_on = |runner: &Self, job: &Self| runner.is_task() && runner.verbs().first() == Some(&job.name());
+        self.name() == other.name() || hands_on(self, other) || hands_on(other, self)
     }
 
     pub fn may_hang(&self) -> bool {
@@ -164,6 +183,10 @@ impl Job {
     pub fn runs_inline_script(&self) -> bool {
         let takes_script = self.words.len() == 1 || self.args().any(|arg| matches!(arg, "-" | "-c" | "-e"));
         takes_script && SHELL.interpreters.iter().any(|name| name == self.name())
+    }
+
+    pub fn runs_a_script(&self) -> bool {
+        self.effect == Effect::Unknown && self.name().contains('.') && self.verbs().is_empty()
     }
 
     /// It runs whatever task the project has given that name.
@@ -244,13 +267,27 @@ impl Job {
                 .args()
                 .filter(|arg| !arg.contains('…'))
                 .map(|arg| if arg.contains(' ') { arg } else { file_name(arg) });
-            args.chain([job.name()]).flat_map(terms).collect()
+            // A program's name may be a word that searches skip, such as `just`.
+            let name = Some(terms(job.name())).filter(|terms| !terms.is_empty()).unwrap_or(vec![job.name().into()]);
+            args.flat_map(terms).chain(name).collect()
         };
         let (own, others) = (own_words(self), own_words(later));
         let shared = own.intersection(&others).count() as f32;
         let by_words = 0.7 * shared / own.len().max(1) as f32 + 0.3 * shared / own.union(&others).count().max(1) as f32;
         let has_same_purpose = self.intent == later.intent && self.effect == Effect::Check;
         if has_same_purpose { by_words.max(0.4) } else { by_words }
+    }
+
+    /// The share of what this job was about that `later` names too, in whatever form: `tests/test_cart.py` is still
+    /// there in `tests.test_cart`, and an id in a URL. A short or common word is no subject.
+    pub fn subject_kept_by(&self, later: &Self) -> f32 {
+        let values = self.args().filter_map(|arg| Some(arg.split_once('=').filter(|_| is_flag(arg))?.1));
+        let operands = self.own_operands().into_iter().skip(self.verbs().len()).chain(values);
+        let stems = operands.filter_map(|operand| file_name(operand.trim_end_matches(['/', '.'])).split('.').next());
+        let subject: Vec<&str> = stems.filter(|stem| stem.len() >= 4 && !SHELL.whole_targets.has(stem)).collect();
+        let is_part = |c: char| c.is_alphanumeric() || "_-".contains(c);
+        let is_kept = |stem: &&&str| later.args().flat_map(|arg| arg.split(|c| !is_part(c))).any(|part| part == **stem);
+        subject.iter().filter(is_kept).count() as f32 / subject.len().max(1) as f32
     }
 
     pub fn is_same_tool(&self, other: &Self) -> bool {

@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 use rusqlite::{Params, params};
 
 use super::Store;
-use crate::model::{CommandChange, Episode, EpisodeId, Fingerprint, Fix, FixKind, ProjectId, Standing, Trigger};
+use crate::model::{
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, ProjectId, Standing, Trigger,
+};
 use crate::shell::Job;
 use crate::support::clock::Time;
 use crate::support::key::Key;
@@ -21,6 +23,10 @@ pub enum Lookup<'a> {
     Portable(&'a Fingerprint),
     /// Changed commands, by the form that failed.
     Failing(&'a Job),
+    /// Set-ups that brought whatever a task of this program was missing.
+    Supplies(&'a str),
+    /// Fixes for this program or package not being there, in whatever words.
+    Missing(&'a str),
     /// Commands that passed from another folder.
     Moved,
     /// Slips, by the word that was blamed and by the first that was put in.
@@ -49,6 +55,8 @@ impl Lookup<'_> {
             Self::Shape(print) => print.shape(),
             Self::Portable(print) => print.exact().within("portable"),
             Self::Failing(job) => job.key(),
+            Self::Supplies(program) => Key::of(["supplies", program]),
+            Self::Missing(name) => Key::of(["missing", name]),
             Self::Moved => Key::of(["moved"]),
             Self::Slip(word) => Key::of(["slip", word]),
             Self::MachineWide(word) => Key::of(["machine", word.unwrap_or_default()]),
@@ -73,6 +81,8 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
         keys.extend(changes_command.then(|| Lookup::Portable(&print).key()));
     }
     keys.extend(episode.job.iter().filter(|_| changes_command).map(|job| Lookup::Failing(job).key()));
+    let missing = episode.diagnostics.iter().filter_map(Diagnostic::missing).filter(|_| episode.fix.is_some());
+    keys.extend(missing.map(|name| Lookup::Missing(name).key()));
     let moves = episode.fix.iter().flat_map(|fix| &fix.command).any(CommandChange::mends_a_path);
     keys.extend(moves.then(|| Lookup::Moved.key()));
     if let Some(slip) = episode.slip() {
@@ -84,6 +94,9 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
     let is_habit =
         episode.fix.as_ref().is_some_and(|fix| !fix.bypass && (changes_command || fix.kind() == FixKind::Setup));
     keys.extend(is_habit.then(|| Lookup::Habits.key()));
+    keys.extend(
+        episode.job.iter().filter(|_| episode.supplies_anything()).map(|job| Lookup::Supplies(job.name()).key()),
+    );
     if let Some(trigger) = &episode.trigger {
         keys.extend(trigger.keys().iter().map(|word| Lookup::Before(word).key()));
         let all = match trigger {
