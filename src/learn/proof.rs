@@ -6,10 +6,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::rewording::{is_special, requoted};
 use super::setup::mends;
 use crate::model::{Diagnostic, OpenFailure, Recorded, Status, Step, is_inside, is_requoted, working_words};
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, Link, is_flag, unquoted};
+use crate::shell::{Job, Link, is_assignment, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams, overlap};
 use crate::support::text::file_name;
 
@@ -70,13 +71,11 @@ impl Proof<'_> {
     }
 
     pub fn closeness(&self) -> f32 {
+        // Of several tries, the two that differ least show best what mattered.
+        let [old, new] = [&self.failed, self.job()].map(|job| BTreeSet::from_iter(working_words(job)));
         match self.relation {
-            // Of several failed tries, the one that differs least shows best what mattered.
-            Relation::Repeats => {
-                let (old, new) = (working_words(&self.failed), working_words(self.job()));
-                4.0 + overlap(&BTreeSet::from_iter(old), &BTreeSet::from_iter(new))
-            }
-            Relation::Corrects => 3.0,
+            Relation::Repeats => 4.0 + overlap(&old, &new),
+            Relation::Corrects => 3.0 + overlap(&old, &new) / 2.0,
             Relation::Exercises => 2.0,
             Relation::Replaces(closeness) => closeness,
         }
@@ -138,10 +137,11 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
         !feeder.is_empty() && feeder == open.feeder && failed.words != later.words && !error.says_file_is_missing();
     let splits_it =
         later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
+    let quotes_it = requoted(failed, later, error).is_some_and(|(word, _)| is_special(word));
     if error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key() {
         return None;
     }
-    if error.cause.is_unreadable() && (takes_its_place || splits_it) {
+    if error.cause.is_unreadable() && (takes_its_place || splits_it || quotes_it) {
         return Some(Relation::Corrects);
     }
     let is_rewrapped =
@@ -203,12 +203,23 @@ fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<
         && later.prefix.last() == failed.words.first()
         && error.cause == Cause::Syntax
         && open.tries == 1;
-    let likeness = if moves_to_a_file { 1.0 } else { asked.likeness(later) + SUBJECT * kept };
+    let sets_a_variable = failed.name() == later.name()
+        && (later.prefix.iter().any(|word| is_assignment(word) && !failed.prefix.contains(word))
+            || step.jobs[..at].iter().any(|job| job.intent == Intent::SetVariable));
+    let likeness = if moves_to_a_file || sets_a_variable && open.tries == 1 {
+        1.0
+    } else {
+        asked.likeness(later) + SUBJECT * kept
+    };
     let closeness = likeness * FADING.powi(open.tries.saturating_sub(1) as i32);
     let drops_blamed_word = failed.prefix.iter().chain(&failed.words).any(|word| error.blames(word));
-    let has_same_purpose =
-        failed.effect == Effect::Check && failed.intent == later.intent || failed.is_same_tool(later);
-    let is_aimed = moves_to_a_file || drops_blamed_word || has_same_purpose || kept > 0.0 || likeness >= 0.6;
+    let has_same_purpose = (failed.effect == Effect::Check || failed.intent == Intent::Install)
+        && failed.intent == later.intent
+        || failed.is_same_tool(later);
+    // A project's scripts all take the same few operands.
+    let is_other_script = failed.runs_a_script() && later.runs_a_script() && !error.cause.is_early();
+    let is_alike = (kept > 0.0 || likeness >= 0.6) && !is_other_script;
+    let is_aimed = moves_to_a_file || drops_blamed_word || has_same_purpose || is_alike;
     // If the next try runs the code as it is, that was not at fault, wherever the error pointed.
     let runs_the_same_code =
         (kept == 1.0 || has_same_purpose && open.tries <= 2) && matches!(error.cause, Cause::Name | Cause::Other);

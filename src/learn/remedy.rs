@@ -10,9 +10,9 @@ use crate::model::{
     Change, FileDiff, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step, StepKind, is_bypass,
     is_inside, working_words,
 };
-use crate::rules::{Cause, Effect, FILES, Intent, Rules};
-use crate::shell::{Job, line_runs};
-use crate::support::text::{file_name, is_among};
+use crate::rules::{Cause, Effect, FILES, Intent, OUTPUT, Rules};
+use crate::shell::{Job, is_flag, line_runs};
+use crate::support::text::{file_name, holds_any, is_among};
 
 /// What speaks for one difference. The number is how much.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +75,9 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
             return if is_shown { Conclusion::Fixed(fix) } else { Conclusion::Unrelated };
         }
         Relation::Exercises
-            if !is_other_runner && (best < Evidence::Named || for_rewording == best && !error.is_about_command()) =>
+            if !is_other_runner
+                && !(for_edits == Evidence::None && for_rewording < best && best == Evidence::Possible)
+                && (best < Evidence::Named || for_rewording == best && !error.is_about_command()) =>
         {
             return Conclusion::Unrelated;
         }
@@ -116,11 +118,22 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let finds_its_folder =
         command.as_ref().is_some_and(|change| change.only_moves() && for_rewording == Evidence::Named);
     let is_aimless = is_instead && !finds_its_folder && !error.says_is_missing(proof.failed.name());
-    if is_viewer && (is_other_request || is_aimless) {
+    // A flag that this system's viewer lacks is often got round with another viewer, on the same input.
+    let lacks_a_flag = proof.failed.args().any(|arg| is_flag(arg) && error.blames(arg))
+        && open.age <= 2
+        && proof.failed.operands().last().is_some_and(|input| later.has_word(input));
+    if is_viewer && !lacks_a_flag && (is_other_request || is_aimless) {
+        return Conclusion::Unrelated;
+    }
+    let is_unrelated_work = is_instead
+        && later.effect == Effect::Check
+        && proof.failed.subject_kept_by(later) == 0.0
+        && command.as_ref().is_some_and(|change| !change.is_brief() && change.blamed(error).next().is_none());
+    if is_unrelated_work && setups.is_empty() {
         return Conclusion::Unrelated;
     }
     let keeps_edits = for_edits == best
-        && !(error.says_package_is_missing() && setups.iter().any(|setup| setup.evidence == Evidence::Named))
+        && !(error.is_about_command() && setups.iter().any(|setup| setup.evidence == Evidence::Named))
         && (command.is_none() || best == Evidence::Named && (for_rewording < best || !error.is_about_command()));
     let differences = setups.len() + usize::from(command.is_some());
     let is_reworded_too = command.is_some();
@@ -193,7 +206,8 @@ fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Concl
         && proof.step.changes.is_empty();
     let may_be_chance =
         matches!(open.diagnostic.cause, Cause::Invocation | Cause::Other | Cause::Assertion | Cause::Timeout)
-            && (!proof.failed.only_looks() || proof.failed.intent == Intent::Request);
+            && (!proof.failed.only_looks() || proof.failed.intent == Intent::Request)
+            && !holds_any(&open.diagnostic.text, &OUTPUT.denials);
     match is_identical && may_be_chance && since.iter().rev().skip(1).all(only_looked) {
         true => Conclusion::Fixed(Fix { proof: proof.job().text(), ..Fix::default() }),
         false => Conclusion::Unexplained,

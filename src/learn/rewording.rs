@@ -3,11 +3,11 @@
 use super::proof::{Proof, Relation};
 use super::remedy::Evidence;
 use crate::model::{
-    CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, from_root, is_bypass, is_requoted, swaps,
-    working_words,
+    CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, from_root, is_bypass, is_requoted,
+    swaps, working_words,
 };
 use crate::rules::{Cause, Effect, SHELL};
-use crate::shell::{is_flag, line_of};
+use crate::shell::{Job, is_flag, line_of, unquoted};
 use crate::support::terms;
 
 /// Of a longer line, only the job that passed is kept.
@@ -43,20 +43,26 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
     }
 }
 
+/// The shell makes something else of it, unless it is quoted.
+pub fn is_special(word: &str) -> bool {
+    word.contains(WILDCARDS) || word.starts_with('=')
+}
+
+/// A word that `error` blames, and how `later` quotes it. In quotes, it may have grown a little.
+pub fn requoted<'a>(failed: &'a Job, later: &'a Job, error: &Diagnostic) -> Option<(&'a str, &'a str)> {
+    failed.words.iter().filter(|old| error.blames(old)).find_map(|old| {
+        let has_grown = |new: &&String| is_special(old) && new.starts_with(['"', '\'']) && new[1..].starts_with(old);
+        let same = later.words.iter().find(|new| is_requoted(old, new)).map(|new| (old.as_str(), new.as_str()));
+        same.or_else(|| later.words.iter().find(has_grown).map(|new| (unquoted(new), new.as_str())))
+    })
+}
+
 fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
     let (old, new) = (working_words(failed), working_words(later));
-    let requoted = old
-        .iter()
-        .filter(|word| error.blames(word))
-        .find_map(|word| Some((word, new.iter().find(|own| is_requoted(word, own))?)));
-    if let Some((old, new)) = requoted {
-        let change = CommandChange {
-            to: passing_line(proof),
-            removed: vec![(*old).into()],
-            added: vec![(*new).into()],
-            folder: None,
-        };
+    if let Some((old, new)) = requoted(failed, later, error) {
+        let change =
+            CommandChange { to: passing_line(proof), removed: vec![old.into()], added: vec![new.into()], folder: None };
         return Some(Rewording { change, evidence: Evidence::Named });
     }
     let starts_it =
@@ -103,7 +109,8 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
             // Running fewer tests or lints, or others, does not make wrong code right.
             _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
-            _ if words.any(is_option) => Evidence::Possible,
+            _ if swap.new.iter().any(is_option) => Evidence::Possible,
+            _ if words.any(is_option) => Evidence::Slight,
             _ if error.is_about_command() || proof.relation != Relation::Exercises => Evidence::Slight,
             _ => Evidence::None,
         }

@@ -116,8 +116,12 @@ impl CommandChange {
         let has_like = |word: &str| own.iter().any(|own| stem(own) == stem(word));
         let has = |word: &str| own.contains(&word) || is_assignment(word) && has_like(word);
         let (mut flags, added) = (Self::words(&self.removed), Self::words(&self.added));
-        flags.retain(|word| is_flag(word) && (added.is_empty() || error.blames(word)));
-        (flags.is_empty() || flags.into_iter().any(has_like)) && (added.is_empty() || !added.into_iter().all(has))
+        let blames_one = flags.iter().any(|word| is_flag(word) && error.blames(word));
+        flags.retain(|word| is_flag(word) && (added.is_empty() && !blames_one || error.blames(word)));
+        (flags.is_empty()
+            || flags.into_iter().any(has_like)
+            || own.iter().any(|word| is_flag(word) && error.blames(word)))
+            && (added.is_empty() || !added.into_iter().all(has))
     }
 
     /// Whether `job` has the program that this change replaced in `failed`; or if it changed arguments, the same tool.

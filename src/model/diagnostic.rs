@@ -93,6 +93,8 @@ impl Diagnostic {
     /// Whether the message names this word of a command.
     pub fn blames(&self, word: &str) -> bool {
         let word = word.strip_prefix(PROJECT_ROOT).map_or(word, |inside| inside.trim_start_matches('/'));
+        // To zsh, `=name` is the path of a program.
+        let word = word.strip_prefix('=').unwrap_or(word);
         let is_part = |c: char| c.is_alphanumeric() || c == '_';
         let mentions = |name: &str| {
             self.text.match_indices(name).any(|(at, _)| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::rules::OUTPUT;
+use crate::rules::{CODE, OUTPUT};
 use crate::support::key::Key;
 use crate::support::terms::{is_unspaced, words};
 use crate::support::text::file_name;
@@ -125,7 +125,12 @@ impl Fingerprint {
     }
 
     pub fn name_parts(&self) -> BTreeSet<String> {
-        self.names.iter().flat_map(|name| words(name)).map(str::to_lowercase).collect()
+        self.names
+            .iter()
+            .flat_map(|name| words(name))
+            .map(str::to_lowercase)
+            .filter(|part| !CODE.types.has(part))
+            .collect()
     }
 }
 

@@ -49,8 +49,9 @@ impl Diagnostic {
         let compares = holds_any(&text, &OUTPUT.comparisons);
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
-            _ if print.is_footer() => Cause::Vague,
+            _ if print.is_footer() && finding.weight <= super::scan::OWN => Cause::Vague,
             None if (1..FOOTER).contains(&finding.weight) && !is_lint => Cause::Vague,
+            None if is_tally(&text) => Cause::Vague,
             // A summary that was cut to the terminal's width, such as `asser...`.
             _ if text.len() <= 24 && text.ends_with("...") => Cause::Vague,
             None | Some(Cause::Name) if finding.weight > super::scan::OWN => Cause::Invocation,
@@ -79,6 +80,12 @@ impl Diagnostic {
     }
 }
 
+/// `Failed: 1, Passed: 20, Skipped: 0`, in any language.
+fn is_tally(text: &str) -> bool {
+    let is_count = |part: &&str| part.rsplit_once(": ").is_some_and(|(_, count)| count.trim().parse::<u32>().is_ok());
+    text.split(", ").filter(is_count).count() >= 3
+}
+
 /// The line is kept without those before it, which may be all that shows it to hold a secret.
 fn without_value_of_label_above(finding: &CauseLine, scan: &Scan, rules: &Rules) -> String {
     let lines = scan.lines[finding.line.saturating_sub(2)..=finding.line].iter().map(|line| head(line, 1000));
@@ -104,7 +111,11 @@ pub fn candidates<'a>(scan: &'a Scan<'a>, scrubber: &Scrubber, limit: usize) -> 
     let (mut first, mut repeated) = (Vec::new(), Vec::new());
     let weigh = |(weight, finding): (i32, &'a CauseLine<'a>)| {
         let print = Fingerprint::of(head(&finding.text, 400));
-        (if print.is_footer() { weight.min(FOOTER) } else { weight }, finding, print)
+        (
+            if print.is_footer() && finding.weight <= super::scan::OWN { weight.min(FOOTER) } else { weight },
+            finding,
+            print,
+        )
     };
     let mut findings: Vec<_> = findings.into_iter().take(16 * limit).map(weigh).collect();
     findings.sort_by_key(|(weight, ..)| -weight);

@@ -48,28 +48,32 @@ impl Step {
         stages.retain(|stage| !stage.command.substituted);
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
 
-        let output =
+        let mut output =
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
+        let (judged, end) = match status::take_echoed_status(&stages, &mut output) {
+            Some(code) => (&stages[..stages.len() - 1], End::Exit(code)),
+            None => (&stages[..], outcome.end),
+        };
         let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
-        let scan = Scan::of(&output, &programs, status::lines_to_read(&stages, outcome.end), scrubber.rules);
-        let status = match status::judge(&stages, outcome.end, &scan) {
-            Status::Passed if outcome.is_cut && status::is_status_lost(&stages, outcome.end) => Status::Unproven,
+        let scan = Scan::of(&output, &programs, status::lines_to_read(judged, end), scrubber.rules);
+        let status = match status::judge(judged, end, &scan) {
+            Status::Passed if outcome.is_cut && status::is_status_lost(judged, end) => Status::Unproven,
             status => status,
         };
         let Outcome { millis, left_sandbox, .. } = *outcome;
         let (dir, unfinished) = (scrubber.path("."), matches!(outcome.end, End::TimedOut | End::Unfinished));
         let mut step = Self { status, dir, changes, millis, unfinished, left_sandbox, ..Self::default() };
         let explain = |limit| {
-            let mut causes = causes_in(&stages, &scan, outcome, scrubber, limit);
+            let mut causes = causes_in(judged, &scan, outcome, scrubber, limit);
             causes.retain(|cause| !expands_secrets || cause.file.is_some() || cause.test.is_some());
-            let culprit = status::culprit(&stages, &scan, causes.first());
+            let culprit = status::culprit(judged, &scan, causes.first());
             (causes, culprit)
         };
         if status == Status::Failed {
             let (causes, culprit) = explain(diagnostic::CANDIDATES);
             (step.diagnostics, step.culprit, step.output) = (causes, Some(culprit), output.clone());
-            step.is_doubtful = scan.failed.is_empty() && matches!(outcome.end, End::Exit(0) | End::Unknown);
-        } else if status::may_hide_a_failure(&stages, outcome.end, &scan) {
+            step.is_doubtful = scan.failed.is_empty() && matches!(end, End::Exit(0) | End::Unknown);
+        } else if status::may_hide_a_failure(judged, end, &scan) {
             let (causes, culprit) = explain(2);
             if causes.first().is_some_and(|error| status::rejects_a_word(&stages[culprit], &scan, error)) {
                 (step.status, step.is_doubtful) = (Status::Failed, true);

@@ -27,6 +27,10 @@ fn queries(stage: &Stage) -> bool {
         && (job.name() != "git" && !job.verbs().is_empty() || job.intent == Intent::Request || job.has_flag("--help"))
 }
 
+fn picks_lines(stage: &Stage) -> bool {
+    SHELL.pattern_filters.has(stage.job.name())
+}
+
 /// Whether the exit status can be 0 although the stage at `at` failed.
 fn is_masked(stages: &[Stage], at: usize) -> bool {
     stages[at..stages.len() - 1].iter().any(|stage| stage.command.link != Link::And)
@@ -52,11 +56,9 @@ pub fn may_hide_a_failure(stages: &[Stage], end: End, scan: &Scan) -> bool {
 /// Whatever the tool: the output is a message, and that says what is wrong with a word of the command.
 pub fn rejects_a_word(stage: &Stage, scan: &Scan, error: &Diagnostic) -> bool {
     let job = &stage.job;
-    let is_message =
-        is_short(scan) || scan.findings.first().is_some_and(|finding| finding.line == 0 && finding.weight >= SURE);
-    let is_own = error.text.starts_with(&format!("{}: ", job.name()));
-    let is_rejection = matches!(error.cause, Cause::Invocation | Cause::Name) || is_own && error.weight >= LIKELY;
-    is_message
+    let opens_with_it = scan.findings.first().is_some_and(|finding| finding.line == 0 && finding.weight >= SURE);
+    let is_rejection = matches!(error.cause, Cause::Invocation | Cause::Name);
+    (is_message(scan) || opens_with_it)
         && is_rejection
         && scan.passes.is_empty()
         && error.is_about_command()
@@ -98,10 +100,10 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             let asked = last.job.effect == Effect::Probe
                 || chain.clone().all(Job::only_looks) && chain.any(|job| job.effect == Effect::Probe);
             let has = |flag| last.job.args().any(|arg| arg == flag);
-            // To say no, a search exits with 1. A program that cannot give its version does not run.
+            // A complaint is no answer, and a program that cannot give its version does not run.
             let is_no = code < 126
                 && !(has("--version") && !scan.findings.is_empty())
-                && !(code == 2 && SHELL.pattern_filters.has(last.job.name()) && complains_first(&last.job, scan));
+                && !stages.iter().any(|stage| (code == 2 || works(stage)) && complains_first(&stage.job, scan));
             let answered = code == 141 || asked && (is_no || has("--help"));
             if !answered || shows_failure(stages, scan, true) { Status::Failed } else { Status::Unproven }
         }
@@ -110,8 +112,7 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
             let failed = failed
                 || stages.iter().any(works) && says_only_an_error(stages, scan, masked)
-                || masked && stages.iter().any(queries) && opens_with_an_error(scan)
-                || echoes_a_failure(stages, scan);
+                || masked && stages.iter().any(queries) && !stages.iter().any(picks_lines) && opens_with_an_error(scan);
             match failed {
                 true => Status::Failed,
                 false if masked && hides_the_end(stages, scan) => Status::Unclear,
@@ -130,24 +131,30 @@ fn is_short(scan: &Scan) -> bool {
     scan.lines.iter().filter(|line| !line.is_empty()).count() <= SHORT
 }
 
+/// Data, such as JSON, may be few lines too.
+fn is_message(scan: &Scan) -> bool {
+    is_short(scan) && scan.lines.iter().all(|line| line.len() <= 300)
+}
+
 fn opens_with_an_error(scan: &Scan) -> bool {
     let opens = |finding: &CauseLine| finding.line == 0 && finding.weight >= LIKELY && finding.file.is_none();
-    is_short(scan)
+    is_message(scan)
         && scan.findings.first().is_some_and(|finding| opens(finding) && !holds_any(&finding.text, &OUTPUT.absent))
 }
 
-/// `work; echo "exit=$?"` prints the status that it hides.
-fn echoes_a_failure(stages: &[Stage], scan: &Scan) -> bool {
-    let [.., work, echo] = stages else { return false };
+/// `work; echo "exit=$?"` prints the status that it hides. Returns that, and takes its line out of `output`.
+pub fn take_echoed_status(stages: &[Stage], output: &mut String) -> Option<i32> {
+    let [.., work, echo] = stages else { return None };
+    (echo.job.name() == "echo" && works(work) && work.command.link == Link::Then).then_some(())?;
     let template = echo.job.args().collect::<Vec<_>>().join(" ");
-    let status = template.split_once("$?").and_then(|(before, after)| {
-        scan.lines
-            .iter()
-            .rev()
-            .take(3)
-            .find_map(|line| line.strip_prefix(before)?.strip_suffix(after)?.parse::<u8>().ok())
-    });
-    echo.job.name() == "echo" && works(work) && status.is_some_and(|status| status != 0)
+    let (before, after) = template.split_once("$?")?;
+    let (status, line) = output
+        .lines()
+        .rev()
+        .take(3)
+        .find_map(|line| Some((line.strip_prefix(before)?.strip_suffix(after)?.parse().ok()?, line)))?;
+    output.truncate(line.as_ptr().addr() - output.as_ptr().addr());
+    Some(status)
 }
 
 /// For a run whose exit status says nothing.
@@ -222,8 +229,13 @@ fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bo
                 && !finding.text.starts_with("ls:")
         }
         weight => {
-            let is_error =
-                weight >= if is_status_lost { LIKELY } else { SURE } && (is_status_lost || finding.line == 0);
+            // A check that ran would have said more.
+            let never_began = finding.line == 0
+                && !finding.text.contains(char::is_numeric)
+                && stages[0].job.effect == Effect::Check
+                && !is_filtered(stages, scan);
+            let least = if never_began { FAINT } else { LIKELY };
+            let is_error = if is_status_lost { weight >= least } else { weight >= SURE && finding.line == 0 };
             is_error && is_short && !shows_data && scan.passes.is_empty()
         }
     })

@@ -175,6 +175,7 @@ impl Recall {
                         } else {
                             0.5
                         } * best.score
+                        || best.is_exact && !candidate.is_exact && candidate.episode.sessions.len() < 2
                         || candidate.episode.fix.as_ref().is_none_or(|fix| {
                             fix.instead
                                 && best.episode.fix.as_ref().is_some_and(Fix::is_proven)
@@ -288,7 +289,8 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         verdict.unless(|| episode.origin.is_some() && destroys(), Reason("it is imported, and destroys something"));
     let file = sides[matched.0].diagnostic.file.as_deref();
     let factors = |episode: &Episode, strength| Factors::of(episode, strength, context.project, file, context.actor.at);
-    Some(Candidate { matched, key, ..Candidate::new(episode, verdict, factors) })
+    let is_exact = sides[matched.0].print.exact() == episode.diagnostics[matched.1].key();
+    Some(Candidate { matched, is_exact, key, ..Candidate::new(episode, verdict, factors) })
 }
 
 /// The lesson's change, made to the command that has just failed.

@@ -45,7 +45,7 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
         }
         && episode.supplies_anything();
     let sameness = |name_weight| match now.print.sameness(then.print, name_weight) {
-        _ if is_exact && is_same_work => 1.0,
+        _ if is_exact && (is_same_work || now.print.is_footer() && now.diagnostic.cause == Cause::Invocation) => 1.0,
         sameness if blames_the_same_word || lacks_the_same || supplies_anything => sameness.max(VERY_SAME),
         sameness if is_same_rule && sameness >= 0.3 => sameness.max(SAME),
         sameness => sameness,
@@ -101,12 +101,12 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
         ),
         (
             cause == Cause::Syntax
-                && is_edit
+                && (is_edit || now.diagnostic.file.is_some() && fix.bypass)
                 && !(is_exact && is_same_place && now.diagnostic.source == then.diagnostic.source),
             "a syntax error elsewhere has another fix",
         ),
         (
-            change.is_some_and(|change| !change.applies_to(now.job, then.diagnostic)),
+            fix.setup.is_empty() && change.is_some_and(|change| !change.applies_to(now.job, then.diagnostic)),
             "its change does not apply to this command",
         ),
         (
@@ -147,9 +147,9 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
         (
             is_edit
                 && cause != Cause::Lint
-                && now.print.names.is_empty()
+                && now.print.name_parts().is_empty()
                 && (now.print.numbers.is_empty() || now.print.numbers != then.print.numbers)
-                && now.print.words.len() <= 4
+                && (now.print.words.len() <= 4 || cause == Cause::Name)
                 && !(is_same_place && (is_same_work || now.diagnostic.file.is_some())),
             "the message names nothing, and is about another file",
         ),
@@ -163,6 +163,14 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
         (
             now.print.names.is_empty() && mends_only_an_operand && now.job.likeness(then.job) < 0.6,
             "the same message, about another request",
+        ),
+        (
+            fix.bypass
+                && fix.kind() == FixKind::Setup
+                && is_once
+                && !is_exact
+                && now.print.name_parts().is_disjoint(&then.print.name_parts()),
+            "it is a bypass, for another name",
         ),
         (episode.is_discredited(), "it was followed twice in vain"),
     ];

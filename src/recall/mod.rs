@@ -40,6 +40,9 @@ pub struct Candidate {
     /// Which diagnostic of the failure it matched, and which of its own.
     #[serde(skip)]
     matched: (usize, usize),
+    /// The two are the same but for numbers.
+    #[serde(skip)]
+    is_exact: bool,
     /// By this an agent is known to have heard it.
     #[serde(skip)]
     key: Key,
@@ -96,6 +99,7 @@ impl Candidate {
             key: episode.uid,
             episode,
             matched: (0, 0),
+            is_exact: false,
             score: factors.product(),
             factors,
             shown: strength > 0.0,

@@ -72,6 +72,7 @@ pub struct Output {
     pub missing_file: Vec<String>,
     pub unmatched_pattern: Vec<String>,
     pub absent: Vec<String>,
+    pub denials: Vec<String>,
     pub comparisons: Vec<String>,
     pub missing_package: Vec<String>,
     pub footer_words: Words,
@@ -83,6 +84,7 @@ pub struct Output {
 #[serde(deny_unknown_fields)]
 pub struct Code {
     pub definers: Words,
+    pub types: Words,
     pub comments: Vec<String>,
     pub remarks: Vec<String>,
     pub prints: Vec<String>,

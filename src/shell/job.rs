@@ -274,7 +274,8 @@ impl Job {
         let (own, others) = (own_words(self), own_words(later));
         let shared = own.intersection(&others).count() as f32;
         let by_words = 0.7 * shared / own.len().max(1) as f32 + 0.3 * shared / own.union(&others).count().max(1) as f32;
-        let has_same_purpose = self.intent == later.intent && self.effect == Effect::Check;
+        let has_same_purpose =
+            self.intent == later.intent && (self.effect == Effect::Check || self.intent == Intent::Install);
         if has_same_purpose { by_words.max(0.4) } else { by_words }
     }
 
