@@ -2,6 +2,7 @@
 
 mod attempts;
 pub mod background;
+mod coverage;
 pub mod facts;
 mod feedback;
 mod lesson;
@@ -10,6 +11,7 @@ mod relevance;
 mod remedy;
 mod rewording;
 mod setup;
+mod substitute;
 pub mod task;
 
 use anyhow::Result;
@@ -171,12 +173,7 @@ fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure])
                 open.age = if proof.is_pass() { MAX_AGE } else { open.age };
             } else if open.closeness.is_none_or(|earlier| proof.closeness() > earlier) {
                 let history = context.history(&open, id)?;
-                let mut conclusion = remedy::derive(&open, &proof, &history, context.rules);
-                let mut proof = proof;
-                if matches!(conclusion, Conclusion::Unexplained) {
-                    proof = proof::with_the_job_that_changed(proof, &open, &history);
-                    conclusion = remedy::derive(&open, &proof, &history, context.rules);
-                }
+                let conclusion = remedy::derive(&open, &proof, &history, context.rules);
                 if let Some(outdone) = open.learned.take_if(|_| !matches!(conclusion, Conclusion::Unrelated)) {
                     lesson::withdraw(context, outdone)?;
                 }

@@ -7,8 +7,8 @@ use super::rewording::{self, Rewording};
 use super::setup::{self, Setup};
 use crate::guard::destroys;
 use crate::model::{
-    Change, FileDiff, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step, StepKind, is_bypass,
-    is_inside, working_words,
+    Change, CommandChange, Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step,
+    StepKind, is_bypass, is_inside, working_words,
 };
 use crate::rules::{Cause, Effect, FILES, Intent, OUTPUT, Rules};
 use crate::shell::{Job, is_flag, line_runs};
@@ -65,6 +65,8 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     // Other work that passes shows nothing about what was done before it.
     let is_reworded = is_instead || proof.relation == Relation::Corrects;
     let is_other_work = rewording.is_some() && is_reworded && (for_rewording != Evidence::Slight || setups.is_empty());
+    let is_only_setup = for_edits == Evidence::None && for_rewording < best && best == Evidence::Possible;
+    let is_pointed_at = best == Evidence::Named && (for_rewording < best || error.is_about_command());
     let skips_the_check = is_bypass(later) && !is_bypass(&proof.failed);
     let left_sandbox = proof.step.left_sandbox && failing.is_some_and(|step| !step.left_sandbox);
     match proof.relation {
@@ -74,13 +76,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
             let is_shown = proof.relation == Relation::Repeats && proof.is_seen_to_end_well(open);
             return if is_shown { Conclusion::Fixed(fix) } else { Conclusion::Unrelated };
         }
-        Relation::Exercises
-            if !is_other_runner
-                && !(for_edits == Evidence::None && for_rewording < best && best == Evidence::Possible)
-                && (best < Evidence::Named || for_rewording == best && !error.is_about_command()) =>
-        {
-            return Conclusion::Unrelated;
-        }
+        Relation::Exercises if !is_other_runner && !is_only_setup && !is_pointed_at => return Conclusion::Unrelated,
         _ if is_other_work && for_edits == Evidence::Named && for_rewording < best => return Conclusion::Unrelated,
         // A run that skips the check says nothing about what was done for it.
         _ if skips_the_check && for_rewording < best => return Conclusion::Unrelated,
@@ -105,31 +101,10 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let command = rewording
         .filter(|_| is_other_work || for_rewording == best || for_rewording >= least && error.is_about_command())
         .map(|Rewording { change, .. }| change);
-    // Another search or listing is only the next thing that the agent wanted to see.
-    let is_other_request = command.as_ref().is_some_and(|change| {
-        let has_other_text =
-            best < Evidence::Named && change.added.iter().any(|word| word.contains(' ') && !word.starts_with("cd "));
-        let mends_blamed_word =
-            !is_instead && change.blamed(error).next().is_some() && later.is_same_tool(&proof.failed);
-        (has_other_text || !change.is_brief() && !mends_blamed_word) && !change.mends_a_path()
-    });
-    let is_viewer =
-        proof.failed.only_looks() && proof.failed.verbs().is_empty() && proof.failed.intent != Intent::Request;
-    let finds_its_folder =
-        command.as_ref().is_some_and(|change| change.only_moves() && for_rewording == Evidence::Named);
-    let is_aimless = is_instead && !finds_its_folder && !error.says_is_missing(proof.failed.name());
-    // A flag that this system's viewer lacks is often got round with another viewer, on the same input.
-    let lacks_a_flag = proof.failed.args().any(|arg| is_flag(arg) && error.blames(arg))
-        && open.age <= 2
-        && proof.failed.operands().last().is_some_and(|input| later.has_word(input));
-    if is_viewer && !lacks_a_flag && (is_other_request || is_aimless) {
-        return Conclusion::Unrelated;
-    }
-    let is_unrelated_work = is_instead
-        && later.effect == Effect::Check
-        && proof.failed.subject_kept_by(later) == 0.0
-        && command.as_ref().is_some_and(|change| !change.is_brief() && change.blamed(error).next().is_none());
-    if is_unrelated_work && setups.is_empty() {
+    let is_named = best == Evidence::Named;
+    if is_next_look(open, proof, command.as_ref(), is_named, is_instead)
+        || is_instead && setups.is_empty() && command.as_ref().is_some_and(|change| is_next_check(open, proof, change))
+    {
         return Conclusion::Unrelated;
     }
     let keeps_edits = for_edits == best
@@ -156,17 +131,48 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         left_sandbox: false,
     };
     fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
-    // That a missing file was then written is no news, nor that the file with the error was edited.
+    if says_nothing(&fix, error) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
+}
+
+/// After a look that failed, another search or listing is mostly only the next thing that the agent wanted to see.
+fn is_next_look(
+    open: &OpenFailure,
+    proof: &Proof,
+    change: Option<&CommandChange>,
+    is_named: bool,
+    is_instead: bool,
+) -> bool {
+    let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
+    let is_viewer = failed.only_looks() && failed.verbs().is_empty() && failed.intent != Intent::Request;
+    let is_other_request = change.is_some_and(|change| {
+        let has_other_text =
+            !is_named && change.added.iter().any(|word| word.contains(' ') && !word.starts_with("cd "));
+        let mends_blamed_word = !is_instead && change.blamed(error).next().is_some() && later.is_same_tool(failed);
+        (has_other_text || !change.is_brief() && !mends_blamed_word) && !change.mends_a_path()
+    });
+    // A flag that this system's viewer lacks is often got round with another viewer, on the same input.
+    let lacks_a_flag = failed.args().any(|arg| is_flag(arg) && error.blames(arg))
+        && open.age <= 2
+        && failed.operands().last().is_some_and(|input| later.has_word(input));
+    is_viewer && !lacks_a_flag && (is_other_request || is_instead && !error.says_is_missing(failed.name()))
+}
+
+/// A quite different check, of other files, is only the next that was due.
+fn is_next_check(open: &OpenFailure, proof: &Proof, change: &CommandChange) -> bool {
+    let is_other_check = proof.job().effect == Effect::Check && proof.failed.subject_kept_by(proof.job()) == 0.0;
+    is_other_check && !change.is_brief() && change.blamed(&open.diagnostic).next().is_none()
+}
+
+/// That a missing file was then written is no news, nor that the file with the error was edited.
+fn says_nothing(fix: &Fix, error: &Diagnostic) -> bool {
     let only_names_its_file = |edit: &FileDiff| edit.lines.is_empty() && Some(&edit.file) == error.file.as_ref();
-    let is_plain = error.says_file_is_missing() && fix.edits.iter().any(|edit| error.blames(&edit.file))
-        || fix.texts().next().is_none() && fix.edits.iter().any(only_names_its_file);
-    let says_nothing = is_plain
-        || fix.texts().next().is_none() && fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT)
-        || fix.kind() == FixKind::Edit
-            && (error.cause == Cause::Vague
-                || error.is_about_format() && fix.texts().next().is_none()
-                || fix.partial && fix.lines('+').next().is_none() && error.cause != Cause::Lint);
-    if says_nothing { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
+    let writes_the_file = error.says_file_is_missing() && fix.edits.iter().any(|edit| error.blames(&edit.file));
+    let shows_no_line = fix.texts().next().is_none()
+        && (fix.edits.iter().any(only_names_its_file)
+            || fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT)
+            || error.is_about_format());
+    let only_deletes = fix.partial && fix.lines('+').next().is_none() && error.cause != Cause::Lint;
+    writes_the_file || shows_no_line || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
 }
 
 fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {

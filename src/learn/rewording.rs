@@ -67,13 +67,10 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     }
     let starts_it =
         |word: &&str| failed.prefix.iter().chain(&later.prefix).chain(failed.words.first()).any(|own| own == word);
-    let is_same_check = later.effect == Effect::Check && failed.is_same_tool(later);
-    let is_other_target =
-        is_same_check && matches!(proof.relation, Relation::Replaces(_)) && failed.subject_kept_by(later) < 1.0;
-    let may_lack_a_target =
-        proof.relation == Relation::Corrects || error.is_about_command() && error.cause != Cause::Other;
-    // A program that complains in its own name was started well enough.
-    let has_spoken = failed.name() == later.name() && error.text.starts_with(&format!("{}: ", failed.name()));
+    let is_other_target = later.effect == Effect::Check
+        && failed.is_same_tool(later)
+        && matches!(proof.relation, Relation::Replaces(_))
+        && failed.subject_kept_by(later) < 1.0;
     let names = error.fingerprint().names;
     let quotes = |side: &[&str], name: &str| {
         side.iter().any(|text| text.contains(' ') && terms::words(text).any(|word| word == name))
@@ -86,8 +83,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             || swap.new.iter().any(|word| is_flag(word) && error.blames(word));
         let is_option = |word: &&str| is_flag(word) && !SHELL.selectors.iter().any(|selector| selector == word);
         let is_way = |word: &&str| is_option(word) || starts_it(word) || *word == "run";
-        let narrows = is_same_check && swap.old.is_empty() && !may_lack_a_target;
-        let is_other_check = (is_other_target || narrows) && !swap.new.iter().any(is_way);
+        let is_other_check = is_other_target && !swap.new.iter().any(is_way);
         let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))
             || error.says_package_is_missing();
         match () {
@@ -95,23 +91,17 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if error.cause == Cause::Lint && !is_bypass(later) => Evidence::None,
             // A check of something else passes for that reason alone.
             _ if is_other_check && !(is_named && error.cause.is_early()) => Evidence::None,
-            _ if words.clone().any(starts_it) => {
-                if is_named || lacks_program {
-                    Evidence::Named
-                } else if has_spoken {
-                    Evidence::Slight
-                } else {
-                    Evidence::Possible
-                }
-            }
+            _ if words.clone().any(starts_it) && (is_named || lacks_program) => Evidence::Named,
+            _ if words.clone().any(starts_it) => Evidence::Possible,
             _ if is_named && error.is_about_command() => Evidence::Named,
             // Such as a flag that updates the snapshots.
             _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
             // Running fewer tests or lints, or others, does not make wrong code right.
             _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
             _ if swap.new.iter().any(is_option) => Evidence::Possible,
-            _ if words.any(is_option) => Evidence::Slight,
-            _ if error.is_about_command() || proof.relation != Relation::Exercises => Evidence::Slight,
+            _ if words.any(is_option) || error.is_about_command() || proof.relation != Relation::Exercises => {
+                Evidence::Slight
+            }
             _ => Evidence::None,
         }
     };

@@ -1,13 +1,13 @@
 //! Recall at the moment of a failure.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::gate::{self, Sighting};
+use super::gate;
+use super::pair::{Pair, Sighting};
 use super::score::Factors;
-use super::verdict::{Reason, Verdict};
+use super::verdict::Reason;
 use super::whereabouts::Whereabouts;
 use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
@@ -58,7 +58,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     if !recall.has_match() && first.is_about_command() {
         let slips = telling_words(job).filter(|word| first.blames(word)).take(2).map(Lookup::Slip);
         let lacks = first.missing().into_iter().flat_map(|name| [Lookup::Missing(name), Lookup::Supplies(job.name())]);
-        for lookup in slips.chain(lacks).chain([Lookup::Moved]) {
+        for lookup in slips.chain(lacks) {
             recall.weigh(context, context.store.find_ids(context.project, lookup, PER_KEY)?, present)?;
         }
     }
@@ -240,7 +240,9 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
     let mut verdicts = Vec::new();
     for (own, diagnostic) in episode.diagnostics.iter().enumerate() {
         let then = Sighting { diagnostic, print: &diagnostic.fingerprint(), job };
-        verdicts.extend(sides.iter().enumerate().map(|(at, now)| (gate::judge(now, &then, &episode), (at, own))));
+        verdicts.extend(
+            sides.iter().enumerate().map(|(at, now)| (gate::judge(&Pair::new(now, &then, &episode)), (at, own))),
+        );
     }
     let (mut verdict, matched) = verdicts.into_iter().rev().max_by(|a, b| a.0.rank().total_cmp(&b.0.rank()))?;
     // An agent that makes the same slip again, with another command, has not kept what it was told.
@@ -259,25 +261,10 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         .filter(|change| is_alike && whereabouts.bears_on(change))
         && (episode.remark().is_none() || verdict.strength() == 0.0)
     {
-        verdict = whereabouts
-            .judge(change, verdict)
-            .unless(|| episode.is_discredited(), Reason("it was followed twice in vain"));
+        verdict = whereabouts.judge(change, verdict).unless(|| episode.is_discredited(), gate::IN_VAIN);
     }
-    let codes = |errors: &mut dyn Iterator<Item = &Diagnostic>| BTreeSet::from_iter(errors.flat_map(gate::codes));
-    let (new, old) = (codes(&mut sides.iter().map(|side| side.diagnostic)), codes(&mut episode.diagnostics.iter()));
-    verdict = verdict.unless(
-        || !new.is_empty() && !old.is_empty() && new.is_disjoint(&old),
-        Reason("the status or the port differs"),
-    );
-    let lacks_its_file = |change: &CommandChange| {
-        sides[0].diagnostic.is_about_command()
-            && sides[0].job.name() == job.name()
-            && whereabouts.lacks_a_file_of(change, &episode.diagnostics[0], &context.actor.project.root)
-    };
-    if verdict.strength() == 0.0 && episode.sound_fix().and_then(|fix| fix.command.as_ref()).is_some_and(lacks_its_file)
-    {
-        verdict = Verdict::Match(0.7, Reason("the file that it missed then is still in another folder"));
-    }
+    let lines = sides.iter().map(|side| side.diagnostic);
+    verdict = verdict.unless(|| gate::have_other_codes(lines, &episode.diagnostics), gate::OTHER_CODE);
     if episode.project != context.project {
         let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))
             && job.name() == sides[0].job.name();

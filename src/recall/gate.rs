@@ -1,56 +1,54 @@
-//! Whether a past lesson is about this failure: the messages must be the same, up to names that the fix does not depend
-//! on, and the fix must still be one that can be made.
+//! Whether a past lesson is about this failure: the two must be alike, and no objection may hold.
 
 use std::collections::BTreeSet;
 
+use super::pair::{Pair, SAME, VERY_SAME};
 use super::verdict::{Reason, Verdict};
-use crate::model::{CommandChange, Diagnostic, Episode, Fingerprint, Fix, FixKind};
+use crate::model::{Diagnostic, Fix, FixKind};
 use crate::rules::{Cause, Effect, OUTPUT};
-use crate::shell::{Job, is_flag};
+use crate::shell::is_flag;
 use crate::support::terms::words;
 
-/// The sameness from which two messages tell of one failure.
-const SAME: f32 = 0.6;
-/// The same, for a fix that nothing in the error pointed at, and that has been seen only once.
-const VERY_SAME: f32 = 0.7;
-
-/// A diagnostic with the command that printed it.
-pub struct Sighting<'a> {
-    pub diagnostic: &'a Diagnostic,
-    pub print: &'a Fingerprint,
-    pub job: &'a Job,
+/// A pair whose episode has a fix.
+struct Case<'a> {
+    pair: &'a Pair<'a>,
+    fix: &'a Fix,
+    sameness: f32,
+    cause: Cause,
+    is_edit: bool,
+    /// Only one session has seen it work.
+    is_once: bool,
 }
 
-pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
-    let is_exact = now.print.exact() == then.print.exact();
-    let is_same_work = now.job.key() == then.job.key();
-    let is_same_rule =
-        now.diagnostic.cause == Cause::Lint && now.print.rule.is_some() && now.print.rule == then.print.rule;
-    let change = episode.fix.as_ref().and_then(|fix| fix.command.as_ref());
-    let is_blamed_again =
-        |word: &str| now.diagnostic.blames(word) && now.job.has_word(word) && now.job.start() != Some(word);
-    let blames_the_same_word = [now, then]
-        .iter()
-        .all(|side| side.diagnostic.cause == Cause::Invocation && !side.diagnostic.says_file_is_missing())
-        && change.is_some_and(|change| change.blamed(then.diagnostic).any(is_blamed_again))
-        && now.job.is_same_program(then.job);
-    let lacks_the_same = now.diagnostic.missing().is_some_and(|name| then.diagnostic.missing() == Some(name))
-        && episode.fix.as_ref().is_some_and(|fix| fix.edits.is_empty());
-    // `npm ci` brings whatever the project's tasks need.
-    let supplies_anything = now.diagnostic.missing().is_some_and(|name| !now.job.has_word(name) && now.job.is_task())
-        && now.job.name() == then.job.name()
-        && match [now, then].map(|side| side.diagnostic.says_package_is_missing()) {
-            [false, false] => true,
-            [new, old] => new != old && now.job.is_same_tool(then.job),
-        }
-        && episode.supplies_anything();
-    let sameness = |name_weight| match now.print.sameness(then.print, name_weight) {
-        _ if is_exact && (is_same_work || now.print.is_footer() && now.diagnostic.cause == Cause::Invocation) => 1.0,
-        sameness if blames_the_same_word || lacks_the_same || supplies_anything => sameness.max(VERY_SAME),
-        sameness if is_same_rule && sameness >= 0.3 => sameness.max(SAME),
-        sameness => sameness,
-    };
-    if sameness(0.0) < SAME {
+type Objection = (fn(&Case) -> bool, &'static str);
+
+/// The first that holds is what `explain` prints.
+const OBJECTIONS: [Objection; 17] = [
+    (is_aside_both_times, "both times, this line only stood beside the cause"),
+    (is_vague, "the message does not say what went wrong"),
+    (|case| case.cause == Cause::Timeout && !case.pair.is_same_work(), "another command hung"),
+    (|case| codes(case.pair.now.diagnostic) != codes(case.pair.then.diagnostic), OTHER_CODE.0),
+    (|case| case.sameness < SAME, "it is about another name"),
+    (is_another_assertion, "another assertion failed"),
+    (is_syntax_elsewhere, "a syntax error elsewhere has another fix"),
+    (does_not_apply, "its change does not apply to this command"),
+    (looks_for_another_file, "it looked for another file"),
+    (is_file_pattern, "this pattern is meant for the shell, and matches no file"),
+    (is_retry_of_another, "a retry helped only that very failure"),
+    (is_lone_guess, "its fix is a guess, and was seen only once"),
+    (got_further_at_another_name, "its edit only got further, at another name"),
+    (names_nothing, "the message names nothing, and is about another file"),
+    (starts_another_way, "it is about another name, and another way to start the command"),
+    (is_another_request, "the same message, about another request"),
+    (is_bypass_for_another_name, "it is a bypass, for another name"),
+];
+
+pub const OTHER_CODE: Reason = Reason("the status or the port differs");
+pub const IN_VAIN: Reason = Reason("it was followed twice in vain");
+
+pub fn judge(pair: &Pair) -> Verdict {
+    let Pair { now, episode, is_exact, .. } = *pair;
+    if pair.sameness(0.0) < SAME {
         return Verdict::Unrelated;
     }
     if episode.remark().is_some() && is_exact {
@@ -65,210 +63,124 @@ pub fn judge(now: &Sighting, then: &Sighting, episode: &Episode) -> Verdict {
             false => Verdict::Rejected(Reason("it has no confirmed fix")),
         };
     };
-    let (name_weight, reason) = dependence_on_names(now, then, fix);
-    let (sameness, is_once) = (sameness(name_weight), episode.sessions.len() < 2);
-    let is_same_place = (&now.diagnostic.test, &now.diagnostic.file) == (&then.diagnostic.test, &then.diagnostic.file);
-    let (cause, is_edit) = (now.diagnostic.cause, fix.kind() == FixKind::Edit);
-    let is_operand = |word: &String| !is_flag(word) && then.job.words.iter().skip(1).any(|own| own == word);
-    let mends_only_an_operand = fix.is_proven()
-        && fix.command.as_ref().is_some_and(|change| {
-            change.removed.iter().any(is_operand)
-                && change.removed.iter().chain(&change.added).all(|word| word.contains('/'))
-        });
-    let objections = [
-        (now.diagnostic.is_aside && then.diagnostic.is_aside, "both times, this line only stood beside the cause"),
-        (
-            cause == Cause::Vague
-                && !(is_exact
-                    && is_same_work
-                    && now.job.effect == Effect::Check
-                    && !(is_once && (fix.is_guess || fix.bypass))),
-            "the message does not say what went wrong",
-        ),
-        (cause == Cause::Timeout && !is_same_work, "another command hung"),
-        (codes(now.diagnostic) != codes(then.diagnostic), "the status or the port differs"),
-        (sameness < SAME, "it is about another name"),
-        (
-            (cause == Cause::Assertion
-                && (is_edit
-                    || !now.job.is_same_tool(then.job)
-                    || now.print.sameness(then.print, 0.6) < SAME
-                    || fix.kind() == FixKind::Retry)
-                || is_edit && cause == Cause::Other && !is_exact && now.diagnostic.test.is_some())
-                && is_once
-                && !(is_exact && is_same_place && now.print.numbers == then.print.numbers),
-            "another assertion failed",
-        ),
-        (
-            cause == Cause::Syntax
-                && (is_edit || now.diagnostic.file.is_some() && fix.bypass)
-                && !(is_exact && is_same_place && now.diagnostic.source == then.diagnostic.source),
-            "a syntax error elsewhere has another fix",
-        ),
-        (
-            fix.setup.is_empty() && change.is_some_and(|change| !change.applies_to(now.job, then.diagnostic)),
-            "its change does not apply to this command",
-        ),
-        (
-            !is_exact
-                && now.job.only_looks()
-                && now.job.dir.is_none()
-                && now.diagnostic.says_file_is_missing()
-                && change.is_some(),
-            "it looked for another file",
-        ),
-        (
-            now.diagnostic.text != then.diagnostic.text && is_file_pattern(now, then),
-            "this pattern is meant for the shell, and matches no file",
-        ),
-        (
-            fix.kind() == FixKind::Retry && !(is_exact && now.job.name() == then.job.name()),
-            "a retry helped only that very failure",
-        ),
-        (
-            fix.is_guess
-                && is_once
-                && (sameness < VERY_SAME
-                    || is_edit
-                        && !(is_exact
-                            && is_same_place
-                            && (cause != Cause::Other || now.diagnostic.is_about_command() && fix.edits.len() == 1))),
-            "its fix is a guess, and was seen only once",
-        ),
-        (
-            is_edit
-                && is_once
-                && cause == Cause::Name
-                && !is_exact
-                && now.print.words.len() < 8
-                && (fix.partial || !shares_a_name(now, fix)),
-            "nothing ties its edit to this error",
-        ),
-        (
-            is_edit
-                && cause != Cause::Lint
-                && now.print.name_parts().is_empty()
-                && (now.print.numbers.is_empty() || now.print.numbers != then.print.numbers)
-                && (now.print.words.len() <= 4 || cause == Cause::Name)
-                && !(is_same_place && (is_same_work || now.diagnostic.file.is_some())),
-            "the message names nothing, and is about another file",
-        ),
-        (
-            cause == Cause::Name
-                && !is_exact
-                && !lacks_the_same
-                && change.is_some_and(|change| !change.fits_the_start_of(now.job, then.job)),
-            "it is about another name, and another way to start the command",
-        ),
-        (
-            now.print.names.is_empty() && mends_only_an_operand && now.job.likeness(then.job) < 0.6,
-            "the same message, about another request",
-        ),
-        (
-            fix.bypass
-                && fix.kind() == FixKind::Setup
-                && is_once
-                && !is_exact
-                && now.print.name_parts().is_disjoint(&then.print.name_parts()),
-            "it is a bypass, for another name",
-        ),
-        (episode.is_discredited(), "it was followed twice in vain"),
-    ];
-    if let Some((_, objection)) = objections.into_iter().find(|(holds, _)| *holds) {
+    let (name_weight, reason) = pair.dependence_on_names(fix);
+    let (is_edit, is_once) = (fix.kind() == FixKind::Edit, episode.sessions.len() < 2);
+    let case = Case { pair, fix, sameness: pair.sameness(name_weight), cause: now.diagnostic.cause, is_edit, is_once };
+    if let Some((_, objection)) = OBJECTIONS.iter().find(|(holds, _)| holds(&case)) {
         return Verdict::Rejected(Reason(objection));
     }
     let certainty = if fix.is_proven() { 1.0 } else { 0.85 } * if fix.is_guess && is_once { 0.85 } else { 1.0 };
     // A command can be run as it is, while an edit was made to other code.
-    let reach = if fix.command.as_ref().is_some_and(|change| !change.is_brief()) {
-        0.75
-    } else if !is_edit || !fix.setup.is_empty() {
-        1.0
-    } else if now.diagnostic.is_about_command() {
-        0.7
-    } else {
-        0.85
+    let reach = match () {
+        _ if pair.change().is_some_and(|change| !change.is_brief()) => 0.75,
+        _ if !is_edit || !fix.setup.is_empty() => 1.0,
+        _ if now.diagnostic.is_about_command() => 0.7,
+        _ => 0.85,
     };
-    Verdict::Match(sameness * certainty * reach, if is_exact { Reason("the same failure") } else { reason })
+    Verdict::Match(case.sameness * certainty * reach, if is_exact { Reason("the same failure") } else { reason })
+        .unless(|| episode.is_discredited(), IN_VAIN)
 }
 
-fn lower_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
-    texts.into_iter().flat_map(words).map(str::to_lowercase).collect()
+fn is_aside_both_times(Case { pair, .. }: &Case) -> bool {
+    pair.now.diagnostic.is_aside && pair.then.diagnostic.is_aside
 }
 
-fn shares_a_name(now: &Sighting, fix: &Fix) -> bool {
-    let edited = lower_words(fix.lines('+').chain(fix.lines('-')));
-    now.print.name_parts().iter().any(|part| part.len() > 2 && edited.contains(part))
+fn is_vague(&Case { pair, fix, cause, is_once, .. }: &Case) -> bool {
+    let is_same_check = pair.is_exact && pair.is_same_work() && pair.now.job.effect == Effect::Check;
+    cause == Cause::Vague && (!is_same_check || is_once && (fix.is_guess || fix.bypass))
 }
 
-/// As `cart` became `cart_tests`, so may another name that the same tool misses.
-fn completes_any_name(now: &Sighting, then: &Sighting, fix: &Fix) -> bool {
-    now.job.is_same_tool(then.job)
-        && now.job.args().any(|arg| now.diagnostic.blames(arg) && !arg.contains('*'))
-        && fix.command.as_ref().is_some_and(|change| change.completes_a_name(then.diagnostic))
+/// Only a set-up or a flag can cure tests other than the one that it was seen to.
+fn is_another_assertion(&Case { pair, fix, cause, is_edit, is_once, .. }: &Case) -> bool {
+    let Pair { now, then, is_exact, .. } = *pair;
+    let may_carry_over = || {
+        !is_edit && fix.kind() != FixKind::Retry && pair.is_same_tool() && now.print.sameness(then.print, 0.6) >= SAME
+    };
+    let is_about_one_test = match cause {
+        Cause::Assertion => !may_carry_over(),
+        Cause::Other => is_edit && !is_exact && now.diagnostic.test.is_some(),
+        _ => false,
+    };
+    is_about_one_test && is_once && !(is_exact && pair.is_same_place() && now.print.numbers == then.print.numbers)
+}
+
+fn is_syntax_elsewhere(&Case { pair, fix, cause, is_edit, .. }: &Case) -> bool {
+    let (now, then) = (pair.now.diagnostic, pair.then.diagnostic);
+    let is_same_line = pair.is_exact && pair.is_same_place() && now.source == then.source;
+    cause == Cause::Syntax && (is_edit || fix.bypass && now.file.is_some()) && !is_same_line
+}
+
+fn does_not_apply(Case { pair, fix, .. }: &Case) -> bool {
+    fix.setup.is_empty() && pair.change().is_some_and(|change| !change.applies_to(pair.now.job, pair.then.diagnostic))
+}
+
+/// If the disk has it in another folder, [`super::whereabouts`] overrules this.
+fn looks_for_another_file(Case { pair, .. }: &Case) -> bool {
+    let is_plain_look = pair.now.job.only_looks() && pair.now.job.dir.is_none();
+    is_plain_look && !pair.is_exact && pair.change().is_some() && pair.now.diagnostic.says_file_is_missing()
 }
 
 /// `docs/*.md` as an operand. Quotes help where a program reads the pattern itself, or a name only looks like one.
-fn is_file_pattern(now: &Sighting, then: &Sighting) -> bool {
+fn is_file_pattern(&Case { pair: Pair { now, then, .. }, cause, .. }: &Case) -> bool {
     let subject = now.diagnostic.text.rsplit(' ').next().unwrap_or_default();
-    let is_for_the_program = then.diagnostic.text.contains('*')
-        && now
-            .job
-            .words
-            .windows(2)
-            .any(|pair| pair[1] == subject && pair[0].starts_with('-') && !subject.contains('/'));
-    now.diagnostic.cause == Cause::Invocation && subject.contains('*') && !is_flag(subject) && !is_for_the_program
+    let follows_a_flag = now.job.words.windows(2).any(|pair| pair[1] == subject && pair[0].starts_with('-'));
+    let is_for_the_program = then.diagnostic.text.contains('*') && follows_a_flag && !subject.contains('/');
+    let is_pattern = cause == Cause::Invocation && subject.contains('*') && !is_flag(subject);
+    is_pattern && !is_for_the_program && now.diagnostic.text != then.diagnostic.text
 }
 
-/// How much of the sameness is lost if all names differ, and why a match holds all the same.
-fn dependence_on_names(now: &Sighting, then: &Sighting, fix: &Fix) -> (f32, Reason) {
-    let brought_in = lower_words(fix.brought_in().iter().map(String::as_str));
-    let (new, old) = (now.print.name_parts(), then.print.name_parts());
-    let names_what_differs = old.difference(&new).any(|part| part.len() > 2 && brought_in.contains(part));
-    // Only leaving out an argument too many holds for another one.
-    let takes_out_what_differs = fix.command.as_ref().is_some_and(|change| {
-        let gone = lower_words(change.removed.iter().map(String::as_str));
-        let is_path = |word: &str| word.contains(['/', '.']);
-        let is_one_too_many = change.removed.len() > change.added.len()
-            && now.job.is_same_tool(then.job)
-            && (change.removed.iter().any(|word| is_flag(word)) || !change.blamed(then.diagnostic).any(is_path));
-        !is_one_too_many && !change.mends_a_path() && old.difference(&new).any(|part| gone.contains(part))
-    });
-    let lacks_a_file = now.diagnostic.says_file_is_missing();
-    let is_about_a_name = now.diagnostic.cause == Cause::Name || lacks_a_file || then.print.words.len() < 4;
-    // All programs use the same words for a missing file, and for a missing module of any kind.
-    let lacks_another_kind = now.diagnostic.says_package_is_missing() != then.diagnostic.says_package_is_missing()
-        || lacks_a_file
-            && !now.job.is_same_tool(then.job)
-            && !fix.command.as_ref().is_some_and(CommandChange::mends_a_path);
-    // Any command may seem to have brought a missing name, since the edit that did is easily overlooked.
-    let may_be_luck = fix.kind() == FixKind::Setup
-        && (fix.is_guess || fix.bypass)
-        && now.diagnostic.cause == Cause::Name
-        && !now.diagnostic.says_package_is_missing()
-        && now.diagnostic.file != then.diagnostic.file;
-    match () {
-        _ if now.diagnostic.cause == Cause::Lint => (0.2, Reason("the same lint rule")),
-        _ if fix.command.as_ref().is_some_and(CommandChange::only_quotes) => {
-            (0.2, Reason("quoting holds for any name"))
-        }
+fn is_retry_of_another(Case { pair, fix, .. }: &Case) -> bool {
+    fix.kind() == FixKind::Retry && !(pair.is_exact && pair.now.job.name() == pair.then.job.name())
+}
 
-        _ if completes_any_name(now, then, fix) => (0.2, Reason("its fix completes any name")),
-        _ if takes_out_what_differs => (0.8, Reason("most of the names are the same")),
-        _ if fix.instead
-            && is_about_a_name
-            && !(now.diagnostic.says_package_is_missing() && now.job.is_same_tool(then.job))
-            || lacks_another_kind =>
-        {
-            (0.6, Reason("most of the names are the same"))
-        }
-        _ if fix.edits.is_empty() && !names_what_differs && !may_be_luck => (0.2, Reason("its fix holds for any name")),
-        _ if is_about_a_name => (0.6, Reason("most of the names are the same")),
-        _ => (if fix.kind() == FixKind::Edit { 0.38 } else { 0.3 }, Reason("the same long message, about other names")),
-    }
+/// A message of no known kind has many causes in the code, even at one place.
+fn is_lone_guess(&Case { pair, fix, sameness, cause, is_edit, is_once }: &Case) -> bool {
+    let has_one_cause = cause != Cause::Other || pair.now.diagnostic.is_about_command() && fix.edits.len() == 1;
+    let is_the_very_same = pair.is_exact && pair.is_same_place() && has_one_cause;
+    fix.is_guess && is_once && (sameness < VERY_SAME || is_edit && !is_the_very_same)
+}
+
+/// A long message says enough by itself.
+fn got_further_at_another_name(&Case { pair, fix, cause, is_edit, is_once, .. }: &Case) -> bool {
+    is_edit && is_once && fix.partial && cause == Cause::Name && !pair.is_exact && pair.now.print.words.len() < 8
+}
+
+fn names_nothing(&Case { pair, cause, is_edit, .. }: &Case) -> bool {
+    let (print, error) = (pair.now.print, pair.now.diagnostic);
+    let is_general = cause == Cause::Name || cause != Cause::Lint && print.words.len() <= 4;
+    let shares_numbers = !print.numbers.is_empty() && print.numbers == pair.then.print.numbers;
+    let is_at_one_place = pair.is_same_place() && (pair.is_same_work() || error.file.is_some());
+    is_edit && is_general && print.name_parts().is_empty() && !shares_numbers && !is_at_one_place
+}
+
+fn starts_another_way(&Case { pair, cause, .. }: &Case) -> bool {
+    let fits = pair.change().is_none_or(|change| change.fits_the_start_of(pair.now.job, pair.then.job));
+    cause == Cause::Name && !fits && !pair.is_exact && !pair.lacks_the_same()
+}
+
+/// Every wrong path of an API gets the same `Not Found`.
+fn is_another_request(Case { pair: Pair { now, then, .. }, fix, .. }: &Case) -> bool {
+    let is_operand = |word: &String| !is_flag(word) && then.job.words.iter().skip(1).any(|own| own == word);
+    let mends_only_a_path = fix.command.as_ref().is_some_and(|change| {
+        change.removed.iter().any(is_operand)
+            && change.removed.iter().chain(&change.added).all(|word| word.contains('/'))
+    });
+    mends_only_a_path && fix.is_proven() && now.print.names.is_empty() && now.job.likeness(then.job) < 0.6
+}
+
+fn is_bypass_for_another_name(&Case { pair, fix, is_once, .. }: &Case) -> bool {
+    let shares_no_name = || pair.now.print.name_parts().is_disjoint(&pair.then.print.name_parts());
+    fix.bypass && fix.kind() == FixKind::Setup && is_once && !pair.is_exact && shares_no_name()
+}
+
+/// Whether the lines of two failures, taken together, name other statuses or ports.
+pub fn have_other_codes<'a>(new: impl Iterator<Item = &'a Diagnostic>, old: &[Diagnostic]) -> bool {
+    let (new, old) = (BTreeSet::from_iter(new.flat_map(codes)), BTreeSet::from_iter(old.iter().flat_map(codes)));
+    !new.is_empty() && !old.is_empty() && new.is_disjoint(&old)
 }
 
 /// HTTP statuses, and the fixed port of a service that refused: unlike other numbers, these tell failures apart.
-pub fn codes(error: &Diagnostic) -> BTreeSet<u16> {
+fn codes(error: &Diagnostic) -> BTreeSet<u16> {
     let lower = error.text.to_lowercase();
     let number = |text: &str| words(text).next()?.parse::<u16>().ok();
     let after = |label: &'static String| lower.split(label.as_str()).skip(1).filter_map(number);

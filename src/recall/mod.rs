@@ -6,6 +6,7 @@ pub mod facts;
 pub mod failure;
 mod gate;
 mod maxim;
+mod pair;
 pub mod prevent;
 pub mod prompt;
 pub mod render;

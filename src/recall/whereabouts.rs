@@ -15,8 +15,6 @@ pub struct Whereabouts {
     folder: String,
     has_cd: bool,
     failed_cd: Option<String>,
-    /// The error misses a path outside the project.
-    misses_a_fixed_path: bool,
     /// The operand that the error misses.
     missed: Option<String>,
     /// Where the disk has the path that the error misses.
@@ -26,14 +24,10 @@ pub struct Whereabouts {
 impl Whereabouts {
     pub fn of(step: &Step, job: &Job, root: &Path) -> Self {
         let (shell, folder) = (step.folder_of(&Job::default()), step.folder_of(job));
-        let is_blamed = |path: &str| {
-            step.diagnostics
-                .iter()
-                .any(|error| error.is_about_command() && error.cause.is_early() && error.blames(path))
+        let is_missed = |path: &&str| {
+            let misses = |error: &Diagnostic| error.is_about_command() && error.cause.is_early() && error.blames(path);
+            is_inside(path) && step.diagnostics.iter().any(misses)
         };
-        let is_missed = |path: &&str| is_inside(path) && is_blamed(path);
-        let misses_a_fixed_path = step.diagnostics.iter().any(Diagnostic::says_file_is_missing)
-            && job.args().chain(job.dir.as_deref()).any(|path| path.starts_with(['/', '~']) && is_blamed(path));
         // A program names itself too, before the path.
         let missed = job.words.iter().map(|word| unquoted(word)).rfind(is_missed);
         let failed_cd = job.dir.as_deref().filter(is_missed);
@@ -56,7 +50,6 @@ impl Whereabouts {
             folder,
             has_cd: job.dir.is_some(),
             failed_cd: failed_cd.map(|dir| format!("cd {dir}")),
-            misses_a_fixed_path,
             missed: missed.map(Into::into),
             right_folder,
         }
@@ -66,16 +59,10 @@ impl Whereabouts {
         change.only_moves() || self.right_folder.is_some() && change.mends_a_path()
     }
 
-    /// Whether a file that `error` named, such as a manifest, is not here and is in the folder that `change` moved to.
-    pub fn lacks_a_file_of(&self, change: &CommandChange, error: &Diagnostic, root: &Path) -> bool {
-        let is_in = |folder: &str, name: &str| root.join(folder).join(name).is_file();
-        change.folder.as_ref().filter(|_| change.only_moves()).is_some_and(|folder| {
-            error.fingerprint().names.iter().any(|name| is_in(folder, name) && !is_in(&self.folder, name))
-        })
-    }
-
     /// For a change that it bears on. `by_message` is the gate's verdict.
     pub fn judge(&self, change: &CommandChange, by_message: Verdict) -> Verdict {
+        let is_new_cd_at_the_root =
+            self.shell.is_empty() && self.failed_cd.as_ref().is_some_and(|cd| !change.removed.contains(cd));
         match &self.right_folder {
             Some(folder) => {
                 let strength = 0.7
@@ -89,13 +76,8 @@ impl Whereabouts {
                     Reason("it ran in that folder already"),
                 )
                 .unless(|| change.added.is_empty() && !self.has_cd, Reason("it has no `cd` to leave out"))
-                .unless(|| self.misses_a_fixed_path, Reason("the path is the same from any folder"))
                 .unless(
-                    || {
-                        self.shell.is_empty()
-                            && change.added.is_empty()
-                            && self.failed_cd.as_ref().is_some_and(|cd| !change.removed.contains(cd))
-                    },
+                    || change.added.is_empty() && is_new_cd_at_the_root,
                     Reason("the shell has not gone there yet"),
                 ),
         }

@@ -274,9 +274,12 @@ impl Job {
         let (own, others) = (own_words(self), own_words(later));
         let shared = own.intersection(&others).count() as f32;
         let by_words = 0.7 * shared / own.len().max(1) as f32 + 0.3 * shared / own.union(&others).count().max(1) as f32;
-        let has_same_purpose =
-            self.intent == later.intent && (self.effect == Effect::Check || self.intent == Intent::Install);
-        if has_same_purpose { by_words.max(0.4) } else { by_words }
+        if self.has_purpose_of(later) { by_words.max(0.4) } else { by_words }
+    }
+
+    /// One test runner or package manager may stand in for another.
+    pub fn has_purpose_of(&self, other: &Self) -> bool {
+        self.intent == other.intent && (self.effect == Effect::Check || self.intent == Intent::Install)
     }
 
     /// The share of what this job was about that `later` names too, in whatever form: `tests/test_cart.py` is still

@@ -1,0 +1,67 @@
+//! Whether a later run would have met a failure again, though it is limited to other files or tests.
+
+use crate::model::Diagnostic;
+use crate::rules::{Effect, Intent, SHELL};
+use crate::shell::Job;
+use crate::support::text::file_name;
+
+/// For a check, whether `later` would meet the failure again. For `cat` or `git add`, other operands are other work.
+pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    let (old, new) = (failed.targets(), later.targets());
+    if later.effect != Effect::Check {
+        return failed.own_operands().iter().all(|operand| later.own_operands().contains(operand));
+    }
+    let leaves_out =
+        |arg: &str| arg.starts_with("not ") || SHELL.excluders.iter().any(|flag| arg.split('=').next() == Some(flag));
+    let picks_the_test = !later.args().any(leaves_out) && new.iter().any(|target| names_test(target, error));
+    let only_adds_paths = !old.is_empty() && old.iter().all(|target| new.contains(target));
+    let is_reached = |target: &&str| reaches(target, failed, error);
+    error.precedes_the_tests() && !later.args().any(leaves_out) && new.iter().any(is_reached)
+        || (later.narrowing_flags().is_subset(&failed.narrowing_flags()) || picks_the_test)
+            && (only_adds_paths || new.iter().all(is_reached))
+}
+
+fn names_test(target: &str, error: &Diagnostic) -> bool {
+    let wanted = target
+        .split(['|', '(', ')', '^', '$'])
+        .filter_map(|name| name.rsplit("::").next())
+        .filter(|name| name.len() >= 3);
+    error.test.as_ref().is_some_and(|test| wanted.into_iter().any(|name| test.contains(name)))
+}
+
+/// Whether a run limited to `target` still meets the failure.
+fn reaches(target: &str, failed: &Job, error: &Diagnostic) -> bool {
+    let tree =
+        |path: &str| path.trim_end_matches("...").trim_start_matches("./").trim_end_matches(['/', '.']).to_owned();
+    let folder = tree(target);
+    let within = |path: &str| {
+        tree(path).strip_prefix(&folder).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '.', ':']))
+    };
+    // Some test runners print only the file's name, so any folder may hold it.
+    let holds_file = |file: &String| {
+        within(file)
+            || !file.contains('/')
+                && (file_name(target) == file
+                    || target.contains('/')
+                        && failed.targets().iter().all(|old| tree(old).is_empty())
+                        && !target.ends_with(file.rsplit('.').next().unwrap_or_default()))
+    };
+    // Many runners take any part of a file's name.
+    let is_in_name = |path: &str| target.len() >= 4 && path.contains('.') && file_name(path).contains(target);
+    folder.is_empty()
+        || failed.targets().into_iter().any(|old| within(old) || is_in_name(old))
+        || error.file.as_ref().is_some_and(holds_file)
+        || names_test(target, error)
+}
+
+/// The same script with other arguments, the same check through another runner, or a check that compiles as well.
+pub fn exercises(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    if failed.effect != Effect::Check || later.effect != Effect::Check {
+        return failed.effect == Effect::Unknown && failed.is_same_tool(later) && error.file.is_some();
+    }
+    let compiles_too =
+        error.cause.is_early() && error.file.is_some() && failed.intent != Intent::Lint && later.intent != Intent::Lint;
+    let is_other_runner = failed.intent == later.intent && failed.is_task() != later.is_task();
+    (compiles_too && failed.name() == later.name() && !failed.is_same_tool(later) || is_other_runner)
+        && covers(failed, later, error)
+}

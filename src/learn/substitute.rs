@@ -1,0 +1,106 @@
+//! Other ways of doing what failed: the same request put right, or other work done in its place.
+
+use crate::model::{Diagnostic, OpenFailure, Step, is_requoted};
+use crate::rules::{Cause, Effect, Intent, SHELL};
+use crate::shell::{Job, is_flag, unquoted};
+use crate::support::terms::{Embedder, Trigrams};
+use crate::support::text::file_name;
+
+/// The closeness from which other work counts as done in place of a command that could not start, and of any other.
+const CLOSE: f32 = 0.3;
+const CLOSER: f32 = 0.4;
+/// What it adds that the work has the same subject.
+const SUBJECT: f32 = 0.3;
+/// What each try in between leaves of it.
+const FADING: f32 = 0.88;
+
+/// Whether `outer` hands `inner` on, as `nix develop -c just test` does. No list names every such program.
+pub fn wraps(outer: &Job, inner: &Job) -> bool {
+    let opening = inner.words.get(..2).unwrap_or_default();
+    !opening.is_empty() && outer.name() != inner.name() && outer.words.windows(2).skip(1).any(|own| own == opening)
+}
+
+/// The closeness of job `at`, if that may have been done in place of `failed`.
+pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<f32> {
+    let (error, later) = (&open.diagnostic, &step.jobs[at]);
+    let mut asked = failed.clone();
+    asked.words.retain(|word| !is_flag(word) || !error.blames(word));
+    let kept = asked.subject_kept_by(later);
+    let likeness = if moves_to_a_file(open, failed, later) { 1.0 } else { asked.likeness(later) + SUBJECT * kept };
+    let closeness = likeness * FADING.powi(open.tries.saturating_sub(1) as i32);
+    let cannot_start = error.cause == Cause::Invocation && !failed.only_looks();
+    let is_close = closeness >= if cannot_start { CLOSE } else { CLOSER };
+
+    let has_same_purpose = failed.has_purpose_of(later) || failed.is_same_tool(later);
+    // To share only the program with it is not enough.
+    let is_aimed = has_same_purpose
+        || kept > 0.0
+        || likeness >= 0.6
+        || failed.prefix.iter().chain(&failed.words).any(|word| error.blames(word));
+    // If the next try runs the code as it is, that was not at fault, wherever the error pointed.
+    let runs_the_same_code =
+        (kept == 1.0 || has_same_purpose && open.tries <= 2) && matches!(error.cause, Cause::Name | Cause::Other);
+    let is_avoidable = error.is_about_command() || runs_the_same_code;
+    let reached_the_code = step.diagnostics.first().is_some_and(|new| !new.is_about_command());
+    let has_started = step.culprit.is_none_or(|culprit| at < culprit || reached_the_code && error.is_about_command());
+    (is_close && is_aimed && is_avoidable && has_started && serves_alike(failed, later)).then_some(closeness)
+}
+
+/// The shell's quoting mangles an inline script, and leaves one in a file alone.
+fn moves_to_a_file(open: &OpenFailure, failed: &Job, later: &Job) -> bool {
+    let is_next_try = open.tries == 1 && later.prefix.last() == failed.words.first();
+    is_next_try && failed.runs_inline_script() && open.diagnostic.cause == Cause::Syntax
+}
+
+/// Whether `later` asks for the same things: with another program or flag, or with an operand that was nearly right.
+pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    let (old, new) = (failed.own_operands(), later.own_operands());
+    let dropped: Vec<&str> =
+        old.iter().copied().filter(|operand| !later.words.iter().any(|word| unquoted(word) == *operand)).collect();
+    let added: Vec<&str> =
+        new.iter().copied().filter(|operand| !failed.words.iter().any(|word| unquoted(word) == *operand)).collect();
+    if failed.name() != later.name() {
+        let is_blamed = failed.prefix.iter().chain(failed.words.first()).any(|word| error.blames(word));
+        return is_blamed
+            && dropped.is_empty()
+            && failed.words.len() > 1
+            && serves_alike(failed, later)
+            && failed.likeness(later) >= 0.45;
+    }
+    let is_mended = |wrong: &&str| added.iter().any(|right| is_near_miss(wrong, right));
+    let is_left_out = |wrong: &&str| added.is_empty() && error.blames(wrong) && new.len() > later.verbs().len();
+    let drops_blamed_word = failed.words.iter().chain(&failed.prefix).any(|word| {
+        (is_flag(word) || !failed.words.contains(word))
+            && error.blames(word)
+            && !later.words.contains(word)
+            && !later.prefix.contains(word)
+    });
+    // `typecheck` is spelled much like `check`, and does something else.
+    let letters = |verb: &str| verb.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let is_respelt = |verb: &&str| error.blames(verb) && added.iter().any(|new| letters(new) == letters(verb));
+    let keeps_purpose = failed.is_same_tool(later) || failed.verbs().iter().any(is_respelt);
+    keeps_purpose && (drops_blamed_word || dropped.iter().all(|wrong| is_mended(wrong) || is_left_out(wrong)))
+}
+
+/// Another spelling of the same thing, and not another thing: another number is always another thing.
+fn is_near_miss(wrong: &str, right: &str) -> bool {
+    let renames = |names: &Vec<String>, old: &String| names.iter().any(|new| wrong.replace(old, new) == right);
+    let is_alike = || Trigrams.similarity(file_name(wrong), file_name(right)) >= 0.6 && wrong.parse::<u64>().is_err();
+    is_requoted(wrong, right)
+        || is_alike()
+        || SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))
+}
+
+/// Installing, deleting or linting a thing is no way to run it.
+fn serves_alike(failed: &Job, later: &Job) -> bool {
+    let could_be_anything = |job: &Job| job.effect == Effect::Unknown || job.intent == Intent::Request;
+    let runs_code = later.intent == Intent::Test || later.intent == Intent::Build || later.only_looks();
+    failed.intent == later.intent
+        || could_be_anything(later)
+        || failed.effect == Effect::Check
+            && failed.verbs().first().is_some_and(|verb| later.args().any(|arg| arg == *verb))
+        || failed.intent == Intent::Request && failed.name() == later.name()
+        || failed.intent == Intent::Build && later.intent == Intent::Test
+        || could_be_anything(failed) && runs_code
+        || failed.only_looks() && later.only_looks()
+}
