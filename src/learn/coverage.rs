@@ -16,7 +16,7 @@ pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let picks_the_test = !later.args().any(leaves_out) && new.iter().any(|target| names_test(target, error));
     let only_adds_paths = !old.is_empty() && old.iter().all(|target| new.contains(target));
     let is_reached = |target: &&str| reaches(target, failed, error);
-    error.precedes_the_tests() && !later.args().any(leaves_out) && new.iter().any(is_reached)
+    error.precedes_the_tests() && error.cause.is_early() && !later.args().any(leaves_out) && new.iter().any(is_reached)
         || (later.narrowing_flags().is_subset(&failed.narrowing_flags()) || picks_the_test)
             && (only_adds_paths || new.iter().all(is_reached))
 }
@@ -46,8 +46,10 @@ fn reaches(target: &str, failed: &Job, error: &Diagnostic) -> bool {
                         && failed.targets().iter().all(|old| tree(old).is_empty())
                         && !target.ends_with(file.rsplit('.').next().unwrap_or_default()))
     };
-    // Many runners take any part of a file's name.
-    let is_in_name = |path: &str| target.len() >= 4 && path.contains('.') && file_name(path).contains(target);
+    // Many runners take any part of a file's name. Others take it for a path, so it proves no red test green.
+    let is_in_name = |path: &str| {
+        error.cause.is_early() && target.len() >= 4 && path.contains('.') && file_name(path).contains(target)
+    };
     folder.is_empty()
         || failed.targets().into_iter().any(|old| within(old) || is_in_name(old))
         || error.file.as_ref().is_some_and(holds_file)

@@ -88,10 +88,7 @@ pub fn find<'a>(open: &OpenFailure, step: &'a Step) -> Option<Proof<'a>> {
 /// How many of the step's jobs ran where the failure's line would have been seen.
 fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
     let error = &open.diagnostic;
-    // A check sums up after its errors; other programs end with theirs.
-    let shows_its_end = step.filter.starts_with("tail") && open.jobs.iter().all(|job| job.effect != Effect::Check);
-    let shows_as_much =
-        step.filter.is_empty() || step.filter == open.filter || error.is_about_command() || shows_its_end;
+    let shows_as_much = step.filter.is_empty() || step.filter == open.filter || error.is_about_command();
     match (step.status, step.diagnostics.first().zip(step.culprit)) {
         (Status::Passed, _) => step.jobs.len(),
         (Status::Unclear, _) if shows_as_much && (!step.filter.is_empty() || step.text == open.line) => step.jobs.len(),
@@ -139,9 +136,10 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if error.cause.is_unreadable() && (takes_its_place || splits_it || quotes_it) {
         return Some(Relation::Corrects);
     }
-    let is_rewrapped =
-        wraps(later, failed) && !later.only_looks() || wraps(failed, later) && failed.words.ends_with(&later.words);
-    if error.is_about_command() && is_rewrapped && !later.only_asks() {
+    // Without a wrapper that is there, such as `ssh`, the command runs somewhere else.
+    let unwraps_it =
+        later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
+    if error.is_about_command() && wraps(later, failed) || unwraps_it {
         return Some(Relation::Corrects);
     }
     if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {
@@ -158,7 +156,13 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {
         return Some(Relation::Repeats);
     }
-    if error.is_about_command() && open.tries <= 8 && corrects(failed, later, error) {
+    // An error of no known kind may come from any test, and goes with that test.
+    let may_avoid_it = error.cause == Cause::Other && !later.narrowing_flags().is_subset(&failed.narrowing_flags());
+    if error.is_about_command()
+        && !(may_avoid_it && later.intent == Intent::Test)
+        && open.tries <= 8
+        && corrects(failed, later, error)
+    {
         return Some(Relation::Corrects);
     }
     if is_same_code && exercises(failed, later, error) {

@@ -17,7 +17,8 @@ const FADING: f32 = 0.88;
 /// Whether `outer` hands `inner` on, as `nix develop -c just test` does. No list names every such program.
 pub fn wraps(outer: &Job, inner: &Job) -> bool {
     let opening = inner.words.get(..2).unwrap_or_default();
-    !opening.is_empty() && outer.name() != inner.name() && outer.words.windows(2).skip(1).any(|own| own == opening)
+    let may_run_it = (outer.effect == Effect::Unknown || outer.intent == inner.intent) && !outer.only_asks();
+    may_run_it && outer.name() != inner.name() && outer.words.windows(2).skip(1).any(|own| own == opening)
 }
 
 /// The closeness of job `at`, if that may have been done in place of `failed`.

@@ -160,7 +160,11 @@ impl CommandChange {
             && *list != item
         {
             let own = words.iter_mut().find(|word| word.contains(',') && items(word).any(|own| own == item))?;
-            *own = items(own).filter(|own| *own != item).collect::<Vec<_>>().join(",");
+            let (old, new) = (Vec::from_iter(items(list)), Vec::from_iter(added.iter().flat_map(|word| items(word))));
+            let in_its_place = old.iter().zip(&new).find(|(old, _)| **old == item).map(|(_, new)| *new);
+            let in_its_place = in_its_place.filter(|word| old.len() == new.len() && items(own).all(|own| own != *word));
+            let mended = items(own).filter_map(|own| if own == item { in_its_place } else { Some(own) });
+            *own = mended.collect::<Vec<_>>().join(",");
             return Some(words.join(" "));
         }
         let (before, _) = self.to.split_once(&added.join(" ")).filter(|_| !removed.is_empty() || !added.is_empty())?;
@@ -175,9 +179,11 @@ impl CommandChange {
             added.is_empty() && !is_flag(removed[0]) && words[..start].last().is_some_and(|word| is_flag(word));
         let replaces_a_module =
             !removed.is_empty() && start == job.prefix.len() && job.prefix.last().is_some_and(|word| word == "-m");
+        let brings_an_operand =
+            start > 0 && removed.iter().all(|word| is_flag(word)) && added.first().is_some_and(|word| !is_flag(word));
         let drops_input =
             start > 0 && removed.iter().any(|word| !is_flag(word) && word.contains(['/', '.']) && !error.blames(word));
-        (!leaves_bare_flag && !replaces_a_module && !drops_input).then_some(())?;
+        (!leaves_bare_flag && !replaces_a_module && !brings_an_operand && !drops_input).then_some(())?;
         words.splice(start..start + removed.len(), added.into_iter().map(Into::into));
         Some(words.join(" "))
     }

@@ -24,11 +24,9 @@ fn queries(stage: &Stage) -> bool {
     let Stage { job, piped, .. } = stage;
     !piped
         && job.only_looks()
-        && (job.name() != "git" && !job.verbs().is_empty() || job.intent == Intent::Request || job.has_flag("--help"))
-}
-
-fn picks_lines(stage: &Stage) -> bool {
-    SHELL.pattern_filters.has(stage.job.name())
+        && (job.name() != "git" && job.verbs().last().is_some_and(|verb| *verb != "logs")
+            || job.intent == Intent::Request
+            || job.has_flag("--help"))
 }
 
 /// Whether the exit status can be 0 although the stage at `at` failed.
@@ -112,7 +110,7 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
             let failed = failed
                 || stages.iter().any(works) && says_only_an_error(stages, scan, masked)
-                || masked && stages.iter().any(queries) && !stages.iter().any(picks_lines) && opens_with_an_error(scan);
+                || masked && opens_with_an_error(stages, scan);
             match failed {
                 true => Status::Failed,
                 false if masked && hides_the_end(stages, scan) => Status::Unclear,
@@ -136,18 +134,28 @@ fn is_message(scan: &Scan) -> bool {
     is_short(scan) && scan.lines.iter().all(|line| line.len() <= 300)
 }
 
-fn opens_with_an_error(scan: &Scan) -> bool {
-    let opens = |finding: &CauseLine| finding.line == 0 && finding.weight >= LIKELY && finding.file.is_none();
-    is_message(scan)
-        && scan.findings.first().is_some_and(|finding| opens(finding) && !holds_any(&finding.text, &OUTPUT.absent))
+/// For a query. What it was asked to pick out may begin like an error, and is still data.
+fn opens_with_an_error(stages: &[Stage], scan: &Scan) -> bool {
+    let picks = |stage: &Stage| SHELL.pattern_filters.has(stage.job.name()) || stage.job.has_flag("--json");
+    let is_own = || stages.iter().any(|stage| complains_first(&stage.job, scan));
+    let opens = |finding: &CauseLine| {
+        let is_sure = finding.weight >= SURE && finding.file.is_none() && !holds_any(&finding.text, &OUTPUT.absent);
+        finding.line == 0 && (is_sure || is_own())
+    };
+    stages.iter().any(queries)
+        && !stages.iter().any(picks)
+        && is_message(scan)
+        && scan.findings.first().is_some_and(opens)
 }
 
-/// `work; echo "exit=$?"` prints the status that it hides. Returns that, and takes its line out of `output`.
+/// `work; echo "exit=$?"` prints the status that it hides. Returns that, and takes its line out of `output`. A bare
+/// number may be the work's own.
 pub fn take_echoed_status(stages: &[Stage], output: &mut String) -> Option<i32> {
     let [.., work, echo] = stages else { return None };
-    (echo.job.name() == "echo" && works(work) && work.command.link == Link::Then).then_some(())?;
+    let is_shown = echo.command.writes.is_empty() && !echo.command.discards;
+    (echo.job.name() == "echo" && is_shown && works(work) && work.command.link == Link::Then).then_some(())?;
     let template = echo.job.args().collect::<Vec<_>>().join(" ");
-    let (before, after) = template.split_once("$?")?;
+    let (before, after) = template.split_once("$?").filter(|(label, _)| !label.is_empty())?;
     let (status, line) = output
         .lines()
         .rev()
@@ -229,13 +237,8 @@ fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bo
                 && !finding.text.starts_with("ls:")
         }
         weight => {
-            // A check that ran would have said more.
-            let never_began = finding.line == 0
-                && !finding.text.contains(char::is_numeric)
-                && stages[0].job.effect == Effect::Check
-                && !is_filtered(stages, scan);
-            let least = if never_began { FAINT } else { LIKELY };
-            let is_error = if is_status_lost { weight >= least } else { weight >= SURE && finding.line == 0 };
+            let is_error =
+                weight >= if is_status_lost { LIKELY } else { SURE } && (is_status_lost || finding.line == 0);
             is_error && is_short && !shows_data && scan.passes.is_empty()
         }
     })
