@@ -212,6 +212,11 @@ fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure])
     Ok(())
 }
 
+/// What was drawn from less than a proof.
+fn learned_fix(context: &Context, open: &OpenFailure) -> Result<Option<Fix>> {
+    Ok(context.store.episodes(open.learned)?.pop().and_then(|lesson| lesson.fix))
+}
+
 /// A changed command that only got further may have been changed again before it passed.
 fn completed_command(
     context: &Context,
@@ -220,8 +225,7 @@ fn completed_command(
     id: StepId,
 ) -> Result<Option<(Fix, Vec<Recorded>)>> {
     let only_rewords = |fix: &Fix| fix.command.is_some() && fix.setup.is_empty() && fix.edits.is_empty();
-    let earlier = open.learned.map(|id| context.store.episode(id)).transpose()?.flatten().and_then(|lesson| lesson.fix);
-    if !earlier.as_ref().is_some_and(only_rewords) {
+    if !learned_fix(context, open)?.as_ref().is_some_and(only_rewords) {
         return Ok(None);
     }
     let history = context.history(open, id)?;
@@ -236,10 +240,8 @@ fn completed_command(
 /// Long after another command has served, the one that failed is tried again. That is a new failure, and says nothing
 /// against the other command.
 fn is_the_old_slip(context: &Context, open: &OpenFailure, step: &Step) -> Result<bool> {
-    let Some((id, job)) = open.learned.filter(|_| open.tries > SETTLED).zip(step.failed_job()) else {
-        return Ok(false);
-    };
-    let change = context.store.episode(id)?.and_then(|lesson| lesson.fix?.command);
+    let Some(job) = step.failed_job().filter(|_| open.tries > SETTLED) else { return Ok(false) };
+    let change = learned_fix(context, open)?.and_then(|fix| fix.command);
     Ok(change.is_some_and(|change| change.applies_to(job, &open.diagnostic)))
 }
 

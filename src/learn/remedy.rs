@@ -110,10 +110,10 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let keeps_edits = for_edits == best
         && !(error.is_about_command() && setups.iter().any(|setup| setup.evidence == Evidence::Named))
         && (command.is_none() || best == Evidence::Named && (for_rewording < best || !error.is_about_command()));
-    let differences = setups.len() + usize::from(command.is_some());
-    let is_reworded_too = command.is_some();
     let line = rewording::passing_line(proof);
     let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
+    // A set-up on the line that passed is one change with that line.
+    let differences = setups.len() + usize::from(command.is_some() && !is_one_line);
     let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
     let mut fix = Fix {
         bypass: setup_jobs().any(|job| is_bypass(job)) || command.is_some() && skips_the_check,
@@ -125,8 +125,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         proof: if is_one_line { line } else { later.text() },
         partial: !proof.is_pass(),
         instead: is_instead || proof.is_pass() && !proof.is_seen_to_end_well(open),
-        is_guess: best < Evidence::Named
-            && (keeps_edits || differences > 1 + usize::from(is_one_line && is_reworded_too))
+        is_guess: best < Evidence::Named && (keeps_edits || differences > 1)
             || keeps_edits && differences == 0 && edits.are_a_guess,
         left_sandbox: false,
     };

@@ -4,7 +4,7 @@ use super::proof::{Proof, Relation};
 use super::remedy::Evidence;
 use crate::model::{
     CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, from_root, is_bypass, is_requoted,
-    swaps, working_words,
+    is_sound_input, swaps, working_words,
 };
 use crate::rules::{Cause, Effect, SHELL};
 use crate::shell::{Job, is_flag, line_of, unquoted};
@@ -26,10 +26,9 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
         return Some(Rewording { change, evidence: Evidence::Named });
     }
     let (by_words, by_folder) = (of_words(open, proof), of_folder(open, proof));
-    let cd_failed = proof.failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir));
     match (by_words, by_folder) {
         // The words never ran, so nothing was wrong with them.
-        (_, Some(folder)) if cd_failed => Some(folder),
+        (_, Some(folder)) if has_failed_cd(open, proof) => Some(folder),
         (Some(words), Some(mut both))
             if both.evidence == words.evidence
                 && (both.evidence == Evidence::Named || matches!(proof.relation, Relation::Replaces(_))) =>
@@ -142,20 +141,23 @@ fn at_fault<'a>(swap: &Swap<'a>, error: &Diagnostic, starts_the_job: bool) -> (V
     if old.len() == new.len() && !starts_the_job {
         return old.iter().zip(new).filter(|(old, _)| error.blames(old)).map(|(old, new)| (*old, *new)).unzip();
     }
-    let is_input = |word: &str| !is_flag(word) && word.contains(['/', '.']) && !error.blames(word);
     while let ([_, .., last_old], [_, .., last_new]) = (old, new)
-        && is_input(last_old)
-        && is_input(last_new)
+        && is_sound_input(last_old, error)
+        && is_sound_input(last_new, error)
     {
         (old, new) = (&old[..old.len() - 1], &new[..new.len() - 1]);
     }
     (old.into(), new.into())
 }
 
+fn has_failed_cd(open: &OpenFailure, proof: &Proof) -> bool {
+    proof.failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir))
+}
+
 fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
     let folder = proof.step.folder_of(later);
-    let cd_failed = failed.dir.as_ref().is_some_and(|dir| error.blames(dir));
+    let cd_failed = has_failed_cd(open, proof);
     // A client can be wrong about where its shell is, so a new `cd` counts even if it seems to lead nowhere else.
     let (has_moved, has_new_cd) =
         (folder != open.folder, failed.dir != later.dir && (cd_failed || later.dir.is_some()));

@@ -52,6 +52,11 @@ pub fn items(word: &str) -> impl Iterator<Item = &str> {
     word.split(move |c| c == ',' && !is_flag(word) && !word.contains(['"', '\''])).take(32)
 }
 
+/// A path that `error` says nothing against.
+pub fn is_sound_input(word: &str, error: &Diagnostic) -> bool {
+    !is_flag(word) && word.contains(['/', '.']) && !error.blames(word)
+}
+
 pub fn is_cosmetic(word: &str) -> bool {
     SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
 }
@@ -181,8 +186,7 @@ impl CommandChange {
             !removed.is_empty() && start == job.prefix.len() && job.prefix.last().is_some_and(|word| word == "-m");
         let brings_an_operand =
             start > 0 && removed.iter().all(|word| is_flag(word)) && added.first().is_some_and(|word| !is_flag(word));
-        let drops_input =
-            start > 0 && removed.iter().any(|word| !is_flag(word) && word.contains(['/', '.']) && !error.blames(word));
+        let drops_input = start > 0 && removed.iter().any(|word| is_sound_input(word, error));
         (!leaves_bare_flag && !replaces_a_module && !brings_an_operand && !drops_input).then_some(())?;
         words.splice(start..start + removed.len(), added.into_iter().map(Into::into));
         Some(words.join(" "))

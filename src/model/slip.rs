@@ -38,7 +38,7 @@ pub fn telling_words(job: &Job) -> impl Iterator<Item = &str> {
 }
 
 fn pieces(word: &str) -> impl Iterator<Item = &str> {
-    items(without_pattern(word))
+    items(without_pattern(word)).take(16)
 }
 
 /// `--include=` for `--include=*.go`: no pattern after that can match a file.

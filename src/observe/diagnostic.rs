@@ -49,7 +49,7 @@ impl Diagnostic {
         let compares = holds_any(&text, &OUTPUT.comparisons);
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
-            _ if print.is_footer() && finding.weight <= super::scan::OWN => Cause::Vague,
+            _ if is_footer(finding, &print) => Cause::Vague,
             None if (1..FOOTER).contains(&finding.weight) && !is_lint => Cause::Vague,
             None if is_tally(&text) => Cause::Vague,
             // A summary that was cut to the terminal's width, such as `asser...`.
@@ -78,6 +78,11 @@ impl Diagnostic {
             weight: finding.weight,
         }
     }
+}
+
+/// The shell's own complaint is a cause, however terse.
+fn is_footer(finding: &CauseLine, print: &Fingerprint) -> bool {
+    print.is_footer() && finding.weight <= super::scan::OWN
 }
 
 /// `Failed: 1, Passed: 20, Skipped: 0`, in any language.
@@ -111,11 +116,7 @@ pub fn candidates<'a>(scan: &'a Scan<'a>, scrubber: &Scrubber, limit: usize) -> 
     let (mut first, mut repeated) = (Vec::new(), Vec::new());
     let weigh = |(weight, finding): (i32, &'a CauseLine<'a>)| {
         let print = Fingerprint::of(head(&finding.text, 400));
-        (
-            if print.is_footer() && finding.weight <= super::scan::OWN { weight.min(FOOTER) } else { weight },
-            finding,
-            print,
-        )
+        (if is_footer(finding, &print) { weight.min(FOOTER) } else { weight }, finding, print)
     };
     let mut findings: Vec<_> = findings.into_iter().take(16 * limit).map(weigh).collect();
     findings.sort_by_key(|(weight, ..)| -weight);

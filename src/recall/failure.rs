@@ -252,6 +252,7 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
     let key =
         if is_for_commands { sides[0].job.key().within(&sides[0].print.shape().to_string()) } else { episode.uid };
     let then = &episode.diagnostics[matched.1];
+    let is_exact = sides[matched.0].print.exact() == then.key();
     let is_alike = verdict.strength() > 0.0
         || missing_program(&then.text).is_none()
             && (then.says_file_is_missing() || job.words.iter().any(|word| then.blames(word)));
@@ -268,7 +269,6 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
     if episode.project != context.project {
         let fits = portable_change(&episode, context.rules).is_some_and(|change| change.is_needed_by(sides[0].job))
             && job.name() == sides[0].job.name();
-        let is_exact = sides[0].print.exact() == episode.diagnostics[matched.1].fingerprint().exact();
         verdict = verdict.unless(|| !is_exact || !fits, Reason("it is from another project"));
     }
     let destroys = || episode.fix.as_ref().is_some_and(|fix| is_destructive_bypass(fix, context.rules));
@@ -276,7 +276,6 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         verdict.unless(|| episode.origin.is_some() && destroys(), Reason("it is imported, and destroys something"));
     let file = sides[matched.0].diagnostic.file.as_deref();
     let factors = |episode: &Episode, strength| Factors::of(episode, strength, context.project, file, context.actor.at);
-    let is_exact = sides[matched.0].print.exact() == episode.diagnostics[matched.1].key();
     Some(Candidate { matched, is_exact, key, ..Candidate::new(episode, verdict, factors) })
 }
 
