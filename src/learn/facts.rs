@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Context;
-use crate::model::{Status, Step, is_bypass, is_cosmetic, is_inside};
+use crate::model::{Status, Step, is_bypass, is_inside};
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Effect, FILES, SHELL, language_of};
-use crate::shell::{Job, is_flag, shell_word};
+use crate::shell::{Job, is_cosmetic, is_flag, shell_word};
 use crate::support::text::{extension, glob};
 
 pub const FILE_TYPE: &str = "file type";

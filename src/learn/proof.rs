@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::coverage::{covers, exercises};
+use super::coverage::{covers, exercises, picks_other_work};
 use super::rewording::{is_special, requoted};
 use super::setup::mends;
 use super::substitute::{corrects, replaces, wraps};
@@ -130,6 +130,10 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     let splits_it =
         later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
     let quotes_it = requoted(failed, later, error).is_some_and(|(word, _)| is_special(word));
+    // The code was only compiled or loaded.
+    if step.ran_no_test && later.intent == Intent::Test && !(error.cause.is_early() && error.test.is_none()) {
+        return None;
+    }
     if error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key() {
         return None;
     }
@@ -151,6 +155,9 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     // A tool that mends what it checks is seldom followed by the check.
     if mends(later, failed, error) && step.status != Status::Failed {
         return Some(Relation::Replaces(1.0));
+    }
+    if picks_other_work(failed, later, error) {
+        return replaces(open, failed, step, at).map(Relation::Replaces);
     }
     let is_same_code = is_same_checkout(&open.folder, &step.folder_of(later));
     if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {

@@ -114,6 +114,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
     // A set-up on the line that passed is one change with that line.
     let differences = setups.len() + usize::from(command.is_some() && !is_one_line);
+    let is_renumbered = command.as_ref().is_some_and(|change| change.renumbers(error));
     let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
     let mut fix = Fix {
         bypass: setup_jobs().any(|job| is_bypass(job)) || command.is_some() && skips_the_check,
@@ -124,12 +125,17 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         edits: if keeps_edits { edits.diffs } else { Vec::new() },
         proof: if is_one_line { line } else { later.text() },
         partial: !proof.is_pass(),
-        instead: is_instead || proof.is_pass() && !proof.is_seen_to_end_well(open),
+        instead: is_instead || proof.is_pass() && (is_renumbered || !proof.is_seen_to_end_well(open)),
         is_guess: best < Evidence::Named && (keeps_edits || differences > 1)
             || keeps_edits && differences == 0 && edits.are_a_guess,
         left_sandbox: false,
     };
-    fix.bypass |= destroys(&fix, rules) || fix.silences_a_check() || keeps_edits && edits.silences_a_check;
+    let is_destructive = destroys(&fix, rules);
+    fix.bypass |= is_destructive || fix.silences_a_check(error.cause) || keeps_edits && edits.silences_a_check;
+    // To destroy something else is no way to go on.
+    if is_destructive && is_instead && proof.failed.operands() != later.operands() {
+        return Conclusion::Unrelated;
+    }
     if says_nothing(&fix, error) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
 }
 

@@ -3,8 +3,8 @@
 use super::proof::{Proof, Relation};
 use super::remedy::Evidence;
 use crate::model::{
-    CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, from_root, is_bypass, is_requoted,
-    is_sound_input, swaps, working_words,
+    CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, cd_to, from_root, is_bypass,
+    is_requoted, is_sound_input, swaps, working_words,
 };
 use crate::rules::{Cause, Effect, SHELL};
 use crate::shell::{Job, is_flag, line_of, unquoted};
@@ -58,10 +58,11 @@ pub fn requoted<'a>(failed: &'a Job, later: &'a Job, error: &Diagnostic) -> Opti
 
 fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
-    let (old, new) = (working_words(failed), working_words(later));
+    let [old, new] = [failed, later].map(|job| without_time_limit(working_words(job), error));
     if let Some((old, new)) = requoted(failed, later, error) {
-        let change =
-            CommandChange { to: passing_line(proof), removed: vec![old.into()], added: vec![new.into()], folder: None };
+        // The rest of its line has no part in that.
+        let to = line_of(proof.step.pipeline_to(proof.at));
+        let change = CommandChange { to, removed: vec![old.into()], added: vec![new.into()], folder: None };
         return Some(Rewording { change, evidence: Evidence::Named });
     }
     let starts_it =
@@ -130,6 +131,17 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     Some(Rewording { change, evidence })
 }
 
+/// `timeout 60` bears only on a hang, or on an error that names it.
+fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Vec<&'a str> {
+    let is_limit = |pair: &[&str]| {
+        SHELL.time_limits.has(pair[0]) && pair[1].starts_with(|c: char| c.is_ascii_digit()) && !error.blames(pair[0])
+    };
+    if let Some(at) = words.windows(2).position(is_limit).filter(|_| error.cause != Cause::Timeout) {
+        words.drain(at..at + 2);
+    }
+    words
+}
+
 /// The words of a swap without those that only changed along with the ones that the error blames.
 fn at_fault<'a>(swap: &Swap<'a>, error: &Diagnostic, starts_the_job: bool) -> (Vec<&'a str>, Vec<&'a str>) {
     let (mut old, mut new) = (swap.old, swap.new);
@@ -166,11 +178,12 @@ fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     }
     let keeps_blamed_word = later.words.iter().any(|word| failed.words.contains(word) && error.blames(word));
     let has_moved_before = later.dir.is_none() && failed.dir.is_none();
-    let cd = later.dir.clone().or_else(|| has_moved_before.then(|| from_root(&folder))).map(|dir| format!("cd {dir}"));
+    let target = later.dir.clone().or_else(|| has_moved_before.then(|| from_root(&folder)));
+    let unwritten = target.as_deref().filter(|_| has_moved_before).map(cd_to);
     let change = CommandChange {
-        to: cd.iter().filter(|_| has_moved_before).fold(passing_line(proof), |line, cd| format!("{cd} && {line}")),
+        to: unwritten.iter().fold(passing_line(proof), |line, cd| format!("{cd} && {line}")),
         removed: failed.dir.iter().map(|dir| format!("cd {dir}")).collect(),
-        added: cd.into_iter().collect(),
+        added: target.iter().map(|dir| format!("cd {dir}")).collect(),
         folder: has_moved.then_some(folder),
     };
     let evidence = match () {
@@ -227,5 +240,5 @@ fn line_words(step: &Step) -> Vec<&str> {
 pub fn passing_line(proof: &Proof) -> String {
     let whole = line_of(proof.step.jobs[..=proof.at].iter().filter(|job| job.name() != "cd"));
     let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(proof.at)) };
-    proof.job().dir.iter().fold(line, |line, dir| format!("cd {dir} && {line}"))
+    proof.job().dir.iter().fold(line, |line, dir| format!("{} && {line}", cd_to(dir)))
 }

@@ -4,7 +4,7 @@ use super::proof::Proof;
 use super::remedy::Evidence;
 use crate::model::{Diagnostic, OpenFailure, Step, working_words};
 use crate::rules::{Cause, Effect, Intent};
-use crate::shell::{Job, line_of};
+use crate::shell::{Job, is_flag, line_of};
 
 /// A line of up to this length is kept whole, since its parts may need each other.
 const SHORT_LINE: usize = 140;
@@ -66,6 +66,8 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
     let is_named = || {
         job.operands().iter().any(|operand| error.blames(operand) || operand.len() > 3 && error.text.contains(*operand))
     };
+    let has_own_flag =
+        || working_words(job).iter().any(|word| is_flag(word) && !failed.has_word(word) && !proof.job().has_word(word));
     match job.effect {
         Effect::Look | Effect::Probe => Evidence::None,
         _ if job.only_asks() => Evidence::None,
@@ -77,7 +79,10 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         // Building one part of a project is often what another was waiting for.
         Effect::Check if is(Intent::Build) && error.cause.is_early() => Evidence::Possible,
         Effect::Check if is(Intent::Build) && error.cause != Cause::Lint => Evidence::Slight,
-        Effect::Check if job.is_same_tool(failed) && job.narrowing_flags().is_empty() => Evidence::Slight,
+        // A flag may make it mend what it checks. With other operands, it only checks something else.
+        Effect::Check if job.is_same_tool(failed) && job.narrowing_flags().is_empty() && has_own_flag() => {
+            Evidence::Slight
+        }
         Effect::Check => Evidence::None,
         _ if mends(job, failed, error) => Evidence::Named,
         _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
@@ -89,7 +94,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
                 Evidence::Slight
             }
         }
-        _ if is(Intent::Install) && (error.says_package_is_missing() || error.says_is_missing(failed.name())) => {
+        _ if is(Intent::Install) && (error.missing().is_some() || error.says_is_missing(failed.name())) => {
             Evidence::Named
         }
         Effect::Change if is_named() => Evidence::Named,

@@ -44,7 +44,11 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
     let is_avoidable = error.is_about_command() || runs_the_same_code;
     let reached_the_code = step.diagnostics.first().is_some_and(|new| !new.is_about_command());
     let has_started = step.culprit.is_none_or(|culprit| at < culprit || reached_the_code && error.is_about_command());
-    (is_close && is_aimed && is_avoidable && has_started && serves_alike(failed, later)).then_some(closeness)
+    // A script that has started has a purpose of its own, whatever it is given.
+    let is_other_script =
+        failed.runs_a_script() && later.runs_a_script() && failed.name() != later.name() && !error.cause.is_early();
+    (is_close && is_aimed && !is_other_script && is_avoidable && has_started && serves_alike(failed, later))
+        .then_some(closeness)
 }
 
 /// The shell's quoting mangles an inline script, and leaves one in a file alone.
@@ -86,7 +90,8 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// Another spelling of the same thing, and not another thing: another number is always another thing.
 fn is_near_miss(wrong: &str, right: &str) -> bool {
     let renames = |names: &Vec<String>, old: &String| names.iter().any(|new| wrong.replace(old, new) == right);
-    let is_alike = || Trigrams.similarity(file_name(wrong), file_name(right)) >= 0.6 && wrong.parse::<u64>().is_err();
+    let [old, new] = [wrong, right].map(|word| if word.contains(' ') { word } else { file_name(word) });
+    let is_alike = || Trigrams.similarity(old, new) >= 0.6 && wrong.parse::<u64>().is_err();
     is_requoted(wrong, right)
         || is_alike()
         || SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))

@@ -6,7 +6,7 @@ use similar::{Algorithm, DiffTag};
 use super::diagnostic::Diagnostic;
 use super::slip::WILDCARDS;
 use crate::rules::{BYPASSES, SHELL};
-use crate::shell::{Job, Link, is_assignment, is_flag, shell_word, unquoted};
+use crate::shell::{Job, Link, is_assignment, is_cosmetic, is_flag, shell_word, unquoted};
 use crate::support::text::glob;
 
 /// The word that a change adds which only starts the command without waiting for it.
@@ -57,10 +57,6 @@ pub fn is_sound_input(word: &str, error: &Diagnostic) -> bool {
     !is_flag(word) && word.contains(['/', '.']) && !error.blames(word)
 }
 
-pub fn is_cosmetic(word: &str) -> bool {
-    SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
-}
-
 pub fn is_requoted(old: &str, new: &str) -> bool {
     let bare = |word: &str| word.replace(['"', '\'', '\\'], "");
     old != new && bare(old) == bare(new)
@@ -97,6 +93,14 @@ impl CommandChange {
 
     pub fn only_quotes(&self) -> bool {
         !self.removed.is_empty() && self.removed.iter().all(|old| self.added.iter().any(|new| is_requoted(old, new)))
+    }
+
+    /// `web1` became `web2`, which is another thing and no other spelling, though `error` had nothing against the first.
+    pub fn renumbers(&self, error: &Diagnostic) -> bool {
+        let letters = |word: &str| word.replace(|c: char| c.is_ascii_digit(), "");
+        let is_operand = |word: &&String| !is_flag(word) && !is_assignment(word) && word.contains(char::is_alphabetic);
+        let mut operands = self.removed.iter().filter(is_operand).filter(|word| !error.blames(word));
+        operands.any(|old| self.added.iter().any(|new| letters(new) == letters(old)))
     }
 
     /// The words, and items of lists, that `error` named and that this change took away.
@@ -172,12 +176,24 @@ impl CommandChange {
             *own = mended.collect::<Vec<_>>().join(",");
             return Some(words.join(" "));
         }
-        let (before, _) = self.to.split_once(&added.join(" ")).filter(|_| !removed.is_empty() || !added.is_empty())?;
+        let (before, after) =
+            self.to.split_once(&added.join(" ")).filter(|_| !removed.is_empty() || !added.is_empty())?;
+        let is_path = |program: Option<&str>| program.is_some_and(|program| program.contains('/'));
         let start = match before.split_whitespace().next_back() {
             _ if !removed.is_empty() => words.windows(removed.len()).position(|own| own == removed)?,
+            // A launcher looks for the program, which a path leaves no room for.
+            _ if !is_flag(added[0])
+                && !is_assignment(added[0])
+                && is_path(job.start())
+                && !is_path(after.split_whitespace().next()) =>
+            {
+                return None;
+            }
             None | Some("&&" | "|") => 0,
             // Another operand beside the present ones would be other work.
             Some(_) if !is_flag(added[0]) => return None,
+            // Another program has other flags.
+            Some(_) if !before.contains(job.name()) => return None,
             Some(previous) => words.iter().position(|word| word == previous).map_or(words.len(), |at| at + 1),
         };
         let leaves_bare_flag =

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Change, INLINE_SCRIPT};
 use super::diagnostic::Diagnostic;
-use crate::shell::{Job, Link, line_of};
+use crate::shell::{Job, Link, line_of, shell_word};
 use crate::support::key::Key;
 use crate::support::paths::tidy;
 
@@ -52,6 +52,9 @@ pub struct Step {
     /// All that a failure printed. It is not redacted, and only notes are matched against it.
     #[serde(skip)]
     pub output: String,
+    /// Its tests were all skipped, or it found none.
+    #[serde(skip)]
+    pub ran_no_test: bool,
     /// Only those lines, and no exit status or summary, say that it failed.
     #[serde(skip)]
     pub is_doubtful: bool,
@@ -142,6 +145,14 @@ impl Step {
 /// Whether a stored path lies in the project.
 pub fn is_inside(file: &str) -> bool {
     !file.starts_with(['/', '~', '$']) && !file.contains(':') && file != INLINE_SCRIPT
+}
+
+/// The command that goes to `dir`. A start that is to be expanded stays out of the quotes.
+pub fn cd_to(dir: &str) -> String {
+    let is_expanded = dir.starts_with(['~', '$']) || dir.starts_with(PROJECT_ROOT);
+    let (start, rest) = dir.split_at(if is_expanded { dir.find('/').map_or(dir.len(), |at| at + 1) } else { 0 });
+    let is_escaped = rest.is_empty() || rest.contains('\\');
+    if is_escaped { format!("cd {dir}") } else { format!("cd {start}{}", shell_word(rest)) }
 }
 
 /// A folder as a `cd` can name it from anywhere.

@@ -17,7 +17,7 @@ use crate::model::{
 };
 use crate::privacy::{Scrubber, is_secret_file};
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, Stage, is_flag, line_of, stages, unquoted};
+use crate::shell::{Job, Link, Stage, is_flag, line_of, stages, unquoted};
 use crate::support::key::quick_hash;
 use crate::support::text::{clip, head};
 
@@ -82,6 +82,7 @@ impl Step {
                 step.suspects = Some((causes, culprit));
             }
         }
+        step.ran_no_test = scan.ran_no_test();
         let status = step.status;
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
         let counts = |finding: &&scan::CauseLine| {
@@ -165,7 +166,7 @@ fn kept_job(stage: Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
             job.effect = Effect::Change;
         }
     }
-    Job { link: command.link, ..job }
+    Job { link: command.link, pipes_errors: command.merges_errors && command.link == Link::Pipe, ..job }
 }
 
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {

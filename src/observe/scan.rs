@@ -43,6 +43,8 @@ pub struct Scan<'a> {
     /// Lines that say nothing that a rule knows.
     pub plain: Vec<usize>,
     pub has_failed_test: bool,
+    /// Those of the passes that say that no test ran.
+    idle: Vec<usize>,
     /// What the next finding inherits.
     context: CauseLine<'a>,
 }
@@ -79,7 +81,7 @@ impl<'a> Scan<'a> {
             let lower = head(&lower[offset(message)..offset(message) + message.len()], 1000);
             let mut likely = rules.for_line(at, lower).filter(|rule| match rule.role {
                 Role::Cause | Role::Noise => true,
-                Role::Failed | Role::Passed => place.is_none() && line.len() <= LONGEST_SUMMARY,
+                Role::Failed | Role::Passed | Role::Idle => place.is_none() && line.len() <= LONGEST_SUMMARY,
                 _ => place.is_none(),
             });
             let matched = likely.find_map(|rule| Some((rule, rule.captures(head(message, 1000))?)));
@@ -91,6 +93,14 @@ impl<'a> Scan<'a> {
     /// Whether no line after `line` says that the run passed.
     pub fn is_unanswered(&self, line: usize) -> bool {
         self.passes.last().is_none_or(|&pass| pass < line)
+    }
+
+    /// A run may have several parts, each with a summary of its own.
+    pub fn ran_no_test(&self) -> bool {
+        let counts_tests = |line: &str| line.contains(" pass") || line.starts_with("ok ");
+        !self.idle.is_empty()
+            && self.failed.is_empty()
+            && self.passes.iter().all(|at| self.idle.contains(at) || !counts_tests(self.lines[*at]))
     }
 
     fn read(
@@ -108,6 +118,10 @@ impl<'a> Scan<'a> {
             Role::Noise => {}
             Role::Passed => self.passes.push(at),
             Role::Failed => self.failed.push(at),
+            Role::Idle => {
+                self.passes.push(at);
+                self.idle.push(at);
+            }
             Role::Ok => self.findings.retain(|finding| finding.test.is_none() || finding.test != named("test")),
             Role::Test => {
                 self.failed.push(at);

@@ -13,7 +13,8 @@ use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
 use crate::model::{
-    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, missing_program, telling_words,
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, cd_to, from_root, missing_program,
+    telling_words,
 };
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
@@ -300,7 +301,11 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
     let own = Job { prefix: Vec::new(), words: vec![change.apply(job, error)?], ..job.clone() };
     let line =
         Some(line_of(pipeline[..own_place].iter().chain([&own]).chain(&pipeline[own_place + 1..]))).filter(is_whole)?;
-    (!change.to.ends_with(&line) && own.text() != job.text()).then(|| render::here(&render::with_root(&line, root)))
+    (!change.to.ends_with(&line) && own.text() != job.text()).then_some(())?;
+    // Some clients keep the shell where a `cd` left it, and others do not.
+    let folder = change.folder.clone().or_else(|| job.dir.as_ref().map(|_| step.folder_of(job)));
+    let line = folder.iter().fold(line, |line, folder| format!("{} && {line}", cd_to(&from_root(folder))));
+    Some(render::here(&render::with_root(&line, root)))
 }
 
 /// All that may cross to another project: a change made only of bare flags and well-known programs.

@@ -27,7 +27,7 @@ pub fn inert(text: &str, limit: usize) -> String {
                 .to_lowercase()
         };
         let is_framing = |name: String| {
-            name.contains(['-', '_']) && name.starts_with(char::is_alphabetic)
+            name.contains(['-', '_']) && name.starts_with(char::is_alphabetic) && !name.contains('.')
                 || ["system", "user", "human", "assistant", "instructions"].contains(&name.as_str())
         };
         safe.push(match c {
@@ -208,6 +208,8 @@ pub fn attempt(attempt: &Attempt) -> String {
 
 pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     let line = fix.command.as_ref().map_or(&fix.proof, |change| &change.to);
+    let placed = |text: &str| root.map_or(text.to_owned(), |root| with_root(text, root));
+    let code = |text: &str, limit| code(&placed(text), limit);
     let apart = fix.setup.iter().filter(|command| !line_runs(line, command));
     let mut steps: Vec<String> = apart.map(|command| format!("ran {}", code(command, 140))).collect();
     steps.extend(fix.edits.first().map(|edit| format!("an edit in {}", place(&edit.file, root))));
@@ -222,8 +224,8 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     };
     steps.push(match &fix.command {
         Some(change) => {
-            let to = code(&root.map_or(change.to.clone(), |root| with_root(&change.to, root)), 240);
-            if change.is_brief() { format!("{to} ({})", difference(change)) } else { to }
+            let to = code(&change.to, 240);
+            if change.is_brief() { format!("{to} ({})", placed(&difference(change))) } else { to }
         }
         None if steps.is_empty() && !fix.setup.is_empty() => code(&fix.proof, 240),
         None if fix.left_sandbox => format!("{} passed outside the sandbox", code(&fix.proof, 100)),

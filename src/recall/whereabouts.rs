@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::render::{self, code, folder_name};
 use super::verdict::{Reason, Verdict};
-use crate::model::{CommandChange, Diagnostic, Step, from_root, is_inside};
+use crate::model::{CommandChange, Diagnostic, Step, cd_to, from_root, is_inside};
 use crate::shell::{Job, unquoted};
 use crate::support::paths::tidy;
 
@@ -89,7 +89,7 @@ impl Whereabouts {
             root.join(folder).is_dir() && self.missed.as_ref().is_none_or(|path| has(&root.join(folder), path))
         };
         let target = self.right_folder.as_ref().or(change.folder.as_ref().filter(would_do))?;
-        let cd = render::with_root(&format!("cd {}", from_root(target)), root);
+        let cd = render::with_root(&cd_to(&from_root(target)), root);
         if *target == self.shell {
             let here = line.map(|line| render::here(&line)).unwrap_or_default();
             let anywhere = code(&format!("{cd} && …"), 300);

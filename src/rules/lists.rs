@@ -23,6 +23,7 @@ pub struct Shell {
     pub inline_flags: Words,
     pub versioned: Words,
     pub usual_starts: Words,
+    pub time_limits: Words,
     pub task_files: Words,
     pub help_flags: Words,
     pub idle_flags: Words,

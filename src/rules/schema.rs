@@ -97,6 +97,8 @@ pub enum Role {
     Passed,
     /// That one part of it passed.
     Ok,
+    /// That no test ran.
+    Idle,
     /// Where the next or the last cause lies.
     Place,
     Noise,

@@ -30,6 +30,9 @@ pub struct Job {
     pub redirection: String,
     #[serde(skip_serializing_if = "is_default")]
     pub link: Link,
+    /// Its errors go down the pipe too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pipes_errors: bool,
     /// Stands for a message or a script that is not kept: enough to see that it changed, too little to guess it by.
     #[serde(skip_serializing_if = "is_default")]
     pub unkept: u8,
@@ -61,6 +64,10 @@ pub fn is_assignment(word: &str) -> bool {
 
 pub fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
+}
+
+pub fn is_cosmetic(word: &str) -> bool {
+    SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
 }
 
 pub(super) fn is_short_flags(word: &str) -> bool {
@@ -307,6 +314,23 @@ impl Job {
         operands.chain(attached).filter(|target| *target != "run" && !is_amount(target)).collect()
     }
 
+    /// Its variables, and its flags that have a value, each with that value.
+    pub fn settings(&self) -> Vec<(&str, &str)> {
+        let words: Vec<&str> = self.prefix.iter().chain(&self.words).map(String::as_str).collect();
+        let setting = |at: usize| {
+            let (word, next) = (words[at], words.get(at + 1).copied().filter(|next| !is_flag(next)));
+            match word.split_at_checked(2) {
+                _ if takes_value(self.name(), word) => Some((word, next?)),
+                _ if word.split('=').next().is_some_and(narrows) || is_cosmetic(word) => None,
+                _ if is_assignment(word) || is_flag(word) && word.contains('=') => word.split_once('='),
+                // After a flag that takes no value comes a path, as a rule.
+                Some(("--", _)) => Some((word, next.filter(|next| !next.contains(['/', '.']))?)),
+                short => short.filter(|(flag, _)| takes_value(self.name(), flag)),
+            }
+        };
+        (0..words.len()).filter_map(setting).map(|(name, value)| (name, unquoted(value))).collect()
+    }
+
     /// The flags with which it leaves out some of its work.
     pub fn narrowing_flags(&self) -> BTreeSet<&str> {
         self.args().filter_map(|arg| arg.split('=').next()).filter(|flag| narrows(flag)).collect()
@@ -320,7 +344,8 @@ impl Job {
 
 /// Whether `line`, as [`line_of`] writes it, has all of `command`: `cargo fmt --check` does not run `cargo fmt`.
 pub fn line_runs(line: &str, command: &str) -> bool {
-    let is_end = |rest: &str| rest.is_empty() || rest.trim_start().starts_with([';', '&', '|']);
+    let is_end =
+        |rest: &str| rest.is_empty() || rest.trim_start_matches(" 2>&1").trim_start().starts_with([';', '&', '|']);
     line.match_indices(command).any(|(at, _)| is_end(&line[at + command.len()..]))
 }
 
@@ -331,7 +356,8 @@ pub fn line_of<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> String {
     while let Some(job) = jobs.next() {
         let ends_line = jobs.peek().is_none() && job.link != Link::Background;
         let space = if job.redirection.is_empty() { "" } else { " " };
-        line.extend([job.text().as_str(), space, &job.redirection, if ends_line { "" } else { job.link.sign() }]);
+        let link = if job.pipes_errors { " 2>&1 | " } else { job.link.sign() };
+        line.extend([job.text().as_str(), space, &job.redirection, if ends_line { "" } else { link }]);
     }
     line.trim_end().into()
 }

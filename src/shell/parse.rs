@@ -50,6 +50,8 @@ pub struct Command {
     pub writes: Vec<(String, bool)>,
     /// Some of its output goes to `/dev/null`.
     pub discards: bool,
+    /// It has `2>&1`.
+    pub merges_errors: bool,
     /// A here-document or here-string.
     pub input: Option<String>,
     pub link: Link,
@@ -211,6 +213,7 @@ impl Parser<'_> {
         if sign.len() == 1 && after_number[1..].starts_with('(') {
             return false;
         }
+        command.merges_errors |= self.rest.starts_with("2>&1");
         self.rest = &after_number[sign.len()..];
         self.skip_blanks();
         let target = self.word(None, "");
