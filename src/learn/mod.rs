@@ -25,7 +25,7 @@ use crate::model::{
 };
 use crate::observe::{USUAL_LINES, causes};
 use crate::privacy::Scrubber;
-use crate::rules::{Cause, Rules};
+use crate::rules::{Cause, Intent, Rules};
 use crate::store::{Lookup, Meta, Owner, Store};
 use crate::support::add_new;
 use crate::support::clock::{DAY, HOUR, Time};
@@ -104,9 +104,15 @@ fn recognise(context: &Context, step: &mut Step) -> Result<()> {
     let Some((suspects, culprit)) = step.suspects.take() else { return Ok(()) };
     for suspect in suspects.iter().filter(|suspect| suspect.cause != Cause::Vague) {
         let print = suspect.fingerprint();
-        let is_open = context.thread.open.iter().any(|open| is_same_failure(&open.diagnostic, suspect));
+        let job = &step.jobs[culprit];
+        // A viewer may be showing another program's log.
+        let could_print = |open: &&OpenFailure| {
+            !job.only_looks() || job.intent == Intent::Request || open.jobs.iter().any(|own| own.is_same_program(job))
+        };
+        let is_open =
+            context.thread.open.iter().filter(could_print).any(|open| is_same_failure(&open.diagnostic, suspect));
         // What one program prints when it fails, another may print when it passes.
-        let is_own = |known: &Episode| known.job.as_ref().is_some_and(|job| job.is_same_program(&step.jobs[culprit]));
+        let is_own = |known: &Episode| known.job.as_ref().is_some_and(|own| own.is_same_program(job));
         let is_stored = || {
             Ok::<_, anyhow::Error>(context.store.find(context.project, Lookup::Shape(&print), 4)?.iter().any(is_own))
         };

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::coverage::{covers, exercises, picks_other_work};
-use super::rewording::{is_special, requoted};
+use super::rewording::{is_special, requoted, without_time_limit};
 use super::setup::mends;
 use super::substitute::{corrects, replaces, wraps};
 use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, working_words};
 use crate::rules::{Cause, Effect, Intent};
-use crate::shell::{Job, Link};
+use crate::shell::{Job, Link, is_flag};
 use crate::support::terms::overlap;
 
 /// The most that a run counts for which was not seen to end well, so that any proof outdoes it.
@@ -130,6 +130,14 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     let splits_it =
         later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
     let quotes_it = requoted(failed, later, error).is_some_and(|(word, _)| is_special(word));
+    // A setting that was put in and refused has kept the run from getting anywhere.
+    let is_refused = |&(name, value): &(&str, &str)| {
+        let blames_it = |new: &Diagnostic| new.is_about_command() && (new.blames(name) || new.blames(value));
+        is_flag(name) && !failed.has_word(name) && step.diagnostics.iter().any(blames_it)
+    };
+    if step.culprit == Some(at) && !error.is_about_command() && later.settings().iter().any(is_refused) {
+        return None;
+    }
     // The code was only compiled or loaded.
     if step.ran_no_test && later.intent == Intent::Test && !(error.cause.is_early() && error.test.is_none()) {
         return None;
@@ -183,7 +191,11 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
 fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
     let is_request = |job: &Job| job.intent == Intent::Request;
     let is_viewer = failed.only_looks() && !is_request(failed) && !failed.words.is_empty();
-    let is_part_of_it = || working_words(later).iter().all(|word| working_words(failed).contains(word));
+    let is_part_of_it = || {
+        without_time_limit(working_words(later), &open.diagnostic)
+            .iter()
+            .all(|word| working_words(failed).contains(word))
+    };
     match () {
         _ if failed.words.is_empty() != later.words.is_empty() => false,
         _ if later.only_asks() && !failed.only_asks() && !failed.only_looks() => false,

@@ -129,6 +129,8 @@ pub struct RelevantEdits {
     pub bear_on_failure: bool,
     /// Of several edits, only the file speaks for these.
     pub are_a_guess: bool,
+    /// All that was edited is one place in a manifest or a config file, which holds for all of the code.
+    pub are_one_setting: bool,
     /// Also in lines that are not shown.
     pub silences_a_check: bool,
 }
@@ -138,6 +140,7 @@ struct Piece<'a> {
     lines: Hunk,
     /// Made since the failure last showed.
     is_recent: bool,
+    configures: bool,
 }
 
 pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
@@ -189,9 +192,14 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
     });
     scored.sort_by_key(|(score, at, _)| (std::cmp::Reverse(*score), *at));
 
+    // A linter's setting that has nothing of the message in it only leaves some files out.
+    let is_setting = |piece: &Piece| {
+        piece.configures && piece.lines.len() <= MAX_LINES && (!is_pinpointed || clues.hunk(&piece.lines) >= 3)
+    };
     let mut selection = RelevantEdits {
         bear_on_failure: best > 0,
         are_a_guess: scored.len() > 2 && best <= IN_FILE + 2,
+        are_one_setting: matches!(&pieces[..], [only] if is_setting(only)),
         ..RelevantEdits::default()
     };
     let mut room = MAX_LINES;
@@ -227,9 +235,9 @@ fn net_changes<'a>(open: &OpenFailure, history: &'a [Recorded]) -> Vec<Piece<'a>
             .iter()
             .filter(|change| change.touches_files() || open.jobs.iter().any(Job::runs_inline_script))
         {
-            let is_recent = past.id > open.last_step;
+            let (is_recent, configures) = (past.id > open.last_step, change.configures());
             if change.hunks.is_empty() && change.version.is_empty() {
-                pieces.push(Piece { file: &change.file, lines: Vec::new(), is_recent });
+                pieces.push(Piece { file: &change.file, lines: Vec::new(), is_recent, configures });
             }
             // Lines that one edit moves are not taken back by it.
             let mut own = Vec::new();
@@ -237,7 +245,7 @@ fn net_changes<'a>(open: &OpenFailure, history: &'a [Recorded]) -> Vec<Piece<'a>
                 let mut lines = hunk.clone();
                 pieces.retain_mut(|earlier| earlier.file != change.file || !take_back(&mut earlier.lines, &mut lines));
                 if !lines.is_empty() {
-                    own.push(Piece { file: &change.file, lines, is_recent });
+                    own.push(Piece { file: &change.file, lines, is_recent, configures });
                 }
             }
             pieces.append(&mut own);

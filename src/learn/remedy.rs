@@ -43,8 +43,10 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         return Conclusion::Unrelated;
     }
     let mut rewording = rewording::between(open, failing, proof);
+    rewording.take_if(|found| is_idle_cd(found, error, &since, &setups));
+    let is_renumbered = rewording.as_ref().is_some_and(|found| found.change.renumbers(&proof.failed, error));
     let edits = relevance::select(open, history);
-    let for_edits = evidence_for_edits(open, proof, &since, &edits);
+    let for_edits = evidence_for_edits(open, proof, &since, &edits, &setups);
     // With the code as it was, the way in which it is run is all that can have helped.
     let is_other_runner = proof.relation == Relation::Exercises
         && for_edits == Evidence::None
@@ -95,8 +97,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         setup.evidence >= least && !(is_other_work && best < Evidence::Named && !proof.failed.is_same_tool(later))
     });
     // Beside an edit that the error points at, a script that was run is a try, and no part of the fix.
-    let only_runs_scripts = |setup: &Setup| setup.jobs.iter().all(|job| job.only_looks() || job.runs_a_script());
-    setups.retain(|setup| for_edits < Evidence::Named || !only_runs_scripts(setup));
+    setups.retain(|setup| for_edits < Evidence::Named || !setup.only_runs_scripts());
     setups.drain(..setups.len().saturating_sub(MAX_SETUP));
     let command = rewording
         .filter(|_| is_other_work || for_rewording == best || for_rewording >= least && error.is_about_command())
@@ -114,7 +115,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
     // A set-up on the line that passed is one change with that line.
     let differences = setups.len() + usize::from(command.is_some() && !is_one_line);
-    let is_renumbered = command.as_ref().is_some_and(|change| change.renumbers(error));
+    let is_one_setting = differences == 0 && edits.are_one_setting && proof.is_seen_to_end_well(open);
     let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
     let mut fix = Fix {
         bypass: setup_jobs().any(|job| is_bypass(job)) || command.is_some() && skips_the_check,
@@ -126,7 +127,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         proof: if is_one_line { line } else { later.text() },
         partial: !proof.is_pass(),
         instead: is_instead || proof.is_pass() && (is_renumbered || !proof.is_seen_to_end_well(open)),
-        is_guess: best < Evidence::Named && (keeps_edits || differences > 1)
+        is_guess: best < Evidence::Named && (keeps_edits && !is_one_setting || differences > 1)
             || keeps_edits && differences == 0 && edits.are_a_guess,
         left_sandbox: false,
     };
@@ -137,6 +138,15 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         return Conclusion::Unrelated;
     }
     if says_nothing(&fix, error) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
+}
+
+/// A `cd` to where the shell was said to be already is the last thing to credit, and gets round no refusal.
+fn is_idle_cd(found: &Rewording, error: &Diagnostic, since: &[&Step], setups: &[Setup]) -> bool {
+    let mut changes = since.iter().flat_map(|step| &step.changes);
+    let has_other_reason = !setups.is_empty() || changes.any(|change| error.blames(&change.file));
+    found.evidence == Evidence::Slight
+        && found.change.only_moves()
+        && (has_other_reason || holds_any(&error.text, &OUTPUT.denials))
 }
 
 /// After a look that failed, another search or listing is mostly only the next thing that the agent wanted to see.
@@ -159,7 +169,9 @@ fn is_next_look(
     let lacks_a_flag = failed.args().any(|arg| is_flag(arg) && error.blames(arg))
         && open.age <= 2
         && failed.operands().last().is_some_and(|input| later.has_word(input));
-    is_viewer && !lacks_a_flag && (is_other_request || is_instead && !error.says_is_missing(failed.name()))
+    let is_missing = error.says_is_missing(failed.name());
+    let takes_its_place = is_missing && !open.feeder.is_empty() && open.feeder == proof.step.feeder_of(proof.at);
+    is_viewer && !lacks_a_flag && !takes_its_place && (is_other_request || is_instead && !is_missing)
 }
 
 /// A quite different check, of other files, is only the next that was due.
@@ -180,11 +192,16 @@ fn says_nothing(fix: &Fix, error: &Diagnostic) -> bool {
     writes_the_file || shows_no_line || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
 }
 
-fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {
+fn evidence_for_edits(
+    open: &OpenFailure,
+    proof: &Proof,
+    since: &[&Step],
+    edits: &RelevantEdits,
+    setups: &[Setup],
+) -> Evidence {
     let is_script = proof.failed.runs_inline_script();
     let mut changes =
         since.iter().flat_map(|step| &step.changes).filter(|change| change.touches_files() || is_script).peekable();
-    let configures = |change: &Change| change.intent == Intent::ConfigFile || change.intent == Intent::Manifest;
     match () {
         // The command that failed was itself the edit.
         _ if changes.peek().is_none() || proof.failed.intent == Intent::FileEdit => Evidence::None,
@@ -195,8 +212,12 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits:
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
         _ if edits.bear_on_failure => Evidence::Named,
         // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
-        _ if open.diagnostic.cause != Cause::Invocation || changes.any(configures) => Evidence::Possible,
-        _ => Evidence::None,
+        _ if changes.any(Change::configures) => Evidence::Possible,
+        _ if open.diagnostic.cause == Cause::Invocation => Evidence::None,
+        _ if setups.iter().any(|setup| setup.outweighs_a_stray_edit(&open.diagnostic, &proof.failed)) => {
+            Evidence::Slight
+        }
+        _ => Evidence::Possible,
     }
 }
 

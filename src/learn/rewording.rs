@@ -25,6 +25,8 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
         let change = CommandChange { to, added: vec![IN_BACKGROUND.into()], ..CommandChange::default() };
         return Some(Rewording { change, evidence: Evidence::Named });
     }
+    // To take back a later try is no fix.
+    let is_its_line = |step: &&Step| step.failed_job().is_some_and(|job| job.text() == proof.failed.text());
     let (by_words, by_folder) = (of_words(open, proof), of_folder(open, proof));
     match (by_words, by_folder) {
         // The words never ran, so nothing was wrong with them.
@@ -37,8 +39,10 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
             both.change.added.extend(words.change.added);
             Some(both)
         }
-        (Some(words), Some(folder)) => Some(if words.evidence > folder.evidence { words } else { folder }),
-        (words, folder) => words.or(folder).or_else(|| of_line(open, failing?, proof)),
+        (Some(words), Some(folder)) if folder.evidence >= words.evidence.max(Evidence::Possible) => Some(folder),
+        (None, Some(folder)) if folder.evidence > Evidence::Slight => Some(folder),
+        (Some(words), Some(folder)) if words.evidence == Evidence::None => Some(folder),
+        (words, folder) => words.or_else(|| of_line(open, failing.filter(is_its_line), proof)).or(folder),
     }
 }
 
@@ -132,7 +136,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
 }
 
 /// `timeout 60` bears only on a hang, or on an error that names it.
-fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Vec<&'a str> {
+pub fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Vec<&'a str> {
     let is_limit = |pair: &[&str]| {
         SHELL.time_limits.has(pair[0]) && pair[1].starts_with(|c: char| c.is_ascii_digit()) && !error.blames(pair[0])
     };
@@ -187,7 +191,7 @@ fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         folder: has_moved.then_some(folder),
     };
     let evidence = match () {
-        _ if cd_failed || keeps_blamed_word => Evidence::Named,
+        _ if cd_failed || keeps_blamed_word && has_moved => Evidence::Named,
         _ if has_moved => Evidence::Possible,
         _ => Evidence::Slight,
     };
@@ -195,8 +199,14 @@ fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
 }
 
 /// The job is the same but for what is seldom the cure: the shell's syntax around it, a message, a flag like `-s`.
-fn of_line(open: &OpenFailure, failing: &Step, proof: &Proof) -> Option<Rewording> {
-    let (old, new) = (line_words(failing), line_words(proof.step));
+fn of_line(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Option<Rewording> {
+    let [old, new] = [&proof.failed, proof.job()].map(|job| Vec::from_iter(job.words.iter().map(String::as_str)));
+    let of_lines = failing.and_then(|failing| of_trifle(open, &line_words(failing), &line_words(proof.step), proof));
+    of_lines.or_else(|| of_trifle(open, &old, &new, proof))
+}
+
+fn of_trifle(open: &OpenFailure, old: &[&str], new: &[&str], proof: &Proof) -> Option<Rewording> {
+    let [old, new] = [old, new].map(|words| without_time_limit(words.into(), &open.diagnostic));
     let is_short = |swap: &&Swap| swap.old.len() <= 2 && swap.new.len() <= 2;
     let is_named =
         |swap: &&Swap| swap.old.iter().any(|word| open.diagnostic.blames(word.split('=').next().unwrap_or(word)));

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Intent;
 use crate::support::key::quick_hash;
 
 /// Stands for the script of `python -c` and the like, so that a corrected script is an edit like any other.
@@ -53,6 +54,10 @@ impl Change {
 
     pub fn touches_files(&self) -> bool {
         self.file != INLINE_SCRIPT || self.intent == SCRIPTED_EDIT
+    }
+
+    pub fn configures(&self) -> bool {
+        self.intent == Intent::ConfigFile || self.intent == Intent::Manifest
     }
 
     pub fn undoes(&self, earlier: &Self) -> bool {

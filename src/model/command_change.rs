@@ -96,9 +96,10 @@ impl CommandChange {
     }
 
     /// `web1` became `web2`, which is another thing and no other spelling, though `error` had nothing against the first.
-    pub fn renumbers(&self, error: &Diagnostic) -> bool {
+    pub fn renumbers(&self, failed: &Job, error: &Diagnostic) -> bool {
         let letters = |word: &str| word.replace(|c: char| c.is_ascii_digit(), "");
-        let is_operand = |word: &&String| !is_flag(word) && !is_assignment(word) && word.contains(char::is_alphabetic);
+        let is_operand =
+            |word: &&String| failed.operands().contains(&unquoted(word)) && word.contains(char::is_alphabetic);
         let mut operands = self.removed.iter().filter(is_operand).filter(|word| !error.blames(word));
         operands.any(|old| self.added.iter().any(|new| letters(new) == letters(old)))
     }

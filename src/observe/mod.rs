@@ -50,6 +50,7 @@ impl Step {
 
         let mut output =
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
+        status::take_heading(&stages, &mut output);
         let (judged, end) = match status::take_echoed_status(&stages, &mut output) {
             Some(code) => (&stages[..stages.len() - 1], End::Exit(code)),
             None => (&stages[..], outcome.end),

@@ -19,6 +19,9 @@ pub enum Reading {
     Complaints,
 }
 
+/// An output of up to this many lines is a message, and no log.
+pub const SHORT: usize = 6;
+
 #[derive(Debug, Default)]
 pub struct CauseLine<'a> {
     pub line: usize,
@@ -59,6 +62,7 @@ impl<'a> Scan<'a> {
                 && (reading == Reading::FirstAndComplaints
                     || matches!(speaker, "error" | "fatal")
                     || scan.lines.iter().take(4).any(|line| line.starts_with("Usage:")))
+                || speaker == "fatal" && scan.lines.len() <= SHORT
                 || OUTPUT.shells.has(speaker)
                 || programs.contains(&speaker)
         };

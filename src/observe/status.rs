@@ -1,15 +1,13 @@
 //! Whether a command really failed. The exit status alone is wrong both ways: `| tail` hides failures, and `grep`
 //! exits 1 to say "no match".
 
-use super::scan::{CauseLine, OWN, Reading, SURE, Scan};
+use super::scan::{CauseLine, OWN, Reading, SHORT, SURE, Scan};
 use crate::model::{Diagnostic, End, Status};
 use crate::rules::{Cause, Effect, Intent, OUTPUT, SHELL};
 use crate::shell::{Job, Link, Stage, unquoted};
 use crate::support::terms::words;
 use crate::support::text::holds_any;
 
-/// An output of up to this many lines is a message, and no log.
-const SHORT: usize = 6;
 /// The weight from which a line of such a message is an error.
 pub const LIKELY: i32 = 50;
 /// The weight of a line that only has a word of failure in it.
@@ -31,7 +29,13 @@ fn queries(stage: &Stage) -> bool {
 
 /// Whether the exit status can be 0 although the stage at `at` failed.
 fn is_masked(stages: &[Stage], at: usize) -> bool {
-    stages[at..stages.len() - 1].iter().any(|stage| stage.command.link != Link::And)
+    let hides = |(later, stage): (usize, &Stage)| match stage.command.link {
+        Link::And => false,
+        // In `a && b | c`, the pipe hides only the status of `b`.
+        Link::Pipe => later == 0,
+        _ => true,
+    };
+    stages[at..stages.len() - 1].iter().enumerate().any(hides)
 }
 
 pub fn is_status_lost(stages: &[Stage], end: End) -> bool {
@@ -47,7 +51,9 @@ pub fn may_hide_a_failure(stages: &[Stage], end: End, scan: &Scan) -> bool {
     let is_in_doubt = is_status_lost(stages, end)
         || end == End::Exit(0) && scan.findings.iter().any(|finding| finding.weight >= SURE);
     is_in_doubt
-        && stages.iter().any(|stage| works(stage) || queries(stage))
+        && stages
+            .iter()
+            .any(|stage| works(stage) || queries(stage) || !stage.job.verbs().is_empty() && is_message(scan))
         && last.is_some_and(|line| scan.is_unanswered(line))
 }
 
@@ -71,7 +77,7 @@ pub fn needs_scan(stages: &[Stage], end: End) -> bool {
 pub fn lines_to_read(stages: &[Stage], end: End) -> Reading {
     match () {
         _ if end != End::Exit(0) || stages.iter().any(works) => Reading::All,
-        _ if stages.iter().find(|stage| !SHELL.self_contained.has(stage.job.name())).is_some_and(queries) => {
+        _ if stages.iter().find(|stage| !stage.job.matches_any(&SHELL.self_contained)).is_some_and(queries) => {
             Reading::FirstAndComplaints
         }
         _ => Reading::Complaints,
@@ -148,6 +154,17 @@ fn opens_with_an_error(stages: &[Stage], scan: &Scan) -> bool {
         && scan.findings.first().is_some_and(opens)
 }
 
+/// The heading that `echo "== tests" && …` prints is no part of what the work said.
+pub fn take_heading(stages: &[Stage], output: &mut String) {
+    let before_the_work = stages[..stages.len().saturating_sub(1)].iter().filter(|stage| stage.job.name() != "cd");
+    for echo in before_the_work.take_while(|stage| stage.job.name() == "echo" && stage.command.link != Link::Pipe) {
+        let heading = echo.command.args().collect::<Vec<_>>().join(" ") + "\n";
+        if output.starts_with(&heading) {
+            output.drain(..heading.len());
+        }
+    }
+}
+
 /// `work; echo "exit=$?"` prints the status that it hides. Returns that, and takes its line out of `output`. A bare
 /// number may be the work's own.
 pub fn take_echoed_status(stages: &[Stage], output: &mut String) -> Option<i32> {
@@ -182,7 +199,7 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
         !stage.piped
             && stage.job.only_looks()
             && !stage.job.operands().is_empty()
-            && !SHELL.self_contained.has(stage.job.name())
+            && !stage.job.matches_any(&SHELL.self_contained)
     });
     // The shell complains about this command line, in a line that names part of it.
     let could_be_real = |finding: &CauseLine| {
@@ -193,8 +210,8 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
     let complains = scan.findings.iter().filter(|finding| !is_absence(&finding.text)).any(|finding| {
         finding.weight >= OWN && (!shows_files || was_question || could_be_real(finding))
             || finding.weight >= SURE
-                && finding.line == 0
-                && (has_usage || runs_git && finding.text.starts_with("fatal"))
+                && (has_usage && finding.line == 0
+                    || runs_git && finding.text.starts_with("fatal") && (finding.line == 0 || is_short(scan)))
             || was_question
                 && finding.line < 3
                 && finding.weight >= SURE
@@ -225,7 +242,7 @@ fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bo
     let is_short = is_short(scan);
     let shows_data = stages
         .iter()
-        .any(|stage| !stage.piped && stage.job.only_looks() && !SHELL.self_contained.has(stage.job.name()));
+        .any(|stage| !stage.piped && stage.job.only_looks() && !stage.job.matches_any(&SHELL.self_contained));
     let names_a_word = |finding: &CauseLine| {
         let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
         words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))

@@ -58,7 +58,8 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     }
     if !recall.has_match() && first.is_about_command() {
         let slips = telling_words(job).filter(|word| first.blames(word)).take(2).map(Lookup::Slip);
-        let lacks = first.missing().into_iter().flat_map(|name| [Lookup::Missing(name), Lookup::Supplies(job.name())]);
+        let lacks =
+            first.missing().into_iter().flat_map(|name| [Lookup::Missing(name), Lookup::Supplies(job.finder())]);
         for lookup in slips.chain(lacks) {
             recall.weigh(context, context.store.find_ids(context.project, lookup, PER_KEY)?, present)?;
         }

@@ -58,7 +58,10 @@ impl<'a> Pair<'a> {
         match print.sameness(self.then.print, name_weight) {
             _ if self.is_exact && (self.is_same_work() || is_terse_shell) => 1.0,
             by_words
-                if self.rejects_the_same_word() || self.lacks_the_same() || self.lacks_what_an_install_brings() =>
+                if self.rejects_the_same_word()
+                    || self.lacks_the_same()
+                    || self.lacks_what_an_install_brings()
+                    || self.has_the_same_root() =>
             {
                 by_words.max(VERY_SAME)
             }
@@ -78,20 +81,33 @@ impl<'a> Pair<'a> {
             && self.change().is_some_and(|change| change.blamed(then.diagnostic).any(is_blamed_again))
     }
 
+    /// Each tool puts its own context before a cause that it passes on: `cannot pull x: the daemon is not running`.
+    fn has_the_same_root(&self) -> bool {
+        let [new, old] = [self.now, self.then].map(|side| side.diagnostic.text.rsplit(": ").next().unwrap_or_default());
+        // The system's reasons, such as a missing file, say nothing without their context.
+        let is_telling = |error: &Diagnostic| error.cause == Cause::Other && error.is_about_command();
+        new == old
+            && is_telling(self.now.diagnostic)
+            && is_telling(self.then.diagnostic)
+            && self.episode.fix.as_ref().is_some_and(|fix| fix.edits.is_empty())
+            && Fingerprint::of(new).words.len() >= 5
+    }
+
     /// `pytest: command not found` and `No module named pytest`.
     pub fn lacks_the_same(&self) -> bool {
         self.episode.fix.as_ref().is_some_and(|fix| fix.edits.is_empty())
             && self.now.diagnostic.missing().is_some_and(|name| self.then.diagnostic.missing() == Some(name))
     }
 
-    /// `npm ci` brings whatever the project's tasks need. Two missing packages are compared by their messages.
+    /// `npm ci` brings whatever the project's tasks and launchers need. Two missing packages are compared by their messages.
     fn lacks_what_an_install_brings(&self) -> bool {
         let Self { now, then, .. } = self;
         let [new, old] = [now, then].map(|side| side.diagnostic.says_package_is_missing());
-        now.job.is_task()
-            && now.job.name() == then.job.name()
+        let is_to_be_found =
+            |name| now.job.is_task() && !now.job.has_word(name) || now.job.name() == name && now.job.finder() != name;
+        now.job.finder() == then.job.finder()
             && (!new && !old || new != old && self.is_same_tool())
-            && now.diagnostic.missing().is_some_and(|name| !now.job.has_word(name))
+            && now.diagnostic.missing().is_some_and(is_to_be_found)
             && self.episode.supplies_anything()
     }
 
@@ -112,12 +128,22 @@ impl<'a> Pair<'a> {
             _ if fix.instead && is_about_a_name && !is_other_way_to_packages => (0.6, mostly_the_same),
             _ if self.lacks_another_kind() => (0.6, mostly_the_same),
             _ if fix.edits.is_empty() && !brings_one_in => (0.2, Reason("its fix holds for any name")),
+            _ if self.is_in_the_same_state(fix) => (0.3, Reason("its set-up can be done for any name")),
             _ if is_about_a_name => (0.6, mostly_the_same),
             _ => (
                 if fix.kind() == FixKind::Edit { 0.38 } else { 0.3 },
                 Reason("the same long message, about other names"),
             ),
         }
+    }
+
+    /// A branch that is behind is pulled, whichever it is. A name that is missing has a cure of its own.
+    fn is_in_the_same_state(&self, fix: &Fix) -> bool {
+        let error = self.now.diagnostic;
+        fix.kind() == FixKind::Setup
+            && error.cause == Cause::Other
+            && !error.says_file_is_missing()
+            && self.is_same_tool()
     }
 
     /// As `cart` became `cart_tests`, so may another name that the same tool misses.
@@ -138,10 +164,12 @@ impl<'a> Pair<'a> {
         })
     }
 
-    /// All programs use the same words for a missing file, and for a missing module of any kind.
+    /// All programs use the same words for a missing file, and for a missing module of any kind. Of `a.b`, `a` is there.
     fn lacks_another_kind(&self) -> bool {
         let error = self.now.diagnostic;
+        let is_part = |error: &Diagnostic| error.missing().is_some_and(|name| name.contains('.'));
         error.says_package_is_missing() != self.then.diagnostic.says_package_is_missing()
+            || is_part(error) && !is_part(self.then.diagnostic) && self.change().is_none()
             || error.says_file_is_missing()
                 && !self.is_same_tool()
                 && !self.change().is_some_and(CommandChange::mends_a_path)

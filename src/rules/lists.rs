@@ -32,7 +32,7 @@ pub struct Shell {
     pub folder_flags: Words,
     pub whole_targets: Words,
     pub finders: Words,
-    pub self_contained: Words,
+    pub self_contained: Vec<String>,
     pub environment_viewers: Words,
     pub lossless_filters: Words,
     pub pattern_filters: Words,

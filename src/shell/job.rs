@@ -128,6 +128,13 @@ impl Job {
         self.prefix.iter().chain(&self.words).map(String::as_str).find(|word| !is_assignment(word))
     }
 
+    /// What looks for the programs that it runs: a launcher such as `uv run`, or else its own program.
+    pub fn finder(&self) -> &str {
+        let words = self.prefix.iter().skip_while(|word| is_assignment(word)).cloned().collect();
+        let is_launched = Self { words, ..Self::default() }.matches_any(&SHELL.launchers);
+        self.start().filter(|_| is_launched && !self.is_task()).unwrap_or(self.name())
+    }
+
     /// It changes which programs are found, for itself or for the rest of its line.
     pub fn sets_the_path(&self) -> bool {
         self.intent == Intent::SetVariable || self.prefix.iter().any(|word| word.starts_with("PATH="))
@@ -274,8 +281,9 @@ impl Job {
                 .args()
                 .filter(|arg| !arg.contains('…'))
                 .map(|arg| if arg.contains(' ') { arg } else { file_name(arg) });
-            // A program's name may be a word that searches skip, such as `just`.
-            let name = Some(terms(job.name())).filter(|terms| !terms.is_empty()).unwrap_or(vec![job.name().into()]);
+            // A program's name may be a word that searches skip, such as `just`. All scripts share their ending.
+            let stem = job.name().split('.').next().unwrap_or_default();
+            let name = Some(terms(stem)).filter(|terms| !terms.is_empty()).unwrap_or(vec![stem.into()]);
             args.flat_map(terms).chain(name).collect()
         };
         let (own, others) = (own_words(self), own_words(later));

@@ -95,7 +95,7 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
         episode.fix.as_ref().is_some_and(|fix| !fix.bypass && (changes_command || fix.kind() == FixKind::Setup));
     keys.extend(is_habit.then(|| Lookup::Habits.key()));
     keys.extend(
-        episode.job.iter().filter(|_| episode.supplies_anything()).map(|job| Lookup::Supplies(job.name()).key()),
+        episode.job.iter().filter(|_| episode.supplies_anything()).map(|job| Lookup::Supplies(job.finder()).key()),
     );
     if let Some(trigger) = &episode.trigger {
         keys.extend(trigger.keys().iter().map(|word| Lookup::Before(word).key()));
