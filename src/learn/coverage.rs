@@ -1,6 +1,6 @@
 //! Whether a later run would have met a failure again, though it is limited to other files or tests.
 
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, items};
 use crate::rules::{Effect, Intent, SHELL};
 use crate::shell::Job;
 use crate::support::text::file_name;
@@ -25,11 +25,12 @@ pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// no other work, and a setting that the error names is there to be changed.
 pub fn picks_other_work(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let new = later.settings();
+    let is_kept = |name, item| new.iter().any(|own| own.0 == name && items(own.1).any(|own| own == item));
     failed.is_same_tool(later)
         && failed.effect != Effect::Record
         && !failed.only_looks()
         && failed.settings().into_iter().any(|(name, value)| {
-            let is_changed = new.iter().any(|own| own.0 == name) && !new.contains(&(name, value));
+            let is_changed = new.iter().any(|own| own.0 == name) && !items(value).all(|item| is_kept(name, item));
             is_changed
                 && !value.starts_with(|c: char| c.is_ascii_digit())
                 && !error.blames(name)

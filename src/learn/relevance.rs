@@ -211,7 +211,7 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
             edits: vec![FileDiff { file: String::new(), lines: piece.lines.iter().map(signed).collect() }],
             ..Fix::default()
         };
-        selection.silences_a_check |= rank == 0 && whole.silences_a_check(open.diagnostic.cause);
+        selection.silences_a_check |= rank == 0 && whole.silences_a_check(&open.diagnostic);
         if let Some(diff) = selection.diffs.iter_mut().find(|diff| diff.file == piece.file) {
             diff.lines.append(&mut lines);
         } else if selection.diffs.len() < MAX_EDITS && (rank == 0 || !lines.is_empty()) {

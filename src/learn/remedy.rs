@@ -46,7 +46,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     rewording.take_if(|found| is_idle_cd(found, error, &since, &setups));
     let is_renumbered = rewording.as_ref().is_some_and(|found| found.change.renumbers(&proof.failed, error));
     let edits = relevance::select(open, history);
-    let for_edits = evidence_for_edits(open, proof, &since, &edits, &setups);
+    let for_edits = evidence_for_edits(open, proof, &since, &edits);
     // With the code as it was, the way in which it is run is all that can have helped.
     let is_other_runner = proof.relation == Relation::Exercises
         && for_edits == Evidence::None
@@ -97,7 +97,8 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         setup.evidence >= least && !(is_other_work && best < Evidence::Named && !proof.failed.is_same_tool(later))
     });
     // Beside an edit that the error points at, a script that was run is a try, and no part of the fix.
-    setups.retain(|setup| for_edits < Evidence::Named || !setup.only_runs_scripts());
+    let only_runs_scripts = |setup: &Setup| setup.jobs.iter().all(|job| job.only_looks() || job.runs_a_script());
+    setups.retain(|setup| for_edits < Evidence::Named || !only_runs_scripts(setup));
     setups.drain(..setups.len().saturating_sub(MAX_SETUP));
     let command = rewording
         .filter(|_| is_other_work || for_rewording == best || for_rewording >= least && error.is_about_command())
@@ -132,7 +133,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         left_sandbox: false,
     };
     let is_destructive = destroys(&fix, rules);
-    fix.bypass |= is_destructive || fix.silences_a_check(error.cause) || keeps_edits && edits.silences_a_check;
+    fix.bypass |= is_destructive || fix.silences_a_check(error) || keeps_edits && edits.silences_a_check;
     // To destroy something else is no way to go on.
     if is_destructive && is_instead && proof.failed.operands() != later.operands() {
         return Conclusion::Unrelated;
@@ -192,13 +193,7 @@ fn says_nothing(fix: &Fix, error: &Diagnostic) -> bool {
     writes_the_file || shows_no_line || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
 }
 
-fn evidence_for_edits(
-    open: &OpenFailure,
-    proof: &Proof,
-    since: &[&Step],
-    edits: &RelevantEdits,
-    setups: &[Setup],
-) -> Evidence {
+fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {
     let is_script = proof.failed.runs_inline_script();
     let mut changes =
         since.iter().flat_map(|step| &step.changes).filter(|change| change.touches_files() || is_script).peekable();
@@ -212,12 +207,8 @@ fn evidence_for_edits(
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
         _ if edits.bear_on_failure => Evidence::Named,
         // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
-        _ if changes.any(Change::configures) => Evidence::Possible,
-        _ if open.diagnostic.cause == Cause::Invocation => Evidence::None,
-        _ if setups.iter().any(|setup| setup.outweighs_a_stray_edit(&open.diagnostic, &proof.failed)) => {
-            Evidence::Slight
-        }
-        _ => Evidence::Possible,
+        _ if open.diagnostic.cause != Cause::Invocation || changes.any(Change::configures) => Evidence::Possible,
+        _ => Evidence::None,
     }
 }
 

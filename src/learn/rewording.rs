@@ -4,7 +4,7 @@ use super::proof::{Proof, Relation};
 use super::remedy::Evidence;
 use crate::model::{
     CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, cd_to, from_root, is_bypass,
-    is_requoted, is_sound_input, swaps, working_words,
+    is_literal, is_requoted, is_sound_input, swaps, working_words,
 };
 use crate::rules::{Cause, Effect, SHELL};
 use crate::shell::{Job, is_flag, line_of, unquoted};
@@ -201,11 +201,11 @@ fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
 /// The job is the same but for what is seldom the cure: the shell's syntax around it, a message, a flag like `-s`.
 fn of_line(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Option<Rewording> {
     let [old, new] = [&proof.failed, proof.job()].map(|job| Vec::from_iter(job.words.iter().map(String::as_str)));
-    let of_lines = failing.and_then(|failing| of_trifle(open, &line_words(failing), &line_words(proof.step), proof));
-    of_lines.or_else(|| of_trifle(open, &old, &new, proof))
+    let of_lines = failing.and_then(|failing| of_few_words(open, &line_words(failing), &line_words(proof.step), proof));
+    of_lines.or_else(|| of_few_words(open, &old, &new, proof))
 }
 
-fn of_trifle(open: &OpenFailure, old: &[&str], new: &[&str], proof: &Proof) -> Option<Rewording> {
+fn of_few_words(open: &OpenFailure, old: &[&str], new: &[&str], proof: &Proof) -> Option<Rewording> {
     let [old, new] = [old, new].map(|words| without_time_limit(words.into(), &open.diagnostic));
     let is_short = |swap: &&Swap| swap.old.len() <= 2 && swap.new.len() <= 2;
     let is_named =
@@ -250,5 +250,6 @@ fn line_words(step: &Step) -> Vec<&str> {
 pub fn passing_line(proof: &Proof) -> String {
     let whole = line_of(proof.step.jobs[..=proof.at].iter().filter(|job| job.name() != "cd"));
     let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(proof.at)) };
-    proof.job().dir.iter().fold(line, |line, dir| format!("{} && {line}", cd_to(dir)))
+    let cd = proof.job().dir.as_ref().map(|dir| if is_literal(dir) { cd_to(dir) } else { format!("cd {dir}") });
+    cd.iter().fold(line, |line, cd| format!("{cd} && {line}"))
 }

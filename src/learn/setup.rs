@@ -18,25 +18,6 @@ impl Setup<'_> {
     pub fn text(&self) -> String {
         line_of(self.jobs.iter().copied())
     }
-
-    pub fn only_runs_scripts(&self) -> bool {
-        self.jobs.iter().all(|job| job.only_looks() || job.runs_a_script())
-    }
-
-    /// An agent edits all the time, and sets things up for a reason. But a test's result can hang on any line, git is
-    /// used between any two edits, and a build or a restart is how an edit takes effect.
-    pub fn outweighs_a_stray_edit(&self, error: &Diagnostic, failed: &Job) -> bool {
-        let supplies = |job: &&Job| match job.effect {
-            Effect::Change => error.is_about_command() || error.precedes_the_tests() && job.name() != "git",
-            Effect::Unknown => error.is_about_command() && (error.blames(job.name()) || job.name() == failed.name()),
-            _ => false,
-        };
-        self.evidence >= Evidence::Possible
-            && error.cause != Cause::Syntax
-            && failed.intent != Intent::Request
-            && !self.only_runs_scripts()
-            && self.jobs.iter().any(supplies)
-    }
 }
 
 /// `since` are the steps after `failing`, the last of them the proof's. Oldest first.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::command_change::CommandChange;
+use super::diagnostic::Diagnostic;
 use crate::rules::{BYPASSES, CODE, Cause};
 use crate::shell::{Job, is_assignment, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams, coverage, overlap, words};
@@ -139,14 +140,15 @@ impl Fix {
         self.setup.iter().chain(self.command.iter().map(|change| &change.to)).chain([&self.proof])
     }
 
-    /// Whether it silences a check: a suppression, a skipped test, a deleted assertion. No assertion keeps a linter from passing.
-    pub fn silences_a_check(&self, cause: Cause) -> bool {
+    /// Whether it silences a check: a suppression, a skipped test, a deleted assertion.
+    pub fn silences_a_check(&self, error: &Diagnostic) -> bool {
         let count = |sign, signs: &[String]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
+        let may_be_at_an_assertion = error.cause != Cause::Lint || holds_any(&error.text, &BYPASSES.removed);
         let live_assertions =
             self.lines('+').filter(|line| !is_comment(line) && holds_any(line, &BYPASSES.removed)).count();
         self.command.as_ref().is_some_and(CommandChange::drops_strictness)
             || count('+', &BYPASSES.added) > 0
-            || cause != Cause::Lint && count('-', &BYPASSES.removed) > live_assertions
+            || may_be_at_an_assertion && count('-', &BYPASSES.removed) > live_assertions
     }
 }
 

@@ -147,12 +147,16 @@ pub fn is_inside(file: &str) -> bool {
     !file.starts_with(['/', '~', '$']) && !file.contains(':') && file != INLINE_SCRIPT
 }
 
-/// The command that goes to `dir`. A start that is to be expanded stays out of the quotes.
+/// The command that goes to a folder of this very name. A `~` or the project's root at its start stays out of the quotes.
 pub fn cd_to(dir: &str) -> String {
-    let is_expanded = dir.starts_with(['~', '$']) || dir.starts_with(PROJECT_ROOT);
+    let is_expanded = dir.starts_with('~') || dir.starts_with(PROJECT_ROOT);
     let (start, rest) = dir.split_at(if is_expanded { dir.find('/').map_or(dir.len(), |at| at + 1) } else { 0 });
-    let is_escaped = rest.is_empty() || rest.contains('\\');
-    if is_escaped { format!("cd {dir}") } else { format!("cd {start}{}", shell_word(rest)) }
+    if rest.is_empty() { format!("cd {dir}") } else { format!("cd {start}{}", shell_word(rest)) }
+}
+
+/// The shell had nothing to expand or unescape in the operand of this `cd`.
+pub fn is_literal(dir: &str) -> bool {
+    !dir.contains(['$', '`', '\\', '*', '?', '"', '\''])
 }
 
 /// A folder as a `cd` can name it from anywhere.

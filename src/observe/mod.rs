@@ -50,7 +50,7 @@ impl Step {
 
         let mut output =
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
-        status::take_heading(&stages, &mut output);
+        status::take_heading(&stages, &mut output, scrubber.rules);
         let (judged, end) = match status::take_echoed_status(&stages, &mut output) {
             Some(code) => (&stages[..stages.len() - 1], End::Exit(code)),
             None => (&stages[..], outcome.end),
@@ -83,7 +83,7 @@ impl Step {
                 step.suspects = Some((causes, culprit));
             }
         }
-        step.ran_no_test = scan.ran_no_test();
+        step.ran_no_test = scan.ran_no_test() && !status::is_filtered(judged, &scan);
         let status = step.status;
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
         let counts = |finding: &&scan::CauseLine| {

@@ -3,10 +3,11 @@
 
 use super::scan::{CauseLine, OWN, Reading, SHORT, SURE, Scan};
 use crate::model::{Diagnostic, End, Status};
-use crate::rules::{Cause, Effect, Intent, OUTPUT, SHELL};
+use crate::privacy::{Syntax, secrets_in};
+use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules, SHELL};
 use crate::shell::{Job, Link, Stage, unquoted};
 use crate::support::terms::words;
-use crate::support::text::holds_any;
+use crate::support::text::{head, holds_any};
 
 /// The weight from which a line of such a message is an error.
 pub const LIKELY: i32 = 50;
@@ -15,6 +16,10 @@ const FAINT: i32 = 40;
 
 fn works(stage: &Stage) -> bool {
     !stage.job.only_looks() && !stage.piped
+}
+
+fn shows_text(stage: &Stage) -> bool {
+    !stage.piped && stage.job.only_looks() && !stage.job.matches_any(&SHELL.self_contained)
 }
 
 /// It looks, but not at a file, so an error in its first line is its own.
@@ -29,13 +34,7 @@ fn queries(stage: &Stage) -> bool {
 
 /// Whether the exit status can be 0 although the stage at `at` failed.
 fn is_masked(stages: &[Stage], at: usize) -> bool {
-    let hides = |(later, stage): (usize, &Stage)| match stage.command.link {
-        Link::And => false,
-        // In `a && b | c`, the pipe hides only the status of `b`.
-        Link::Pipe => later == 0,
-        _ => true,
-    };
-    stages[at..stages.len() - 1].iter().enumerate().any(hides)
+    stages[at..stages.len() - 1].iter().any(|stage| stage.command.link != Link::And)
 }
 
 pub fn is_status_lost(stages: &[Stage], end: End) -> bool {
@@ -154,12 +153,14 @@ fn opens_with_an_error(stages: &[Stage], scan: &Scan) -> bool {
         && scan.findings.first().is_some_and(opens)
 }
 
-/// The heading that `echo "== tests" && …` prints is no part of what the work said.
-pub fn take_heading(stages: &[Stage], output: &mut String) {
+/// The heading that `echo "== tests" && …` prints is no part of what the work said. It stays if it may be the label of a secret.
+pub fn take_heading(stages: &[Stage], output: &mut String, rules: &Rules) {
     let before_the_work = stages[..stages.len().saturating_sub(1)].iter().filter(|stage| stage.job.name() != "cd");
     for echo in before_the_work.take_while(|stage| stage.job.name() == "echo" && stage.command.link != Link::Pipe) {
         let heading = echo.command.args().collect::<Vec<_>>().join(" ") + "\n";
-        if output.starts_with(&heading) {
+        if output.starts_with(&heading)
+            && secrets_in(head(output, heading.len() + 2000), Syntax::Unknown, rules).is_empty()
+        {
             output.drain(..heading.len());
         }
     }
@@ -195,12 +196,15 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
     };
     let has_usage = scan.lines.iter().take(6).any(|line| line.to_lowercase().starts_with("usage:"));
     let runs_git = stages.iter().any(|stage| stage.job.name() == "git");
-    let shows_files = stages.iter().any(|stage| {
-        !stage.piped
-            && stage.job.only_looks()
-            && !stage.job.operands().is_empty()
-            && !stage.job.matches_any(&SHELL.self_contained)
-    });
+    let shows_files = stages.iter().any(|stage| shows_text(stage) && !stage.job.operands().is_empty());
+    // Git puts a mark before each line of a diff or a message, unless it is told otherwise.
+    let marks_its_lines = |job: &Job| {
+        job.name() == "git"
+            && matches!(job.verbs()[..], ["diff" | "log"])
+            && !job.has_flag("--format")
+            && !job.has_flag("--pretty")
+    };
+    let shows_bare_text = stages.iter().any(|stage| shows_text(stage) && !marks_its_lines(&stage.job));
     // The shell complains about this command line, in a line that names part of it.
     let could_be_real = |finding: &CauseLine| {
         let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
@@ -211,7 +215,9 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
         finding.weight >= OWN && (!shows_files || was_question || could_be_real(finding))
             || finding.weight >= SURE
                 && (has_usage && finding.line == 0
-                    || runs_git && finding.text.starts_with("fatal") && (finding.line == 0 || is_short(scan)))
+                    || runs_git
+                        && finding.text.starts_with("fatal")
+                        && (finding.line == 0 || is_short(scan) && !shows_bare_text))
             || was_question
                 && finding.line < 3
                 && finding.weight >= SURE
@@ -240,9 +246,7 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
 /// exit status of 0 that was not lost takes a line that is surely an error.
 fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bool {
     let is_short = is_short(scan);
-    let shows_data = stages
-        .iter()
-        .any(|stage| !stage.piped && stage.job.only_looks() && !stage.job.matches_any(&SHELL.self_contained));
+    let shows_data = stages.iter().any(shows_text);
     let names_a_word = |finding: &CauseLine| {
         let mut words = stages.iter().flat_map(|stage| stage.job.prefix.iter().chain(&stage.job.words));
         words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))

@@ -13,8 +13,8 @@ use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
 use crate::model::{
-    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, cd_to, from_root, missing_program,
-    telling_words,
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, cd_to, from_root, is_literal,
+    missing_program, telling_words,
 };
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
@@ -304,7 +304,8 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
         Some(line_of(pipeline[..own_place].iter().chain([&own]).chain(&pipeline[own_place + 1..]))).filter(is_whole)?;
     (!change.to.ends_with(&line) && own.text() != job.text()).then_some(())?;
     // Some clients keep the shell where a `cd` left it, and others do not.
-    let folder = change.folder.clone().or_else(|| job.dir.as_ref().map(|_| step.folder_of(job)));
+    job.dir.iter().all(|dir| is_literal(dir) && is_whole(dir)).then_some(())?;
+    let folder = job.dir.as_ref().map(|_| step.folder_of(job)).or_else(|| change.folder.clone());
     let line = folder.iter().fold(line, |line, folder| format!("{} && {line}", cd_to(&from_root(folder))));
     Some(render::here(&render::with_root(&line, root)))
 }

@@ -21,13 +21,13 @@ pub fn inert(text: &str, limit: usize) -> String {
         let name = || {
             text[at + 1..]
                 .trim_start_matches(['/', '|', ' '])
-                .split(['>', ' ', '|', ']'])
+                .split(['>', ' ', '|', ']', '.', '/'])
                 .next()
                 .unwrap_or_default()
                 .to_lowercase()
         };
         let is_framing = |name: String| {
-            name.contains(['-', '_']) && name.starts_with(char::is_alphabetic) && !name.contains('.')
+            name.contains(['-', '_']) && name.starts_with(char::is_alphabetic)
                 || ["system", "user", "human", "assistant", "instructions"].contains(&name.as_str())
         };
         safe.push(match c {
@@ -191,11 +191,16 @@ pub fn body(episode: &Episode, diagnostic: usize, root: Option<&Path>) -> Vec<St
             || episode.fix.is_none()
             || tried.edit.as_ref().is_none_or(|edit| fixed.any(|own| own.file == edit.file))
     };
+    // It was not enough by itself, which is no reason to leave it out.
+    let is_part_of_the_fix = |tried: &Attempt| {
+        let quotes = |line: &str| tried.text.strip_prefix(line.trim()).is_some_and(|rest| rest.starts_with(" in "));
+        episode.told_fix().is_some_and(|fix| fix.proof == tried.text || fix.lines('+').any(quotes))
+    };
     lines.extend(
         episode
             .tried
             .iter()
-            .filter(|tried| !tried.is_unquoted && is_to_the_point(tried))
+            .filter(|tried| !tried.is_unquoted && is_to_the_point(tried) && !is_part_of_the_fix(tried))
             .take(2)
             .map(|tried| format!("did not work: {}", attempt(tried))),
     );

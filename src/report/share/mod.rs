@@ -149,7 +149,7 @@ fn make_safe(episode: &mut Episode, scrubber: &Scrubber, now: Time) -> Result<()
         let was_bypass = episode.job.as_ref().is_some_and(is_bypass);
         let mut commands = fix.setup.iter().chain(fix.command.iter().filter(|_| !was_bypass).map(|change| &change.to));
         fix.bypass |= commands.any(|command| stages(command, scrubber.rules).iter().any(|stage| is_bypass(&stage.job)))
-            || episode.diagnostics.iter().any(|error| fix.silences_a_check(error.cause));
+            || episode.diagnostics.iter().any(|error| fix.silences_a_check(error));
         fix.setup.truncate(MAX_SETUP);
         fix.bypass |= destroys(fix, scrubber.rules);
         fix.edits.truncate(MAX_EDITS);
