@@ -24,18 +24,15 @@ pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// Another profile, package or environment may pass while the first still fails. An amount, such as a time limit, picks
 /// no other work, and a setting that the error names is there to be changed.
 pub fn picks_other_work(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    if !failed.is_same_tool(later) || failed.effect == Effect::Record || failed.only_looks() {
+        return false;
+    }
     let new = later.settings();
     let is_kept = |name, item| new.iter().any(|own| own.0 == name && items(own.1).any(|own| own == item));
-    failed.is_same_tool(later)
-        && failed.effect != Effect::Record
-        && !failed.only_looks()
-        && failed.settings().into_iter().any(|(name, value)| {
-            let is_changed = new.iter().any(|own| own.0 == name) && !items(value).all(|item| is_kept(name, item));
-            is_changed
-                && !value.starts_with(|c: char| c.is_ascii_digit())
-                && !error.blames(name)
-                && !error.blames(value)
-        })
+    failed.settings().into_iter().any(|(name, value)| {
+        let is_changed = new.iter().any(|own| own.0 == name) && !items(value).all(|item| is_kept(name, item));
+        is_changed && !value.starts_with(|c: char| c.is_ascii_digit()) && !error.blames(name) && !error.blames(value)
+    })
 }
 
 fn names_test(target: &str, error: &Diagnostic) -> bool {

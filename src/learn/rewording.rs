@@ -39,11 +39,15 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
             both.change.added.extend(words.change.added);
             Some(both)
         }
-        (Some(words), Some(folder)) if folder.evidence >= words.evidence.max(Evidence::Possible) => Some(folder),
-        (None, Some(folder)) if folder.evidence > Evidence::Slight => Some(folder),
-        (Some(words), Some(folder)) if words.evidence == Evidence::None => Some(folder),
+        (words, Some(folder)) if outweighs(&folder, words.as_ref()) => Some(folder),
         (words, folder) => words.or_else(|| of_line(open, failing.filter(is_its_line), proof)).or(folder),
     }
+}
+
+/// A folder wins a tie, unless the `cd` led nowhere else. Where no words differ, the rest of the line still may.
+fn outweighs(folder: &Rewording, words: Option<&Rewording>) -> bool {
+    let for_words = words.map_or(Evidence::Slight, |words| words.evidence);
+    folder.evidence > for_words || folder.evidence == for_words && for_words > Evidence::Slight
 }
 
 /// The shell makes something else of it, unless it is quoted.
