@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::coverage::{covers, exercises, picks_other_work};
 use super::rewording::{is_special, requoted, without_time_limit};
-use super::setup::mends;
+use super::setup::answers;
 use super::substitute::{corrects, replaces, wraps};
 use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, working_words};
 use crate::rules::{Cause, Effect, Intent};
@@ -64,7 +64,16 @@ impl Proof<'_> {
             .is_some_and(|last| last.link == Link::Background)
     }
 
-    pub fn closeness(&self) -> f32 {
+    /// Its closeness, or if it was not seen to end well, less than that of any run which was.
+    pub fn rank(&self, open: &OpenFailure) -> f32 {
+        match self.relation {
+            Relation::Replaces(closeness) => closeness,
+            _ if self.is_pass() && !self.is_seen_to_end_well(open) => UNPROVEN,
+            _ => self.closeness(),
+        }
+    }
+
+    fn closeness(&self) -> f32 {
         // Of several tries, the two that differ least show best what mattered.
         let [old, new] = [&self.failed, self.job()].map(|job| BTreeSet::from_iter(working_words(job)));
         match self.relation {
@@ -98,6 +107,7 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
         (Status::Unproven, _) if error.cause == Cause::Timeout => {
             step.jobs.iter().rposition(|job| job.link == Link::Background).map_or(0, |last| last + 1)
         }
+        (Status::Failed, Some((new, culprit))) if has_been_found(&step.jobs[culprit], error, new) => culprit + 1,
         (Status::Failed, Some((new, culprit)))
             if comes_later(error, new)
                 && (shows_as_much || error.cause.is_early() || error.precedes_the_tests() && new.test.is_some()) =>
@@ -106,6 +116,12 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
         }
         _ => 0,
     }
+}
+
+/// A program that was missing has started, whatever it goes on to say about other things.
+fn has_been_found(job: &Job, old: &Diagnostic, new: &Diagnostic) -> bool {
+    let is_blamed = job.prefix.iter().chain(job.words.first()).any(|word| new.blames(word));
+    old.missing() == Some(job.name()) && new.missing() != old.missing() && !is_blamed && !new.says_package_is_missing()
 }
 
 /// A new failure of an earlier stage, such as a syntax error, only hides the old one.
@@ -160,8 +176,7 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if !does_comparable_work(failed, later, open) {
         return None;
     }
-    // A tool that mends what it checks is seldom followed by the check.
-    if mends(later, failed, error) && step.status != Status::Failed {
+    if answers(later, failed, error) && step.status != Status::Failed {
         return Some(Relation::Replaces(1.0));
     }
     if picks_other_work(failed, later, error) {

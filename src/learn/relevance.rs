@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::proof::Proof;
 use crate::model::{
     Change, Diagnostic, FileDiff, Fix, Hunk, INLINE_SCRIPT, Line, MAX_EDITS, MAX_LINES, OpenFailure, Recorded,
     is_comment, line_hash,
@@ -222,6 +223,14 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
         }
     }
     selection
+}
+
+/// The lines of the inline script that the proof ran, without which its command says nothing.
+pub fn script_of(open: &OpenFailure, proof: &Proof) -> Option<FileDiff> {
+    let lines = proof.step.script_lines(proof.at).cloned().collect();
+    let piece = Piece { file: INLINE_SCRIPT, lines, is_recent: true, configures: false };
+    let lines = shown_lines(&piece, &Clues::of(open), MAX_LINES / 2);
+    (!lines.is_empty()).then(|| FileDiff { file: INLINE_SCRIPT.into(), lines })
 }
 
 /// The edits since the failure began, less the lines that later ones took back.

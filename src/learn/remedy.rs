@@ -5,6 +5,7 @@ use super::proof::{Proof, Relation};
 use super::relevance::{self, RelevantEdits};
 use super::rewording::{self, Rewording};
 use super::setup::{self, Setup};
+use super::substitute::shared_subject;
 use crate::guard::destroys;
 use crate::model::{
     Change, CommandChange, Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step,
@@ -55,7 +56,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         && !matches!(error.cause, Cause::Assertion | Cause::Lint | Cause::Vague)
         && proof.is_pass();
     let is_instead = matches!(proof.relation, Relation::Replaces(_)) || is_other_runner;
-    if is_instead && setup::mends(later, &proof.failed, error) {
+    if is_instead && setup::answers(later, &proof.failed, error) {
         (setups, rewording) = (vec![Setup { jobs: vec![later], evidence: Evidence::Named }], None);
     } else if is_instead && (!error.is_about_command() && for_edits > Evidence::None || is_new_script(proof, &since)) {
         return Conclusion::Unrelated;
@@ -85,6 +86,9 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         _ if is_other_work && for_rewording == Evidence::None => return Conclusion::Unrelated,
         _ if best == Evidence::None => return without_a_change(open, proof, &since),
         _ if !proof.is_pass() && best < Evidence::Named && for_edits == best => return Conclusion::Unrelated,
+        _ if best < Evidence::Named && setups.is_empty() && is_refused_again(error, proof) => {
+            return Conclusion::Unrelated;
+        }
         _ => {}
     }
     // An edit is easily taken to bear on an error that is not about the code.
@@ -112,6 +116,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let keeps_edits = for_edits == best
         && !(error.is_about_command() && setups.iter().any(|setup| setup.evidence == Evidence::Named))
         && (command.is_none() || best == Evidence::Named && (for_rewording < best || !error.is_about_command()));
+    let script = relevance::script_of(open, proof).filter(|_| is_instead);
     let line = rewording::passing_line(proof);
     let is_one_line = setups.last().is_some_and(|setup| line_runs(&line, &setup.text()));
     // A set-up on the line that passed is one change with that line.
@@ -124,7 +129,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
             .any(|job| !is_inside(&proof.step.folder_of(job)) || proof.step.folder_of(job).starts_with("..")),
         command,
         setup: setups.iter().map(Setup::text).collect(),
-        edits: if keeps_edits { edits.diffs } else { Vec::new() },
+        edits: if keeps_edits { edits.diffs } else { Vec::from_iter(script) },
         proof: if is_one_line { line } else { later.text() },
         partial: !proof.is_pass(),
         instead: is_instead || proof.is_pass() && (is_renumbered || !proof.is_seen_to_end_well(open)),
@@ -139,6 +144,12 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         return Conclusion::Unrelated;
     }
     if says_nothing(&fix, error) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
+}
+
+/// Of two refusals of one command, nothing shows which is met first.
+fn is_refused_again(error: &Diagnostic, proof: &Proof) -> bool {
+    let is_refusal = |error: &Diagnostic| error.cause == Cause::Other && error.is_about_command();
+    proof.step.culprit == Some(proof.at) && is_refusal(error) && proof.step.diagnostics.first().is_some_and(is_refusal)
 }
 
 /// A `cd` to where the shell was said to be already is the last thing to credit, and gets round no refusal.
@@ -177,7 +188,8 @@ fn is_next_look(
 
 /// A quite different check, of other files, is only the next that was due.
 fn is_next_check(open: &OpenFailure, proof: &Proof, change: &CommandChange) -> bool {
-    let is_other_check = proof.job().effect == Effect::Check && proof.failed.subject_kept_by(proof.job()) == 0.0;
+    let is_other_check =
+        proof.job().effect == Effect::Check && shared_subject(&proof.failed, proof.job(), &open.diagnostic) == 0.0;
     is_other_check && !change.is_brief() && change.blamed(&open.diagnostic).next().is_none()
 }
 
@@ -229,7 +241,9 @@ fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Concl
         && proof.step.changes.is_empty();
     let may_be_chance =
         matches!(open.diagnostic.cause, Cause::Invocation | Cause::Other | Cause::Assertion | Cause::Timeout)
-            && (!proof.failed.only_looks() || proof.failed.intent == Intent::Request)
+            && (!proof.failed.only_looks()
+                || proof.failed.intent == Intent::Request
+                || !proof.failed.verbs().is_empty())
             && !holds_any(&open.diagnostic.text, &OUTPUT.denials);
     match is_identical && may_be_chance && since.iter().rev().skip(1).all(only_looked) {
         true => Conclusion::Fixed(Fix { proof: proof.job().text(), ..Fix::default() }),
@@ -263,11 +277,12 @@ fn is_new_script(proof: &Proof, since: &[&Step]) -> bool {
 /// Every inline script looks like the same job. A new one counts only if it still uses what the failure names.
 fn is_other_script(open: &OpenFailure, proof: &Proof) -> bool {
     let is_new_script = |change: &&Change| change.file == INLINE_SCRIPT && change.replaces_all;
-    let Some(script) = proof.step.changes.iter().rfind(is_new_script).filter(|_| proof.failed.runs_inline_script())
-    else {
+    let mut scripts = proof.step.changes.iter().filter(is_new_script).peekable();
+    if !proof.failed.runs_inline_script() || scripts.peek().is_none() {
         return false;
-    };
+    }
     let names = open.diagnostic.fingerprint().names;
-    let uses = |name: &String| script.lines().any(|line| line.added && line.text.contains(name.as_str()));
-    open.diagnostic.cause != Cause::Invocation && (names.is_empty() || !names.iter().all(uses))
+    let uses = |script: &Change, name: &str| script.lines().any(|line| line.added && line.text.contains(name));
+    let goes_on = !names.is_empty() && scripts.any(|script| names.iter().all(|name| uses(script, name)));
+    open.diagnostic.cause != Cause::Invocation && !goes_on
 }

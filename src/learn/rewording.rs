@@ -7,7 +7,7 @@ use crate::model::{
     is_literal, is_requoted, is_sound_input, swaps, working_words,
 };
 use crate::rules::{Cause, Effect, SHELL};
-use crate::shell::{Job, is_flag, line_of, unquoted};
+use crate::shell::{Job, Link, is_flag, line_of, unquoted};
 use crate::support::terms;
 
 /// Of a longer line, only the job that passed is kept.
@@ -130,7 +130,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         swaps.iter().any(|swap| swap.old.contains(word)) && swaps.iter().any(|swap| swap.new.contains(word))
     };
     for swap in bearing {
-        let (old, new) = at_fault(swap, error, swap.old.iter().any(starts_it));
+        let (old, new) = within_text(swap).unwrap_or_else(|| at_fault(swap, error, swap.old.iter().any(starts_it)));
         change.removed.extend(old.into_iter().filter(|word| !has_moved(word)).map(Into::into));
         change.added.extend(new.into_iter().filter(|word| !has_moved(word)).map(Into::into));
     }
@@ -148,6 +148,18 @@ pub fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Ve
         words.drain(at..at + 2);
     }
     words
+}
+
+/// Of a query or a script in quotes, the few words that changed.
+fn within_text<'a>(swap: &Swap<'a>) -> Option<(Vec<&'a str>, Vec<&'a str>)> {
+    let ([old], [new]) = (swap.old, swap.new) else { return None };
+    let [old, new] = [old, new].map(|text| Vec::from_iter(unquoted(text).split(' ')));
+    let (gone, come): (Vec<_>, Vec<_>) = (
+        old.iter().copied().filter(|word| !new.contains(word)).collect(),
+        new.iter().copied().filter(|word| !old.contains(word)).collect(),
+    );
+    let changed = gone.len() + come.len();
+    (changed > 0 && changed <= 4 && old.len() > 2 * changed).then_some((gone, come))
 }
 
 /// The words of a swap without those that only changed along with the ones that the error blames.
@@ -250,10 +262,21 @@ fn line_words(step: &Step) -> Vec<&str> {
     words
 }
 
+/// The last job of the pipeline that does a part of the failed work: it takes over an operand, or the program.
+fn end_of_the_work(proof: &Proof) -> usize {
+    let Proof { failed, step, at, .. } = proof;
+    let takes_over = |job: &Job| {
+        job.name() == failed.name() || failed.subject_kept_by(job) > 0.0 && failed.subject_kept_by(proof.job()) < 1.0
+    };
+    let readers = (at + 1..step.jobs.len()).take_while(|next| step.jobs[next - 1].link == Link::Pipe);
+    readers.filter(|&next| takes_over(&step.jobs[next])).last().unwrap_or(*at)
+}
+
 /// The line up to the job that passed.
 pub fn passing_line(proof: &Proof) -> String {
-    let whole = line_of(proof.step.jobs[..=proof.at].iter().filter(|job| job.name() != "cd"));
-    let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(proof.at)) };
+    let end = end_of_the_work(proof);
+    let whole = line_of(proof.step.jobs[..=end].iter().filter(|job| job.name() != "cd"));
+    let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(end)) };
     let cd = proof.job().dir.as_ref().map(|dir| if is_literal(dir) { cd_to(dir) } else { format!("cd {dir}") });
     cd.iter().fold(line, |line, cd| format!("{cd} && {line}"))
 }

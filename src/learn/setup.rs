@@ -5,6 +5,7 @@ use super::remedy::Evidence;
 use crate::model::{Diagnostic, OpenFailure, Step, working_words};
 use crate::rules::{Cause, Effect, Intent};
 use crate::shell::{Job, is_flag, line_of};
+use crate::support::terms::words;
 
 /// A line of up to this length is kept whole, since its parts may need each other.
 const SHORT_LINE: usize = 140;
@@ -105,9 +106,19 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
 }
 
 /// Whether `job` is a tool that puts right what `failed` found.
-pub fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
-    let may_be_lint = error.cause == Cause::Lint || failed.intent == Intent::Lint && !error.cause.is_early();
-    job.intent == Intent::LintFix && may_be_lint || job.intent == Intent::Format && error.is_about_format()
+fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
+    let is_finding = failed.intent == Intent::Lint && !error.cause.is_early();
+    job.intent == Intent::LintFix && (is_finding || error.cause == Cause::Lint)
+        || job.intent == Intent::Format && (is_finding && failed.checks_layout() || error.is_about_format())
+}
+
+/// Such a set-up is so plainly the cure that the failed command is seldom run again: it mends what was found, or
+/// installs what was missed.
+pub fn answers(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
+    let brings = |name: &String| job.own_operands().iter().skip(1).any(|package| words(package).any(|own| own == name));
+    let is_missed = error.is_about_command() && error.cause.is_early() && failed.intent != Intent::Install;
+    mends(job, failed, error)
+        || job.intent == Intent::Install && is_missed && error.fingerprint().names.iter().any(brings)
 }
 
 /// A pass with the changes stashed away, or on another branch, is a pass of other code.

@@ -10,7 +10,7 @@ use crate::support::text::file_name;
 const CLOSE: f32 = 0.3;
 const CLOSER: f32 = 0.4;
 /// What it adds that the work has the same subject.
-const SUBJECT: f32 = 0.3;
+const SUBJECT: f32 = 0.5;
 /// What each try in between leaves of it.
 const FADING: f32 = 0.88;
 
@@ -26,7 +26,9 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
     let (error, later) = (&open.diagnostic, &step.jobs[at]);
     let mut asked = failed.clone();
     asked.words.retain(|word| !is_flag(word) || !error.blames(word));
-    let kept = asked.subject_kept_by(later);
+    let mut written_out = later.clone();
+    written_out.words.extend(step.script_lines(at).map(|line| line.text.clone()));
+    let kept = shared_subject(&asked, later, error).max(asked.subject_kept_by(&written_out));
     let likeness = if moves_to_a_file(open, failed, later) { 1.0 } else { asked.likeness(later) + SUBJECT * kept };
     let closeness = likeness * FADING.powi(open.tries.saturating_sub(1) as i32);
     let cannot_start = error.cause == Cause::Invocation && !failed.only_looks();
@@ -47,8 +49,31 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
     // A script that has started has a purpose of its own, whatever it is given.
     let is_other_script =
         failed.runs_a_script() && later.runs_a_script() && failed.name() != later.name() && !error.cause.is_early();
-    (is_close && is_aimed && !is_other_script && is_avoidable && has_started && serves_alike(failed, later))
-        .then_some(closeness)
+    // So has each task that the project has named.
+    let is_other_task = failed.is_task()
+        && failed.name() == later.name()
+        && failed.verbs().first().is_some_and(|task| !error.blames(task))
+        && !failed.is_same_tool(later)
+        && kept == 0.0;
+    (is_close
+        && is_aimed
+        && !is_other_script
+        && !is_other_task
+        && is_avoidable
+        && has_started
+        && serves_alike(failed, later))
+    .then_some(closeness)
+}
+
+/// From 0 to 1. One job may be about a part of the other's subject. A task is known by its name, and a stand-in for
+/// a missing package often has that name in its own.
+pub fn shared_subject(failed: &Job, later: &Job, error: &Diagnostic) -> f32 {
+    let is_same_task = failed.is_task() && failed.verbs().first().is_some_and(|task| later.has_word(task));
+    let is_namesake = |name: &str| error.says_package_is_missing() && later.text().contains(name);
+    match !failed.is_same_tool(later) && (is_same_task || error.missing().is_some_and(is_namesake)) {
+        true => 1.0,
+        false => failed.subject_kept_by(later).max(later.subject_kept_by(failed)),
+    }
 }
 
 /// The shell's quoting mangles an inline script, and leaves one in a file alone.

@@ -93,6 +93,7 @@ impl Diagnostic {
     /// Whether the message names this word of a command.
     pub fn blames(&self, word: &str) -> bool {
         let word = word.strip_prefix(PROJECT_ROOT).map_or(word, |inside| inside.trim_start_matches('/'));
+        let word = word.strip_prefix("~/").unwrap_or(word);
         // To zsh, `=name` is the path of a program.
         let word = word.strip_prefix('=').unwrap_or(word);
         let is_part = |c: char| c.is_alphanumeric() || c == '_';

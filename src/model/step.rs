@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::change::{Change, INLINE_SCRIPT};
+use super::change::{Change, INLINE_SCRIPT, Line};
 use super::diagnostic::Diagnostic;
 use crate::shell::{Job, Link, line_of, shell_word};
 use crate::support::key::Key;
@@ -130,6 +130,17 @@ impl Step {
     /// What is piped into job `at`.
     pub fn feeder_of(&self, at: usize) -> String {
         line_of(self.pipeline_to(at).split_last().map_or(&[][..], |(_, feeders)| feeders))
+    }
+
+    /// What is kept of the inline script that job `at` ran.
+    pub fn script_lines(&self, at: usize) -> impl Iterator<Item = &Line> {
+        let place = self.jobs[..at].iter().filter(|job| job.runs_inline_script()).count();
+        let script = self.changes.iter().filter(|change| change.file == INLINE_SCRIPT).nth(place);
+        script
+            .filter(|_| self.jobs[at].runs_inline_script())
+            .into_iter()
+            .flat_map(Change::lines)
+            .filter(|line| line.added)
     }
 
     pub fn failed_job(&self) -> Option<&Job> {

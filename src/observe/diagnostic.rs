@@ -69,7 +69,10 @@ impl Diagnostic {
             text,
             cause,
             file: finding.file.map(|file| scrubber.path(file)),
-            test: finding.test.map(|test| scrubber.line(test, 100)),
+            test: finding
+                .test
+                .or(scan.failed_test().filter(|_| cause == Cause::Other))
+                .map(|test| scrubber.line(test, 100)),
             source: finding
                 .source
                 .filter(|source| !source.is_empty() && scrubber.keeps_excerpts && secret_file.is_none())

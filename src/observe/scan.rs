@@ -99,6 +99,11 @@ impl<'a> Scan<'a> {
         self.passes.last().is_none_or(|&pass| pass < line)
     }
 
+    /// The last test that was named as failed.
+    pub fn failed_test(&self) -> Option<&'a str> {
+        self.context.test.filter(|_| self.has_failed_test)
+    }
+
     /// A run may have several parts, each with a summary of its own.
     pub fn ran_no_test(&self) -> bool {
         let counts_tests = |line: &str| line.contains(" pass") || line.starts_with("ok ");

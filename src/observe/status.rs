@@ -115,7 +115,8 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
             let failed = if masked { shows_failure(stages, scan, false) } else { swallowed_failure(stages, scan) };
             let failed = failed
                 || stages.iter().any(works) && says_only_an_error(stages, scan, masked)
-                || masked && opens_with_an_error(stages, scan);
+                || masked && opens_with_an_error(stages, scan)
+                || ends_in_an_error(stages, scan);
             match failed {
                 true => Status::Failed,
                 false if masked && hides_the_end(stages, scan) => Status::Unclear,
@@ -144,7 +145,7 @@ fn opens_with_an_error(stages: &[Stage], scan: &Scan) -> bool {
     let picks = |stage: &Stage| SHELL.pattern_filters.has(stage.job.name()) || stage.job.has_flag("--json");
     let is_own = || stages.iter().any(|stage| complains_first(&stage.job, scan));
     let opens = |finding: &CauseLine| {
-        let is_sure = finding.weight >= SURE && finding.file.is_none() && !holds_any(&finding.text, &OUTPUT.absent);
+        let is_sure = finding.weight >= LIKELY && finding.file.is_none() && !holds_any(&finding.text, &OUTPUT.absent);
         finding.line == 0 && (is_sure || is_own())
     };
     stages.iter().any(queries)
@@ -265,6 +266,15 @@ fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bo
     })
 }
 
+/// A check that ends in an error, and never says that it passed, has failed whatever status the client reports.
+fn ends_in_an_error(stages: &[Stage], scan: &Scan) -> bool {
+    let is_near_the_end = |finding: &CauseLine| finding.file.is_some() || finding.line + SHORT >= scan.lines.len();
+    stages.iter().any(|stage| stage.job.effect == Effect::Check)
+        && !stages.iter().any(shows_text)
+        && scan.passes.is_empty()
+        && scan.findings.iter().any(|finding| finding.weight >= SURE && is_near_the_end(finding))
+}
+
 /// Some scripts and wrappers print a failure and exit 0 all the same.
 fn swallowed_failure(stages: &[Stage], scan: &Scan) -> bool {
     let is_script =
@@ -339,10 +349,12 @@ pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usiz
             .and_then(|best| best.text.split([':', ' ']).next())
             .is_some_and(|speaker| speaker.eq_ignore_ascii_case(job.name()));
         let program = speaks || is_invocation && job.prefix.iter().chain(job.words.first()).any(|word| blames(word));
-        let argument = is_about_command && job.args().take(24).any(blames);
+        // A short word may only be a part of the long one that is meant.
+        let argument = job.args().take(24).filter(|arg| is_about_command && blames(arg)).map(str::len).max();
         let task = job.verbs().first().is_some_and(|verb| words(verb).all(|word| summary.contains(&word)));
         let fits = job.intent == Intent::Test && scan.has_failed_test
             || job.intent == Intent::Lint && best.is_some_and(|best| best.cause == Cause::Lint);
+        let fits = u8::from(fits) + u8::from(job.checks_layout() && best.is_some_and(Diagnostic::is_about_format));
         let kind = match job.effect {
             _ if job.name() == "cd" => 0,
             Effect::Check
@@ -359,10 +371,20 @@ pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usiz
         };
         // A failed `cd` is charged to the work that it was for.
         let lost = is_invocation && kind > 1 && job.dir.as_deref().is_some_and(blames);
-        let named = if job.name() == "cd" { 0 } else { u8::from(program) + u8::from(argument) };
+        let named = if job.name() == "cd" { 0 } else { u8::from(program) + u8::from(argument.is_some()) };
         // What cannot even start fails at its first use.
         let order = if named > 0 || lost { stages.len() - at } else { at };
-        (named, lost, !stage.piped && kind > 1, task, fits, if named > 0 { 0 } else { kind }, !stage.piped, order)
+        (
+            named,
+            lost,
+            argument.filter(|_| named > 0),
+            !stage.piped && kind > 1,
+            task,
+            fits,
+            if named > 0 { 0 } else { kind },
+            !stage.piped,
+            order,
+        )
     };
     (0..stages.len()).max_by_key(|&at| suspicion(at)).unwrap_or(0)
 }

@@ -122,7 +122,7 @@ impl<'a> Scrubber<'a> {
             let word = &words[at];
             let is_prose = has_script && matches!(flag, "-c" | "-e")
                 || word.contains('\n')
-                || word.contains(' ') && (is_message || word.len() > 200);
+                || word.contains(' ') && (is_message || word.len() > 300);
             *words[at] = if is_prose { "\"…\"".into() } else { one_line(head(word, REACH)) };
         }
         // Many a secret is known only by the words before it, so the whole command is searched.
@@ -134,7 +134,7 @@ impl<'a> Scrubber<'a> {
         for word in words {
             let end = start + word.len();
             let clean = self.without_known(without(word, within(&secrets, start..end)).into());
-            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), 160);
+            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), 300);
             start = end + 1;
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {

@@ -169,9 +169,10 @@ impl<'a> Lesson<'a> {
             .filter(is_new)
             .collect();
         let flags: Vec<&str> = new.iter().copied().filter(|word| is_flag(word)).collect();
+        let is_same_tool = self.passed.is_same_tool(self.failed);
         let cure = match () {
             _ if removed.is_empty() => self.passed.opening(),
-            _ if is_item => new
+            _ if is_item && is_same_tool => new
                 .iter()
                 .copied()
                 .filter(|word| !is_flag(word) && word.parse::<u64>().is_err())
@@ -179,15 +180,13 @@ impl<'a> Lesson<'a> {
                 .collect::<Vec<_>>()
                 .join(","),
             _ if !is_flag(slip.word) && removed.len() == 1 && added.len() == 1 => format!("{subject} {}", added[0]),
-            _ if !self.passed.is_same_tool(self.failed) => {
-                [vec![self.passed.opening().as_str()], flags].concat().join(" ")
-            }
+            _ if !is_same_tool => [vec![self.passed.opening().as_str()], flags].concat().join(" "),
             _ if !flags.is_empty() && slip.change.is_brief() => new.join(" "),
             _ => flags.join(" "),
         };
         let cure = match () {
             _ if cure.is_empty() => "leave it out".into(),
-            _ if is_item => format!("it takes {}", command(&cure)),
+            _ if is_item && is_same_tool => format!("it takes {}", command(&cure)),
             _ if !self.fix.is_proven() => format!("try {}", command(&cure)),
             _ => format!("use {}", command(&cure)),
         };

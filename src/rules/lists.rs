@@ -31,6 +31,7 @@ pub struct Shell {
     pub message_flags: Words,
     pub folder_flags: Words,
     pub whole_targets: Words,
+    pub usual_names: Words,
     pub finders: Words,
     pub self_contained: Vec<String>,
     pub environment_viewers: Words,

@@ -8,7 +8,7 @@ use super::parse::Link;
 use crate::rules::{self, Effect, Intent, IntentRule, Rules, SHELL};
 use crate::support::is_default;
 use crate::support::key::Key;
-use crate::support::terms::terms;
+use crate::support::terms::{terms, words};
 use crate::support::text::{file_name, glob};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,6 +106,13 @@ impl Job {
         } else if let Some(intent) = rules.intents().filter(could_be).find(|intent| self.matches_any(&intent.commands))
         {
             (self.intent, self.effect) = (intent.name.clone(), intent.effect);
+        } else if self.is_task() && self.own_operands().len() > 1 {
+            // `pnpm biome check` hands on to a program.
+            let mut inner = Self { words: self.words[1..].to_vec(), ..Self::default() };
+            inner.classify(rules);
+            if inner.effect == Effect::Check || inner.intent == Intent::LintFix || inner.intent == Intent::Format {
+                (self.intent, self.effect) = (inner.intent, inner.effect);
+            }
         }
     }
 
@@ -184,6 +191,11 @@ impl Job {
     pub fn is_same_program(&self, other: &Self) -> bool {
         let hands_on = |runner: &Self, job: &Self| runner.is_task() && runner.verbs().first() == Some(&job.name());
         self.name() == other.name() || hands_on(self, other) || hands_on(other, self)
+    }
+
+    /// `cargo fmt --check`, `npm run format:check`.
+    pub fn checks_layout(&self) -> bool {
+        self.intent == Intent::Lint && words(&self.tool()).any(|word| word == "format" || word.ends_with("fmt"))
     }
 
     pub fn may_hang(&self) -> bool {
@@ -297,16 +309,32 @@ impl Job {
         self.intent == other.intent && (self.effect == Effect::Check || self.intent == Intent::Install)
     }
 
-    /// The share of what this job was about that `later` names too, in whatever form: `tests/test_cart.py` is still
-    /// there in `tests.test_cart`, and an id in a URL. A short or common word is no subject.
-    pub fn subject_kept_by(&self, later: &Self) -> f32 {
+    /// What it is about: its script, task, files, tests and ids. A short or common word is no subject.
+    fn subject(&self) -> Vec<&str> {
         let values = self.args().filter_map(|arg| Some(arg.split_once('=').filter(|_| is_flag(arg))?.1));
-        let operands = self.own_operands().into_iter().skip(self.verbs().len()).chain(values);
-        let stems = operands.filter_map(|operand| file_name(operand.trim_end_matches(['/', '.'])).split('.').next());
-        let subject: Vec<&str> = stems.filter(|stem| stem.len() >= 4 && !SHELL.whole_targets.has(stem)).collect();
+        let script = self.runs_a_script().then(|| self.name());
+        let operands = self.own_operands().into_iter().skip(self.verbs().len()).chain(values).chain(script);
+        let stems = operands.filter_map(|word| file_name(word.trim_end_matches(['/', '.'])).split(['.', '?']).next());
+        let is_id = |stem: &str| stem.len() >= 2 && stem.parse::<u64>().is_ok();
+        stems
+            .filter(|stem| {
+                (stem.len() >= 4 || is_id(stem)) && !SHELL.whole_targets.has(stem) && !SHELL.usual_names.has(stem)
+            })
+            .collect()
+    }
+
+    /// Whether one of its words has `name` in it, in whatever form: `test_cart` is in `tests.test_cart`, and an id in a URL.
+    pub fn mentions(&self, name: &str) -> bool {
         let is_part = |c: char| c.is_alphanumeric() || "_-".contains(c);
-        let is_kept = |stem: &&&str| later.args().flat_map(|arg| arg.split(|c| !is_part(c))).any(|part| part == **stem);
-        subject.iter().filter(is_kept).count() as f32 / subject.len().max(1) as f32
+        let stands_alone =
+            |word: &str, at: usize| !word[..at].ends_with(is_part) && !word[at + name.len()..].starts_with(is_part);
+        self.words.iter().any(|word| word.match_indices(name).any(|(at, _)| stands_alone(word, at)))
+    }
+
+    /// The share of its subject that `later` names too.
+    pub fn subject_kept_by(&self, later: &Self) -> f32 {
+        let subject = self.subject();
+        subject.iter().filter(|name| later.mentions(name)).count() as f32 / subject.len().max(1) as f32
     }
 
     pub fn is_same_tool(&self, other: &Self) -> bool {

@@ -1,0 +1,178 @@
+//! What a run means for each open failure: it is back, it is fixed, or the agent has got round it.
+//!
+//! A lesson that was drawn from less than a proof keeps its failure open, so that it can be taken back or bettered.
+
+use anyhow::Result;
+
+use super::proof::{self, Proof, Relation};
+use super::remedy::{self, Conclusion};
+use super::{Context, feedback, lesson, relevance};
+use crate::model::{Change, Diagnostic, Fingerprint, Fix, FixKind, OpenFailure, Recorded, Status, Step, StepId};
+use crate::rules::Cause;
+use crate::support::add_new;
+use crate::support::terms::overlap;
+
+const MAX_OPEN: usize = 16;
+/// After this many tries, an agent that has not come back to a failure has got round it.
+const SETTLED: u32 = 3;
+
+/// Also opens the step's failures that are neither open nor among those set `apart`.
+pub fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure]) -> Result<()> {
+    let mut fresh: Vec<&Diagnostic> = step.diagnostics.iter().collect();
+    fresh.retain(|diagnostic| !apart.iter().any(|open| is_same_failure(&open.diagnostic, diagnostic)));
+    let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
+    for mut open in std::mem::take(&mut context.thread.open) {
+        open.age += 1;
+        open.tries += u32::from(!step.jobs.iter().all(|job| job.only_looks() || job.only_asks()));
+        if open.project != context.project {
+            still_open.push(open);
+        } else if comes_back(&open.diagnostic, step) {
+            if !is_met_anew(context, &open, step, id)? {
+                fresh.retain(|diagnostic| !is_same_failure(&open.diagnostic, diagnostic));
+                repeat(context, &mut open, step, id)?;
+                still_open.push(open);
+            }
+        } else if let Some(proof) = proof::find(&open, step) {
+            still_open.extend(conclude(context, open, proof, id, &mut lessons)?);
+        } else {
+            still_open.push(open);
+        }
+    }
+    still_open.extend(lessons.save(context)?);
+    for (rank, diagnostic) in fresh.into_iter().enumerate() {
+        let mut open = OpenFailure {
+            project: context.project,
+            diagnostic: diagnostic.clone(),
+            first_step: id,
+            opened: context.actor.at,
+            ..OpenFailure::default()
+        };
+        open.failed(step, id);
+        if rank == 0 {
+            lesson::note_repeat(context, &open)?;
+            open.unsolved = lesson::note_unsolved(context, &open)?;
+        }
+        still_open.push(open);
+    }
+    still_open.sort_by_key(|open| open.last_step);
+    still_open.drain(..still_open.len().saturating_sub(MAX_OPEN));
+    context.thread.open = still_open;
+    Ok(())
+}
+
+/// Returns the failure if `proof` teaches nothing, and leaves it open.
+fn conclude(
+    context: &Context,
+    mut open: OpenFailure,
+    proof: Proof,
+    id: StepId,
+    lessons: &mut lesson::Batch,
+) -> Result<Option<OpenFailure>> {
+    let (known, closeness) = (learned_fix(context, &open)?, proof.rank(&open));
+    let has_served = known.is_some() && open.tries > SETTLED;
+    let only_rewords = |fix: &Fix| fix.command.is_some() && fix.setup.is_empty() && fix.edits.is_empty();
+    let got_further = known.as_ref().filter(|_| open.closeness.is_none());
+    let may_do_better = match got_further {
+        // A changed command may have to be changed again before it passes. An edit has taught what there was to learn.
+        Some(fix) => proof.is_pass() && only_rewords(fix),
+        None => open.closeness.is_none_or(|earlier| closeness > earlier),
+    };
+    let is_over = got_further.is_some() && proof.is_pass();
+    if !may_do_better || has_served && got_further.is_none() && proof.relation != Relation::Repeats {
+        return Ok((!is_over).then_some(open));
+    }
+    let history = context.history(&open, id)?;
+    let fix = match remedy::derive(&open, &proof, &history, context.rules) {
+        Conclusion::Fixed(fix) => fix,
+        Conclusion::Unexplained => return Ok(None),
+        Conclusion::Unrelated => return Ok((!is_over).then_some(open)),
+    };
+    let completes_it = only_rewords(&fix) && !fix.brought_in().is_empty() && fix.is_proven();
+    if got_further.is_some() && !completes_it || has_served && fix.is_guess {
+        return Ok(None);
+    }
+    // What the agent went on with for a while stays true, whatever made the first command pass in the end.
+    if let Some(outdone) = open.learned.take().filter(|_| !has_served || got_further.is_some()) {
+        lesson::withdraw(context, outdone)?;
+    }
+    open.closeness = fix.instead.then(|| closeness.min(proof::UNPROVEN));
+    lessons.add(open, proof.failed, fix, &history, context.actor);
+    Ok(None)
+}
+
+/// What was drawn from less than a proof.
+fn learned_fix(context: &Context, open: &OpenFailure) -> Result<Option<Fix>> {
+    Ok(context.store.episodes(open.learned)?.pop().and_then(|lesson| lesson.fix))
+}
+
+/// The failure has had a new chance to arise, so its return says nothing against what was learned: the old command is
+/// tried again long after another has served, or code was edited after a tool had mended it.
+fn is_met_anew(context: &Context, open: &OpenFailure, step: &Step, id: StepId) -> Result<bool> {
+    let Some((fix, job)) = learned_fix(context, open)?.zip(step.failed_job()) else { return Ok(false) };
+    if let Some(change) = &fix.command {
+        return Ok(open.tries > SETTLED && change.applies_to(job, &open.diagnostic));
+    }
+    let is_last_run = |past: &&Recorded| past.step.jobs.iter().any(|job| fix.proof.ends_with(&job.text()));
+    let history = context.history(open, id)?;
+    let mut since = history.iter().rev().skip(1).take_while(|past| past.id > open.last_step && !is_last_run(past));
+    Ok(fix.kind() == FixKind::Setup && since.any(|past| past.step.changes.iter().any(Change::touches_files)))
+}
+
+fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {
+    let history = context.history(open, id)?;
+    open.closeness = None;
+    if let Some(lesson) = open.learned.take() {
+        lesson::withdraw(context, lesson)?;
+        open.unsolved = lesson::note_unsolved(context, open)?;
+    }
+    let attempt = remedy::attempt(open, step, &history);
+    feedback::failed_again(context, open, &attempt)?;
+    // Running it again only to see more, through another filter or with prints put in, is no new try.
+    let changes: Vec<_> =
+        history.iter().filter(|past| past.id > open.last_step).flat_map(|past| &past.step.changes).collect();
+    let only_prints = |change: &&Change| {
+        change.lines().any(|line| !line.text.is_empty()) && !change.lines().any(relevance::is_worth_showing)
+    };
+    let is_new_try = if changes.is_empty() {
+        step.text == open.line || !attempt.gist().is_empty()
+    } else {
+        !changes.iter().all(only_prints)
+    };
+    open.failed(step, id);
+    open.failed_runs -= u32::from(!is_new_try);
+    lesson::note_attempts(context, open, &history)
+}
+
+impl OpenFailure {
+    fn failed(&mut self, step: &Step, id: StepId) {
+        let job = step.failed_job().cloned().unwrap_or_default();
+        (self.folder, self.feeder) =
+            (step.folder_of(&job), step.culprit.map(|at| step.feeder_of(at)).unwrap_or_default());
+        self.jobs.retain(|known| known.text() != job.text());
+        add_new(&mut self.jobs, &[job], 3);
+        (self.line, self.dir, self.filter) = (step.text.clone(), step.dir.clone(), step.filter.clone());
+        (self.last_step, self.age, self.tries) = (id, 0, 0);
+        self.failed_runs += 1;
+        self.millis_to_fail = self.millis_to_fail.max(step.millis.unwrap_or(0));
+    }
+}
+
+fn comes_back(open: &Diagnostic, step: &Step) -> bool {
+    step.status == Status::Failed
+        && (step.diagnostics.iter().any(|now| is_same_failure(open, now)) || step.mentioned.contains(&open.key()))
+}
+
+/// A wrong attempt often changes only the value that the message quotes.
+pub fn is_same_failure(before: &Diagnostic, now: &Diagnostic) -> bool {
+    let (old, new) = (before.fingerprint(), now.fingerprint());
+    let same_check =
+        matches!(before.cause, Cause::Assertion | Cause::Other) && old.words == new.words && before.file == now.file;
+    // One runner adds a remark, such as how many more there are.
+    let is_part = |a: &Fingerprint, b: &Fingerprint| {
+        a.words.len() >= 2 && a.words.is_subset(&b.words) && !a.names.is_empty() && a.names == b.names
+    };
+    old.exact() == new.exact()
+        || is_part(&old, &new)
+        || is_part(&new, &old)
+        || same_check && (before.test.is_some() && before.test == now.test || overlap(&old.names, &new.names) >= 0.5)
+}
