@@ -12,8 +12,9 @@ use super::setup::answers;
 use super::substitute::{corrects, replaces, wraps};
 use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, working_words};
 use crate::rules::{Cause, Effect, Intent};
-use crate::shell::{Job, Link, is_flag};
+use crate::shell::{Job, Link, is_flag, unquoted};
 use crate::support::terms::overlap;
+use crate::support::text::file_name;
 
 /// The most that a run counts for which was not seen to end well, so that any proof outdoes it.
 pub const UNPROVEN: f32 = 1.5;
@@ -107,7 +108,7 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
         (Status::Unproven, _) if error.cause == Cause::Timeout => {
             step.jobs.iter().rposition(|job| job.link == Link::Background).map_or(0, |last| last + 1)
         }
-        (Status::Failed, Some((new, culprit))) if has_been_found(&step.jobs[culprit], error, new) => culprit + 1,
+        (Status::Failed, Some((new, culprit))) if is_let_in(open, &step.jobs[culprit], new) => culprit + 1,
         (Status::Failed, Some((new, culprit)))
             if comes_later(error, new)
                 && (shows_as_much || error.cause.is_early() || error.precedes_the_tests() && new.test.is_some()) =>
@@ -118,10 +119,18 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
     }
 }
 
-/// A program that was missing has started, whatever it goes on to say about other things.
-fn has_been_found(job: &Job, old: &Diagnostic, new: &Diagnostic) -> bool {
-    let is_blamed = job.prefix.iter().chain(job.words.first()).any(|word| new.blames(word));
-    old.missing() == Some(job.name()) && new.missing() != old.missing() && !is_blamed && !new.says_package_is_missing()
+/// The command was refused, and the same work now meets an error that has nothing against its words. A program that
+/// was missing has started, whatever it says about its arguments.
+fn is_let_in(open: &OpenFailure, job: &Job, new: &Diagnostic) -> bool {
+    let old = &open.diagnostic;
+    let was_missing = old.missing() == Some(job.name());
+    let suspects = if was_missing { &job.words[..1] } else { &job.words[..] };
+    let is_blamed = job.prefix.iter().chain(suspects).any(|word| new.blames(unquoted(word)));
+    let is_other_error = old.is_about_command()
+        && open.jobs.iter().any(|failed| failed.key() == job.key())
+        && old.fingerprint().shape() != new.fingerprint().shape()
+        && [old, new].iter().all(|error| !matches!(error.cause, Cause::Timeout | Cause::Syntax));
+    (was_missing || is_other_error) && !is_blamed && !new.says_package_is_missing()
 }
 
 /// A new failure of an earlier stage, such as a syntax error, only hides the old one.
@@ -167,17 +176,20 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     // Without a wrapper that is there, such as `ssh`, the command runs somewhere else.
     let unwraps_it =
         later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
-    if error.is_about_command() && wraps(later, failed) || unwraps_it {
+    let finds_the_folder = failed.dir.as_ref().zip(later.dir.as_ref()).is_some_and(|(old, new)| {
+        error.blames(old) && old != new && file_name(old) == file_name(new) && later.name() != "cd"
+    });
+    if error.is_about_command() && (wraps(later, failed) || finds_the_folder) || unwraps_it {
         return Some(Relation::Corrects);
     }
     if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {
         return None;
     }
-    if !does_comparable_work(failed, later, open) {
-        return None;
-    }
     if answers(later, failed, error) && step.status != Status::Failed {
         return Some(Relation::Replaces(1.0));
+    }
+    if !does_comparable_work(failed, later, open) {
+        return None;
     }
     if picks_other_work(failed, later, error) {
         return replaces(open, failed, step, at).map(Relation::Replaces);

@@ -140,7 +140,8 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let is_destructive = destroys(&fix, rules);
     fix.bypass |= is_destructive || fix.silences_a_check(error) || keeps_edits && edits.silences_a_check;
     // To destroy something else is no way to go on.
-    if is_destructive && is_instead && proof.failed.operands() != later.operands() {
+    let is_asked_for = setups.iter().any(|setup| setup.evidence == Evidence::Named);
+    if is_destructive && is_instead && !is_asked_for && proof.failed.operands() != later.operands() {
         return Conclusion::Unrelated;
     }
     if says_nothing(&fix, error) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }

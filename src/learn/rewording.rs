@@ -6,7 +6,7 @@ use crate::model::{
     CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, cd_to, from_root, is_bypass,
     is_literal, is_requoted, is_sound_input, swaps, working_words,
 };
-use crate::rules::{Cause, Effect, SHELL};
+use crate::rules::{Cause, Effect, Intent, SHELL};
 use crate::shell::{Job, Link, is_flag, line_of, unquoted};
 use crate::support::terms;
 
@@ -106,6 +106,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
             // Running fewer tests or lints, or others, does not make wrong code right.
             _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
+            _ if error.cause == Cause::Vague && later.intent == Intent::Test => Evidence::None,
             _ if swap.new.iter().any(is_option) => Evidence::Possible,
             _ if words.any(is_option) || error.is_about_command() || proof.relation != Relation::Exercises => {
                 Evidence::Slight

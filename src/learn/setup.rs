@@ -85,7 +85,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
             Evidence::Slight
         }
         Effect::Check => Evidence::None,
-        _ if mends(job, failed, error) => Evidence::Named,
+        _ if mends(job, failed, error) || is_proposed(job, error) => Evidence::Named,
         _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
         // How code is laid out matters only to a check of that, which a commit may run too.
         _ if is(Intent::Format) || is(Intent::LintFix) => {
@@ -110,6 +110,10 @@ fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
     let is_finding = failed.intent == Intent::Lint && !error.cause.is_early();
     job.intent == Intent::LintFix && (is_finding || error.cause == Cause::Lint)
         || job.intent == Intent::Format && (is_finding && failed.checks_layout() || error.is_about_format())
+}
+
+fn is_proposed(job: &Job, error: &Diagnostic) -> bool {
+    job.words.len() > 1 && error.text.contains(&job.words.join(" ")) && !job.only_looks()
 }
 
 /// Such a set-up is so plainly the cure that the failed command is seldom run again: it mends what was found, or

@@ -61,7 +61,7 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
         && !is_other_task
         && is_avoidable
         && has_started
-        && serves_alike(failed, later))
+        && (serves_alike(failed, later) || error.missing() == Some(later.name())))
     .then_some(closeness)
 }
 
@@ -69,7 +69,8 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
 /// a missing package often has that name in its own.
 pub fn shared_subject(failed: &Job, later: &Job, error: &Diagnostic) -> f32 {
     let is_same_task = failed.is_task() && failed.verbs().first().is_some_and(|task| later.has_word(task));
-    let is_namesake = |name: &str| error.says_package_is_missing() && later.text().contains(name);
+    let is_namesake =
+        |name: &str| later.name() == name || error.says_package_is_missing() && later.text().contains(name);
     match !failed.is_same_tool(later) && (is_same_task || error.missing().is_some_and(is_namesake)) {
         true => 1.0,
         false => failed.subject_kept_by(later).max(later.subject_kept_by(failed)),

@@ -68,6 +68,7 @@ impl Step {
             let mut causes = causes_in(judged, &scan, outcome, scrubber, limit);
             causes.retain(|cause| !expands_secrets || cause.file.is_some() || cause.test.is_some());
             let culprit = status::culprit(judged, &scan, causes.first());
+            causes.iter_mut().for_each(|error| error.weigh_against(&stages[culprit].job));
             (causes, culprit)
         };
         if status == Status::Failed {
@@ -175,7 +176,10 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
     let change = |edit: &FileEdit| {
         let (mut change, scrubber) = (Change::of(edit, file(edit), scrubber.rules), scrubber.beside(edit));
         for line in change.hunks.iter_mut().flatten() {
-            line.text = scrubber.without_known(std::mem::take(&mut line.text));
+            // Apart from its command, no line of a script shows that it is the rest of a secret.
+            let is_doubtful = edit.path == INLINE_SCRIPT && scrubber.knows_a_secret();
+            line.text =
+                if is_doubtful { String::new() } else { scrubber.without_known(std::mem::take(&mut line.text)) };
         }
         change
     };

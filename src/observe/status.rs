@@ -261,7 +261,12 @@ fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bo
         weight => {
             let is_error =
                 weight >= if is_status_lost { LIKELY } else { SURE } && (is_status_lost || finding.line == 0);
-            is_error && is_short && !shows_data && scan.passes.is_empty()
+            let comes_before_data = finding.line == 0
+                && stages
+                    .iter()
+                    .find(|stage| stage.job.name() != "cd")
+                    .is_some_and(|first| first.job.effect == Effect::Record);
+            is_error && is_short && (!shows_data || comes_before_data) && scan.passes.is_empty()
         }
     })
 }

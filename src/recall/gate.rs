@@ -87,7 +87,12 @@ fn is_aside_both_times(Case { pair, .. }: &Case) -> bool {
 
 fn is_vague(&Case { pair, fix, cause, is_once, .. }: &Case) -> bool {
     let is_same_check = pair.is_exact && pair.is_same_work() && pair.now.job.effect == Effect::Check;
-    cause == Cause::Vague && (!is_same_check || is_once && (fix.is_guess || fix.bypass))
+    let is_same_sentence = pair.is_exact
+        && pair.is_same_tool()
+        && fix.edits.is_empty()
+        && !pair.now.print.is_footer()
+        && pair.now.print.words.len() >= 6;
+    cause == Cause::Vague && (!is_same_check && !is_same_sentence || is_once && (fix.is_guess || fix.bypass))
 }
 
 /// Only a set-up or a flag can cure tests other than the one that it was seen to.

@@ -11,6 +11,9 @@ use crate::support::key::Key;
 use crate::support::terms::{terms, words};
 use crate::support::text::{file_name, glob};
 
+/// Stands for a message or a script.
+pub const UNKEPT: &str = "\"…\"";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Job {
@@ -64,6 +67,11 @@ pub fn is_assignment(word: &str) -> bool {
 
 pub fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
+}
+
+/// Its value is prose.
+pub fn is_message_flag(word: &str) -> bool {
+    is_flag(word) && (word.ends_with('m') && !word.starts_with("--") || SHELL.message_flags.has(word))
 }
 
 pub fn is_cosmetic(word: &str) -> bool {
@@ -208,7 +216,17 @@ impl Job {
 
     pub fn runs_inline_script(&self) -> bool {
         let takes_script = self.words.len() == 1 || self.args().any(|arg| matches!(arg, "-" | "-c" | "-e"));
-        takes_script && SHELL.interpreters.iter().any(|name| name == self.name())
+        takes_script && SHELL.interpreters.iter().any(|name| name == self.name()) || self.script_argument().is_some()
+    }
+
+    /// Which word is a query or a script of several lines, for a program of no known purpose or a request.
+    pub fn script_argument(&self) -> Option<usize> {
+        let is_script = |&at: &usize| {
+            (self.words[at].contains('\n') || self.words[at] == UNKEPT) && !is_message_flag(&self.words[at - 1])
+        };
+        (1..self.words.len())
+            .find(is_script)
+            .filter(|_| self.effect == Effect::Unknown || self.intent == Intent::Request)
     }
 
     pub fn runs_a_script(&self) -> bool {
