@@ -1,8 +1,8 @@
 //! Whether a later run would have met a failure again, though it is limited to other files or tests.
 
 use crate::model::{Diagnostic, items};
-use crate::rules::{Effect, Intent, SHELL};
-use crate::shell::Job;
+use crate::rules::{Cause, Effect, Intent, SHELL};
+use crate::shell::{Job, is_cosmetic, is_flag};
 use crate::support::text::file_name;
 
 /// For a check, whether `later` would meet the failure again. For `cat` or `git add`, other operands are other work.
@@ -24,8 +24,13 @@ pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// Another profile, package or environment may pass while the first still fails. An amount, such as a time limit, picks
 /// no other work, and a setting that the error names is there to be changed.
 pub fn picks_other_work(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
-    if !failed.is_same_tool(later) || failed.effect == Effect::Record || failed.only_looks() {
+    if !failed.is_same_tool(later) || failed.effect == Effect::Record {
         return false;
+    }
+    if failed.only_looks() {
+        // Its flags say what it is to show.
+        let is_gone = |arg: &str| is_flag(arg) && !is_cosmetic(arg) && !later.has_word(arg) && !error.blames(arg);
+        return error.cause == Cause::Other && failed.intent != Intent::Request && failed.args().any(is_gone);
     }
     let new = later.settings();
     let is_kept = |name, item| new.iter().any(|own| own.0 == name && items(own.1).any(|own| own == item));

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::coverage::{covers, exercises, picks_other_work};
-use super::rewording::{is_special, requoted, without_time_limit};
+use super::rewording::{is_special, requoted};
 use super::setup::answers;
 use super::substitute::{corrects, replaces, wraps};
 use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, working_words};
 use crate::rules::{Cause, Effect, Intent};
-use crate::shell::{Job, Link, is_flag, unquoted};
+use crate::shell::{Job, Link, is_cosmetic, is_flag, unquoted};
 use crate::support::terms::overlap;
 use crate::support::text::file_name;
 
@@ -218,11 +218,7 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
 fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
     let is_request = |job: &Job| job.intent == Intent::Request;
     let is_viewer = failed.only_looks() && !is_request(failed) && !failed.words.is_empty();
-    let is_part_of_it = || {
-        without_time_limit(working_words(later), &open.diagnostic)
-            .iter()
-            .all(|word| working_words(failed).contains(word))
-    };
+    let is_part_of_it = || later.words.iter().all(|word| failed.words.contains(word) || is_cosmetic(word));
     match () {
         _ if failed.words.is_empty() != later.words.is_empty() => false,
         _ if later.only_asks() && !failed.only_asks() && !failed.only_looks() => false,

@@ -7,7 +7,9 @@ use anyhow::Result;
 use super::proof::{self, Proof, Relation};
 use super::remedy::{self, Conclusion};
 use super::{Context, feedback, lesson, relevance};
-use crate::model::{Change, Diagnostic, Fingerprint, Fix, FixKind, OpenFailure, Recorded, Status, Step, StepId};
+use crate::model::{
+    Change, Diagnostic, Fingerprint, Fix, FixKind, OpenFailure, Recorded, Status, Step, StepId, line_hash,
+};
 use crate::rules::Cause;
 use crate::support::add_new;
 use crate::support::terms::overlap;
@@ -70,25 +72,24 @@ fn conclude(
 ) -> Result<Option<OpenFailure>> {
     let (known, closeness) = (learned_fix(context, &open)?, proof.rank(&open));
     let has_served = known.is_some() && open.tries > SETTLED;
-    let only_rewords = |fix: &Fix| fix.command.is_some() && fix.setup.is_empty() && fix.edits.is_empty();
     let got_further = known.as_ref().filter(|_| open.closeness.is_none());
-    let may_do_better = match got_further {
-        // A changed command may have to be changed again before it passes. An edit has taught what there was to learn.
-        Some(fix) => proof.is_pass() && only_rewords(fix),
-        None => open.closeness.is_none_or(|earlier| closeness > earlier),
+    let is_better = match got_further {
+        Some(_) => proof.is_pass(),
+        None => {
+            open.closeness.is_none_or(|earlier| closeness > earlier)
+                && (!has_served || proof.relation == Relation::Repeats)
+        }
     };
-    let is_over = got_further.is_some() && proof.is_pass();
-    if !may_do_better || has_served && got_further.is_none() && proof.relation != Relation::Repeats {
-        return Ok((!is_over).then_some(open));
+    if !is_better {
+        return Ok(Some(open));
     }
     let history = context.history(&open, id)?;
     let fix = match remedy::derive(&open, &proof, &history, context.rules) {
         Conclusion::Fixed(fix) => fix,
-        Conclusion::Unexplained => return Ok(None),
-        Conclusion::Unrelated => return Ok((!is_over).then_some(open)),
+        Conclusion::Unrelated if got_further.is_none() => return Ok(Some(open)),
+        _ => return Ok(None),
     };
-    let completes_it = only_rewords(&fix) && !fix.brought_in().is_empty() && fix.is_proven();
-    if got_further.is_some() && !completes_it || has_served && fix.is_guess {
+    if got_further.map_or(has_served && fix.is_guess, |first| !completes(&fix, first, &history)) {
         return Ok(None);
     }
     // What the agent went on with for a while stays true, whatever made the first command pass in the end.
@@ -100,6 +101,16 @@ fn conclude(
     Ok(None)
 }
 
+/// A run that got further has taught what there was to learn, unless its change had to be changed again.
+fn completes(fix: &Fix, first: &Fix, history: &[Recorded]) -> bool {
+    let only_rewords = |fix: &Fix| fix.command.is_some() && fix.setup.is_empty() && fix.edits.is_empty();
+    let lines = || history.iter().flat_map(|past| &past.step.changes).flat_map(Change::lines);
+    let is_taken_out = |text: &str| lines().any(|line| !line.added && line.hash == line_hash(text));
+    let is_replaced = first.lines('+').next().is_some() && first.lines('+').all(is_taken_out);
+    fix.is_proven()
+        && (only_rewords(first) && only_rewords(fix) && !fix.brought_in().is_empty() || is_replaced && !fix.is_guess)
+}
+
 /// What was drawn from less than a proof.
 fn learned_fix(context: &Context, open: &OpenFailure) -> Result<Option<Fix>> {
     Ok(context.store.episodes(open.learned)?.pop().and_then(|lesson| lesson.fix))
@@ -109,8 +120,8 @@ fn learned_fix(context: &Context, open: &OpenFailure) -> Result<Option<Fix>> {
 /// tried again long after another has served, or code was edited after a tool had mended it.
 fn is_met_anew(context: &Context, open: &OpenFailure, step: &Step, id: StepId) -> Result<bool> {
     let Some((fix, job)) = learned_fix(context, open)?.zip(step.failed_job()) else { return Ok(false) };
-    if let Some(change) = &fix.command {
-        return Ok(open.tries > SETTLED && change.applies_to(job, &open.diagnostic));
+    if (fix.command.is_some() || fix.instead) && open.tries > SETTLED && job.text() != fix.proof {
+        return Ok(true);
     }
     let is_last_run = |past: &&Recorded| past.step.jobs.iter().any(|job| fix.proof.ends_with(&job.text()));
     let history = context.history(open, id)?;

@@ -141,7 +141,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
 }
 
 /// `timeout 60` bears only on a hang, or on an error that names it.
-pub fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Vec<&'a str> {
+fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Vec<&'a str> {
     let is_limit = |pair: &[&str]| {
         SHELL.time_limits.has(pair[0]) && pair[1].starts_with(|c: char| c.is_ascii_digit()) && !error.blames(pair[0])
     };

@@ -109,7 +109,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
 fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
     let is_finding = failed.intent == Intent::Lint && !error.cause.is_early();
     job.intent == Intent::LintFix && (is_finding || error.cause == Cause::Lint)
-        || job.intent == Intent::Format && (is_finding && failed.checks_layout() || error.is_about_format())
+        || job.intent == Intent::Format && error.faults_the_layout(failed)
 }
 
 fn is_proposed(job: &Job, error: &Diagnostic) -> bool {

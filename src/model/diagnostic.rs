@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::{Fingerprint, missing_program};
 use super::step::PROJECT_ROOT;
 use crate::rules::{Cause, OUTPUT};
-use crate::shell::is_flag;
+use crate::shell::{Job, is_flag};
 use crate::support::key::Key;
 use crate::support::text::holds_any;
 
@@ -79,6 +79,11 @@ impl Diagnostic {
 
     pub fn is_about_format(&self) -> bool {
         self.cause == Cause::Lint && self.fingerprint().rule.is_some_and(|rule| OUTPUT.format_rules.has(&rule))
+    }
+
+    /// A check of the layout finds nothing else, though many only list the files.
+    pub fn faults_the_layout(&self, job: &Job) -> bool {
+        self.is_about_format() || job.checks_layout() && !self.cause.is_early()
     }
 
     pub fn says_file_is_missing(&self) -> bool {

@@ -300,6 +300,13 @@ impl Episode {
         })
     }
 
+    /// A set-up put the layout right, as it would for any file.
+    pub fn mends_the_layout(&self) -> bool {
+        let is_of_layout = |job: &Job| self.diagnostics.iter().any(|error| error.faults_the_layout(job));
+        self.job.as_ref().is_some_and(is_of_layout)
+            && self.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Setup && !fix.is_guess && !fix.bypass)
+    }
+
     /// It hung, or took long to fail for a reason other than a red test.
     pub fn is_costly(&self) -> bool {
         let cause = self.diagnostics.first().map(|diagnostic| diagnostic.cause);

@@ -8,7 +8,7 @@ use crate::support::terms::{is_unspaced, words};
 use crate::support::text::file_name;
 
 /// Raise it with any change here, or to what else episodes are looked up by. Stores then recompute their keys.
-pub const FINGERPRINT_VERSION: i64 = 3;
+pub const FINGERPRINT_VERSION: i64 = 4;
 
 /// Sets, because shells and tool versions order the same words differently.
 #[derive(Debug, Default, PartialEq)]

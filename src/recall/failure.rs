@@ -44,6 +44,9 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         ids.extend(context.store.find_ids(context.project, Lookup::Exact(print), PER_KEY)?);
         ids.extend(context.store.find_ids(context.project, Lookup::Shape(print), PER_KEY)?);
     }
+    if step.diagnostics.iter().any(|error| error.faults_the_layout(job)) {
+        ids.extend(context.store.find_ids(context.project, Lookup::Layout(job), PER_KEY)?);
+    }
     let whereabouts = Whereabouts::of(step, job, &context.actor.project.root);
     if whereabouts.right_folder.is_some() {
         ids.extend(context.store.find_ids(context.project, Lookup::Moved, PER_KEY)?);

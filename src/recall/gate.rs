@@ -92,7 +92,9 @@ fn is_vague(&Case { pair, fix, cause, is_once, .. }: &Case) -> bool {
         && fix.edits.is_empty()
         && !pair.now.print.is_footer()
         && pair.now.print.words.len() >= 6;
-    cause == Cause::Vague && (!is_same_check && !is_same_sentence || is_once && (fix.is_guess || fix.bypass))
+    cause == Cause::Vague
+        && !pair.needs_the_same_formatter()
+        && (!is_same_check && !is_same_sentence || is_once && (fix.is_guess || fix.bypass))
 }
 
 /// Only a set-up or a flag can cure tests other than the one that it was seen to.

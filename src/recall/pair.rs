@@ -61,7 +61,8 @@ impl<'a> Pair<'a> {
                 if self.rejects_the_same_word()
                     || self.lacks_the_same()
                     || self.lacks_what_an_install_brings()
-                    || self.has_the_same_root() =>
+                    || self.has_the_same_root()
+                    || self.needs_the_same_formatter() =>
             {
                 by_words.max(VERY_SAME)
             }
@@ -91,6 +92,11 @@ impl<'a> Pair<'a> {
             && is_telling(self.then.diagnostic)
             && self.episode.fix.as_ref().is_some_and(|fix| fix.edits.is_empty())
             && Fingerprint::of(new).words.len() >= 5
+    }
+
+    pub fn needs_the_same_formatter(&self) -> bool {
+        let is_of_layout = |side: &Sighting| side.diagnostic.faults_the_layout(side.job);
+        is_of_layout(self.now) && is_of_layout(self.then) && self.is_same_tool() && self.episode.mends_the_layout()
     }
 
     /// `pytest: command not found` and `No module named pytest`.

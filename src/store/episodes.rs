@@ -25,6 +25,8 @@ pub enum Lookup<'a> {
     Failing(&'a Job),
     /// Set-ups that brought whatever a task of this program was missing.
     Supplies(&'a str),
+    /// Set-ups that put right the layout which this job's tool found fault with.
+    Layout(&'a Job),
     /// Fixes for this program or package not being there, in whatever words.
     Missing(&'a str),
     /// Commands that passed from another folder.
@@ -56,6 +58,7 @@ impl Lookup<'_> {
             Self::Portable(print) => print.exact().within("portable"),
             Self::Failing(job) => job.key(),
             Self::Supplies(program) => Key::of(["supplies", program]),
+            Self::Layout(job) => Key::of(["layout", &job.tool()]),
             Self::Missing(name) => Key::of(["missing", name]),
             Self::Moved => Key::of(["moved"]),
             Self::Slip(word) => Key::of(["slip", word]),
@@ -97,6 +100,7 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
     keys.extend(
         episode.job.iter().filter(|_| episode.supplies_anything()).map(|job| Lookup::Supplies(job.finder()).key()),
     );
+    keys.extend(episode.job.iter().filter(|_| episode.mends_the_layout()).map(|job| Lookup::Layout(job).key()));
     if let Some(trigger) = &episode.trigger {
         keys.extend(trigger.keys().iter().map(|word| Lookup::Before(word).key()));
         let all = match trigger {
