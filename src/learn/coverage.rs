@@ -1,8 +1,8 @@
 //! Whether a later run would have met a failure again, though it is limited to other files or tests.
 
-use crate::model::{Diagnostic, items};
+use crate::model::{Diagnostic, items, working_words};
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, is_cosmetic, is_flag};
+use crate::shell::{Job, is_assignment, is_cosmetic, is_flag};
 use crate::support::text::file_name;
 
 /// For a check, whether `later` would meet the failure again. For `cat` or `git add`, other operands are other work.
@@ -24,13 +24,8 @@ pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// Another profile, package or environment may pass while the first still fails. An amount, such as a time limit, picks
 /// no other work, and a setting that the error names is there to be changed.
 pub fn picks_other_work(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
-    if !failed.is_same_tool(later) || failed.effect == Effect::Record {
+    if !failed.is_same_tool(later) || failed.effect == Effect::Record || failed.only_looks() {
         return false;
-    }
-    if failed.only_looks() {
-        // Its flags say what it is to show.
-        let is_gone = |arg: &str| is_flag(arg) && !is_cosmetic(arg) && !later.has_word(arg) && !error.blames(arg);
-        return error.cause == Cause::Other && failed.intent != Intent::Request && failed.args().any(is_gone);
     }
     let new = later.settings();
     let is_kept = |name, item| new.iter().any(|own| own.0 == name && items(own.1).any(|own| own == item));
@@ -38,6 +33,32 @@ pub fn picks_other_work(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
         let is_changed = new.iter().any(|own| own.0 == name) && !items(value).all(|item| is_kept(name, item));
         is_changed && !value.starts_with(|c: char| c.is_ascii_digit()) && !error.blames(name) && !error.blames(value)
     })
+}
+
+/// A query's flags say what it is to show, unless the error is about them.
+pub fn asks_for_something_else(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    let has_own_flag = |job: &Job, other: &Job| {
+        job.args().any(|arg| arg.starts_with("--") && !is_cosmetic(arg) && !other.has_word(arg) && !error.blames(arg))
+    };
+    let is_query = failed.only_looks() && failed.intent != Intent::Request && failed.is_same_tool(later);
+    is_query && error.cause == Cause::Other && has_own_flag(failed, later) && has_own_flag(later, failed)
+}
+
+/// An error of no known kind may come from any test, and goes with that test. A new variable or flag speaks for a cure.
+pub fn leaves_out_tests(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    let is_setting = |word: &str| {
+        is_assignment(word)
+            || is_flag(word)
+                && later.args().any(|arg| arg == word)
+                && !later.narrowing_flags().contains(word.split('=').next().unwrap_or(word))
+    };
+    let has_new_setting = working_words(later).into_iter().any(|word| is_setting(word) && !failed.has_word(word));
+    let are_tests = failed.intent == Intent::Test && later.intent == Intent::Test;
+    are_tests
+        && error.cause == Cause::Other
+        && !has_new_setting
+        && !failed.args().any(|arg| error.blames(arg))
+        && !covers(failed, later, error)
 }
 
 fn names_test(target: &str, error: &Diagnostic) -> bool {

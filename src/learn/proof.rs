@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::coverage::{covers, exercises, picks_other_work};
+use super::coverage::{asks_for_something_else, covers, exercises, leaves_out_tests, picks_other_work};
 use super::rewording::{is_special, requoted};
 use super::setup::answers;
 use super::substitute::{corrects, replaces, wraps};
@@ -179,6 +179,9 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     let finds_the_folder = failed.dir.as_ref().zip(later.dir.as_ref()).is_some_and(|(old, new)| {
         error.blames(old) && old != new && file_name(old) == file_name(new) && later.name() != "cd"
     });
+    if leaves_out_tests(failed, later, error) {
+        return None;
+    }
     if error.is_about_command() && (wraps(later, failed) || finds_the_folder) || unwraps_it {
         return Some(Relation::Corrects);
     }
@@ -191,6 +194,9 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if !does_comparable_work(failed, later, open) {
         return None;
     }
+    if asks_for_something_else(failed, later, error) {
+        return None;
+    }
     if picks_other_work(failed, later, error) {
         return replaces(open, failed, step, at).map(Relation::Replaces);
     }
@@ -198,13 +204,7 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {
         return Some(Relation::Repeats);
     }
-    // An error of no known kind may come from any test, and goes with that test.
-    let may_avoid_it = error.cause == Cause::Other && !later.narrowing_flags().is_subset(&failed.narrowing_flags());
-    if error.is_about_command()
-        && !(may_avoid_it && later.intent == Intent::Test)
-        && open.tries <= 8
-        && corrects(failed, later, error)
-    {
+    if error.is_about_command() && open.tries <= 8 && corrects(failed, later, error) {
         return Some(Relation::Corrects);
     }
     if is_same_code && exercises(failed, later, error) {

@@ -162,7 +162,7 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
                 || piece.lines.iter().all(|line| line.text.is_empty())
         });
     }
-    let is_pinpointed = open.diagnostic.file.is_some() && matches!(open.diagnostic.cause, Cause::Syntax | Cause::Lint);
+    let is_pinpointed = open.diagnostic.is_pinpointed();
     let score = |piece: &Piece| {
         let (by_file, by_lines) = (clues.file(piece.file), clues.hunk(&piece.lines));
         if by_file == 0 && (by_lines < 3 || is_pinpointed && by_lines < 7) {

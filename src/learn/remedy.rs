@@ -219,6 +219,12 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits:
         // A formatter mends that, whatever else was edited.
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
         _ if edits.bear_on_failure => Evidence::Named,
+        // Nor has other code a part in what a parser or a linter finds at one place.
+        _ if open.diagnostic.is_pinpointed()
+            && !changes.clone().any(|change| change.configures() || change.file == INLINE_SCRIPT) =>
+        {
+            Evidence::None
+        }
         // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
         _ if open.diagnostic.cause != Cause::Invocation || changes.any(Change::configures) => Evidence::Possible,
         _ => Evidence::None,

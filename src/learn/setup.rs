@@ -72,6 +72,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
     match job.effect {
         Effect::Look | Effect::Probe => Evidence::None,
         _ if job.only_asks() => Evidence::None,
+        _ if job.runs_a_script() && error.is_pinpointed() && error.cause == Cause::Syntax => Evidence::None,
         // These are kept as edits.
         _ if is(Intent::FileEdit) || job.runs_inline_script() || is_failing_work => Evidence::None,
         Effect::Record if failed.effect == Effect::Record || failed.name() == job.name() => Evidence::Slight,

@@ -110,7 +110,11 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let letters = |verb: &str| verb.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let is_respelt = |verb: &&str| error.blames(verb) && added.iter().any(|new| letters(new) == letters(verb));
     let keeps_purpose = failed.is_same_tool(later) || failed.verbs().iter().any(is_respelt);
-    keeps_purpose && (drops_blamed_word || dropped.iter().all(|wrong| is_mended(wrong) || is_left_out(wrong)))
+    // The operands of an unknown program may be its sub-commands.
+    let may_be_other_work = failed.effect == Effect::Unknown && !added.is_empty() && !dropped.is_empty();
+    keeps_purpose
+        && (drops_blamed_word && !may_be_other_work
+            || dropped.iter().all(|wrong| is_mended(wrong) || is_left_out(wrong)))
 }
 
 /// Another spelling of the same thing, and not another thing: another number is always another thing.

@@ -57,6 +57,11 @@ impl Diagnostic {
             || self.says_package_is_missing()
     }
 
+    /// The fault is in its file, and not only felt there.
+    pub fn is_pinpointed(&self) -> bool {
+        self.file.is_some() && matches!(self.cause, Cause::Syntax | Cause::Lint)
+    }
+
     /// It came before any test had begun, and so would come whichever of them are picked.
     pub fn precedes_the_tests(&self) -> bool {
         self.test.is_none() && matches!(self.cause, Cause::Name | Cause::Syntax | Cause::Other)

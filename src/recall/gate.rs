@@ -36,7 +36,7 @@ const OBJECTIONS: [Objection; 17] = [
     (is_file_pattern, "this pattern is meant for the shell, and matches no file"),
     (is_retry_of_another, "a retry helped only that very failure"),
     (is_lone_guess, "its fix is a guess, and was seen only once"),
-    (got_further_at_another_name, "its edit only got further, at another name"),
+    (got_further_at_another_name, "its fix only got further, at another name"),
     (names_nothing, "the message names nothing, and is about another file"),
     (starts_another_way, "it is about another name, and another way to start the command"),
     (is_another_request, "the same message, about another request"),
@@ -92,9 +92,11 @@ fn is_vague(&Case { pair, fix, cause, is_once, .. }: &Case) -> bool {
         && fix.edits.is_empty()
         && !pair.now.print.is_footer()
         && pair.now.print.words.len() >= 6;
+    // A count of errors stands for any of them, and so does not show that a tool has mended this one.
+    let is_any_error = pair.now.print.is_footer() && !fix.is_proven();
     cause == Cause::Vague
         && !pair.needs_the_same_formatter()
-        && (!is_same_check && !is_same_sentence || is_once && (fix.is_guess || fix.bypass))
+        && (!is_same_check && !is_same_sentence || is_any_error || is_once && (fix.is_guess || fix.bypass))
 }
 
 /// Only a set-up or a flag can cure tests other than the one that it was seen to.
@@ -148,8 +150,13 @@ fn is_lone_guess(&Case { pair, fix, sameness, cause, is_edit, is_once }: &Case) 
 }
 
 /// A long message says enough by itself.
-fn got_further_at_another_name(&Case { pair, fix, cause, is_edit, is_once, .. }: &Case) -> bool {
-    is_edit && is_once && fix.partial && cause == Cause::Name && !pair.is_exact && pair.now.print.words.len() < 8
+fn got_further_at_another_name(&Case { pair, fix, cause, is_once, .. }: &Case) -> bool {
+    is_once
+        && fix.partial
+        && cause == Cause::Name
+        && !pair.is_exact
+        && !pair.lacks_the_same()
+        && pair.now.print.words.len() < 8
 }
 
 fn names_nothing(&Case { pair, cause, is_edit, .. }: &Case) -> bool {

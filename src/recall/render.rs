@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::model::{
-    Attempt, CommandChange, Episode, EpisodeId, EpisodeKind, Fix, IN_BACKGROUND, MAX_REMARK, PROJECT_ROOT, Trigger,
-    is_inside,
+    Attempt, CommandChange, Episode, EpisodeId, EpisodeKind, Fix, IN_BACKGROUND, INLINE_SCRIPT, MAX_REMARK,
+    PROJECT_ROOT, Trigger, is_inside,
 };
 use crate::shell::{line_runs, shell_word};
 use crate::support::clock::Time;
@@ -217,7 +217,9 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     let code = |text: &str, limit| code(&placed(text), limit);
     let apart = fix.setup.iter().filter(|command| !line_runs(line, command));
     let mut steps: Vec<String> = apart.map(|command| format!("ran {}", code(command, 140))).collect();
-    steps.extend(fix.edits.first().map(|edit| format!("an edit in {}", place(&edit.file, root))));
+    let is_new_script = fix.command.is_some() && fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT);
+    let edit = fix.edits.first().filter(|_| !is_new_script);
+    steps.extend(edit.map(|edit| format!("an edit in {}", place(&edit.file, root))));
     // Which of them came first is not kept.
     let mut steps: Vec<String> = (!steps.is_empty()).then(|| steps.join(" and ")).into_iter().collect();
     let ending = if fix.partial {
@@ -247,6 +249,7 @@ pub fn fix_lines(fix: &Fix, root: Option<&Path>) -> Vec<String> {
     };
     let mut lines = vec![format!("{label}: {}", steps.join(", then "))];
     for (rank, edit) in fix.edits.iter().enumerate() {
+        lines.extend(is_new_script.then(|| "its script had".into()));
         lines.extend((rank > 0).then(|| format!("and in {}", place(&edit.file, root))));
         lines.extend(edit.lines.iter().map(|line| format!("  {}", inert(line, 150))));
     }
