@@ -130,7 +130,8 @@ fn is_let_in(open: &OpenFailure, job: &Job, new: &Diagnostic) -> bool {
         && open.jobs.iter().any(|failed| failed.key() == job.key())
         && old.fingerprint().shape() != new.fingerprint().shape()
         && [old, new].iter().all(|error| !matches!(error.cause, Cause::Timeout | Cause::Syntax));
-    (was_missing || is_other_error) && !is_blamed && !new.says_package_is_missing()
+    let has_reached_a_test = new.test.is_some() && open.jobs.iter().any(|failed| old.missing() == Some(failed.name()));
+    (was_missing || is_other_error || has_reached_a_test) && !is_blamed && !new.says_package_is_missing()
 }
 
 /// A new failure of an earlier stage, such as a syntax error, only hides the old one.

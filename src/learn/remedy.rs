@@ -246,11 +246,10 @@ fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Concl
         && proof.step.text == open.line
         && proof.failed.unkept == proof.job().unkept
         && proof.step.changes.is_empty();
+    let may_ask_a_server = !proof.failed.verbs().is_empty() && open.diagnostic.cause == Cause::Other;
     let may_be_chance =
         matches!(open.diagnostic.cause, Cause::Invocation | Cause::Other | Cause::Assertion | Cause::Timeout)
-            && (!proof.failed.only_looks()
-                || proof.failed.intent == Intent::Request
-                || !proof.failed.verbs().is_empty())
+            && (!proof.failed.only_looks() || proof.failed.intent == Intent::Request || may_ask_a_server)
             && !holds_any(&open.diagnostic.text, &OUTPUT.denials);
     match is_identical && may_be_chance && since.iter().rev().skip(1).all(only_looked) {
         true => Conclusion::Fixed(Fix { proof: proof.job().text(), ..Fix::default() }),

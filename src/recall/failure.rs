@@ -13,8 +13,8 @@ use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
 use crate::model::{
-    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Step, cd_to, from_root, is_literal,
-    missing_program, telling_words,
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, SlipKind, Status, Step, cd_to, from_root,
+    is_literal, missing_program, telling_words,
 };
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
@@ -33,7 +33,8 @@ struct Present<'a> {
 }
 
 pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall> {
-    let mut recall = Recall::default();
+    let explained = with_known_cause(context, step)?;
+    let (step, mut recall) = (explained.as_ref().unwrap_or(step), Recall::default());
     let (Some(job), Some(first)) = (step.failed_job(), step.diagnostics.first()) else { return Ok(recall) };
     let prints: Vec<Fingerprint> = step.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()).collect();
     let sides: Vec<Sighting> =
@@ -103,6 +104,31 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
         open.into_iter().for_each(|open| open.advised.push(advised));
     }
     Ok(recall)
+}
+
+/// A command whose errors were thrown away fails without a word. If it has a flag or sub-command that is known to be
+/// rejected, that is why.
+fn with_known_cause(context: &Context, step: &Step) -> Result<Option<Step>> {
+    if step.status != Status::Failed || !step.diagnostics.is_empty() {
+        return Ok(None);
+    }
+    for (at, job) in step.jobs.iter().enumerate() {
+        for word in telling_words(job) {
+            let lessons = context.store.find(context.project, Lookup::Slip(word), 4)?;
+            let is_made = |lesson: &&Episode| {
+                !lesson.feedback.worked_since
+                    && lesson.slip().is_some_and(|slip| slip.kind == SlipKind::Rejected && slip.is_in(job))
+            };
+            if let Some(lesson) = lessons.iter().find(is_made) {
+                return Ok(Some(Step {
+                    culprit: Some(at),
+                    diagnostics: lesson.diagnostics[..1].into(),
+                    ..step.clone()
+                }));
+            }
+        }
+    }
+    Ok(None)
 }
 
 impl Recall {

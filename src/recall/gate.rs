@@ -120,7 +120,9 @@ fn is_syntax_elsewhere(&Case { pair, fix, cause, is_edit, .. }: &Case) -> bool {
 }
 
 fn does_not_apply(Case { pair, fix, .. }: &Case) -> bool {
-    fix.setup.is_empty() && pair.change().is_some_and(|change| !change.applies_to(pair.now.job, pair.then.diagnostic))
+    fix.setup.is_empty()
+        && pair.now.job.text() != pair.then.job.text()
+        && pair.change().is_some_and(|change| !change.applies_to(pair.now.job, pair.then.diagnostic))
 }
 
 /// If the disk has it in another folder, [`super::whereabouts`] overrules this.
