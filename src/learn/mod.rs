@@ -3,6 +3,7 @@
 mod attempts;
 pub mod background;
 mod coverage;
+mod differences;
 pub mod facts;
 mod feedback;
 mod lesson;

@@ -6,15 +6,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::coverage::{asks_for_something_else, covers, exercises, leaves_out_tests, picks_other_work};
-use super::rewording::{is_special, requoted};
+use super::coverage::{asks_for_something_else, covers, exercises, picks_other_work};
 use super::setup::answers;
-use super::substitute::{corrects, replaces, wraps};
-use crate::model::{Diagnostic, OpenFailure, Status, Step, is_inside, working_words};
+use super::substitute::{corrects, is_another_form, replaces};
+use crate::model::{Diagnostic, OpenFailure, Status, Step, is_bypass, is_inside, working_words};
 use crate::rules::{Cause, Effect, Intent};
 use crate::shell::{Job, Link, is_cosmetic, is_flag, unquoted};
 use crate::support::terms::overlap;
-use crate::support::text::file_name;
 
 /// The most that a run counts for which was not seen to end well, so that any proof outdoes it.
 pub const UNPROVEN: f32 = 1.5;
@@ -55,6 +53,10 @@ impl Proof<'_> {
     /// It passed, or printed no failure where the failing run had printed its own.
     pub fn is_seen_to_end_well(&self, open: &OpenFailure) -> bool {
         self.step.status == Status::Passed || self.step.status == Status::Unclear && self.step.filter == open.filter
+    }
+
+    pub fn skips_the_check(&self) -> bool {
+        is_bypass(self.job()) && !is_bypass(&self.failed)
     }
 
     /// It, or the pipeline that it starts, was not waited for.
@@ -135,7 +137,7 @@ fn is_let_in(open: &OpenFailure, job: &Job, new: &Diagnostic) -> bool {
 }
 
 /// A new failure of an earlier stage, such as a syntax error, only hides the old one.
-fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
+pub fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
     match (old.cause, new.cause) {
         (Cause::Vague, _) | (_, Cause::Timeout | Cause::Invocation | Cause::Syntax) => false,
         (Cause::Invocation, _) => new.file.is_some() || new.test.is_some() || new.cause == Cause::Vague,
@@ -150,52 +152,21 @@ fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
 
 fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Relation> {
     let (error, later, feeder) = (&open.diagnostic, &step.jobs[at], step.feeder_of(at));
+    if stops_short(open, failed, step, at) {
+        return None;
+    }
     let takes_its_place =
         !feeder.is_empty() && feeder == open.feeder && failed.words != later.words && !error.says_file_is_missing();
-    // `docker-compose` became `docker compose`.
-    let splits_it =
-        later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
-    let quotes_it = requoted(failed, later, error).is_some_and(|(word, _)| is_special(word));
-    // A setting that was put in and refused has kept the run from getting anywhere.
-    let is_refused = |&(name, value): &(&str, &str)| {
-        let blames_it = |new: &Diagnostic| new.is_about_command() && (new.blames(name) || new.blames(value));
-        is_flag(name) && !failed.has_word(name) && step.diagnostics.iter().any(blames_it)
-    };
-    if step.culprit == Some(at) && !error.is_about_command() && later.settings().iter().any(is_refused) {
-        return None;
-    }
-    // The code was only compiled or loaded.
-    if step.ran_no_test && later.intent == Intent::Test && !(error.cause.is_early() && error.test.is_none()) {
-        return None;
-    }
-    if error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key() {
-        return None;
-    }
-    if error.cause.is_unreadable() && (takes_its_place || splits_it || quotes_it) {
-        return Some(Relation::Corrects);
-    }
-    // Without a wrapper that is there, such as `ssh`, the command runs somewhere else.
-    let unwraps_it =
-        later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
-    let finds_the_folder = failed.dir.as_ref().zip(later.dir.as_ref()).is_some_and(|(old, new)| {
-        error.blames(old) && old != new && file_name(old) == file_name(new) && later.name() != "cd"
-    });
-    if leaves_out_tests(failed, later, error) {
-        return None;
-    }
-    if error.is_about_command() && (wraps(later, failed) || finds_the_folder) || unwraps_it {
+    if error.cause.is_unreadable() && takes_its_place || is_another_form(failed, later, error) {
         return Some(Relation::Corrects);
     }
     if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {
         return None;
     }
-    if answers(later, failed, error) && step.status != Status::Failed {
+    if answers(later, failed, open) && step.status != Status::Failed {
         return Some(Relation::Replaces(1.0));
     }
-    if !does_comparable_work(failed, later, open) {
-        return None;
-    }
-    if asks_for_something_else(failed, later, error) {
+    if !does_comparable_work(failed, later, open) || asks_for_something_else(failed, later, error) {
         return None;
     }
     if picks_other_work(failed, later, error) {
@@ -205,13 +176,30 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Re
     if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {
         return Some(Relation::Repeats);
     }
-    if error.is_about_command() && open.tries <= 8 && corrects(failed, later, error) {
+    // An error of no known kind may come from any test, and goes with that test.
+    let may_avoid_it = error.cause == Cause::Other
+        && later.intent == Intent::Test
+        && !later.narrowing_flags().is_subset(&failed.narrowing_flags());
+    if error.is_about_command() && !may_avoid_it && open.tries <= 8 && corrects(failed, later, error) {
         return Some(Relation::Corrects);
     }
     if is_same_code && exercises(failed, later, error) {
         return Some(Relation::Exercises);
     }
     replaces(open, failed, step, at).map(Relation::Replaces)
+}
+
+/// Whether job `at` never came to where the failure was.
+fn stops_short(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> bool {
+    let (error, later) = (&open.diagnostic, &step.jobs[at]);
+    let is_new_and_refused = |&(name, value): &(&str, &str)| {
+        let blames_it = |new: &Diagnostic| new.is_about_command() && (new.blames(name) || new.blames(value));
+        is_flag(name) && !failed.has_word(name) && step.diagnostics.iter().any(blames_it)
+    };
+    let only_loads_the_code = step.ran_no_test && later.intent == Intent::Test;
+    step.culprit == Some(at) && !error.is_about_command() && later.settings().iter().any(is_new_and_refused)
+        || only_loads_the_code && !(error.cause.is_early() && error.test.is_none())
+        || error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key()
 }
 
 /// A look or a question does none of the work of a run. A viewer fails only for how it was called: anything else in its

@@ -10,9 +10,10 @@ use super::{Context, feedback, lesson, relevance};
 use crate::model::{
     Change, Diagnostic, Fingerprint, Fix, FixKind, OpenFailure, Recorded, Status, Step, StepId, line_hash,
 };
-use crate::rules::Cause;
+use crate::rules::{Cause, Intent};
 use crate::support::add_new;
 use crate::support::terms::overlap;
+use crate::support::text::same_file;
 
 const MAX_OPEN: usize = 16;
 /// After this many tries, an agent that has not come back to a failure has got round it.
@@ -62,7 +63,7 @@ pub fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailu
     Ok(())
 }
 
-/// Returns the failure if `proof` teaches nothing, and leaves it open.
+/// Returns the failure if it stays open as it is.
 fn conclude(
     context: &Context,
     mut open: OpenFailure,
@@ -70,15 +71,13 @@ fn conclude(
     id: StepId,
     lessons: &mut lesson::Batch,
 ) -> Result<Option<OpenFailure>> {
-    let (known, closeness) = (learned_fix(context, &open)?, proof.rank(&open));
-    let has_served = known.is_some() && open.tries > SETTLED;
-    let got_further = known.as_ref().filter(|_| open.closeness.is_none());
-    let is_better = match got_further {
-        Some(_) => proof.is_pass(),
-        None => {
-            open.closeness.is_none_or(|earlier| closeness > earlier)
-                && (!has_served || proof.relation == Relation::Repeats)
-        }
+    let (learned, rank) = (learned_fix(context, &open)?, proof.rank(&open));
+    // Only other work has a closeness.
+    let (progress, other_work) = if open.closeness.is_none() { (learned, None) } else { (None, learned) };
+    let has_served = other_work.is_some_and(|fix| has_served(&fix, &open));
+    let is_better = match open.closeness {
+        Some(earlier) => rank > earlier && (!has_served || proof.relation == Relation::Repeats),
+        None => progress.is_none() || proof.is_pass(),
     };
     if !is_better {
         return Ok(Some(open));
@@ -86,19 +85,23 @@ fn conclude(
     let history = context.history(&open, id)?;
     let fix = match remedy::derive(&open, &proof, &history, context.rules) {
         Conclusion::Fixed(fix) => fix,
-        Conclusion::Unrelated if got_further.is_none() => return Ok(Some(open)),
+        Conclusion::Unrelated if progress.is_none() => return Ok(Some(open)),
         _ => return Ok(None),
     };
-    if got_further.map_or(has_served && fix.is_guess, |first| !completes(&fix, first, &history)) {
-        return Ok(None);
+    if progress.map_or(!has_served || !fix.is_guess, |first| completes(&fix, &first, &history)) {
+        if let Some(outdone) = open.learned.take().filter(|_| !has_served) {
+            lesson::withdraw(context, outdone)?;
+        }
+        open.closeness = fix.instead.then(|| rank.min(proof::UNPROVEN));
+        lessons.add(open, proof.failed, fix, &history, context.actor);
     }
-    // What the agent went on with for a while stays true, whatever made the first command pass in the end.
-    if let Some(outdone) = open.learned.take().filter(|_| !has_served || got_further.is_some()) {
-        lesson::withdraw(context, outdone)?;
-    }
-    open.closeness = fix.instead.then(|| closeness.min(proof::UNPROVEN));
-    lessons.add(open, proof.failed, fix, &history, context.actor);
     Ok(None)
+}
+
+/// The agent has gone on for a while with another command. That stays true, whatever becomes of the first.
+fn has_served(fix: &Fix, open: &OpenFailure) -> bool {
+    let is_another_command = fix.command.is_some() || fix.instead && !fix.setup.contains(&fix.proof);
+    is_another_command && open.tries > SETTLED
 }
 
 /// A run that got further has taught what there was to learn, unless its change had to be changed again.
@@ -117,16 +120,24 @@ fn learned_fix(context: &Context, open: &OpenFailure) -> Result<Option<Fix>> {
 }
 
 /// The failure has had a new chance to arise, so its return says nothing against what was learned: the old command is
-/// tried again long after another has served, or code was edited after a tool had mended it.
+/// tried again after another has served, it is in another file, or the code was edited after a tool had mended it.
 fn is_met_anew(context: &Context, open: &OpenFailure, step: &Step, id: StepId) -> Result<bool> {
     let Some((fix, job)) = learned_fix(context, open)?.zip(step.failed_job()) else { return Ok(false) };
-    if (fix.command.is_some() || fix.instead) && open.tries > SETTLED && job.text() != fix.proof {
+    if has_served(&fix, open) {
+        return Ok(job.text() != fix.proof);
+    }
+    let now = step.diagnostics.iter().find(|now| is_same_failure(&open.diagnostic, now)).unwrap_or(&open.diagnostic);
+    if now.file.as_ref().zip(open.diagnostic.file.as_ref()).is_some_and(|(new, old)| !same_file(new, old)) {
         return Ok(true);
     }
-    let is_last_run = |past: &&Recorded| past.step.jobs.iter().any(|job| fix.proof.ends_with(&job.text()));
+    let may_bring_it = |change: &Change| match &now.file {
+        Some(file) => same_file(file, &change.file),
+        None => job.intent == Intent::Lint && !now.cause.is_early() && change.touches_files(),
+    };
+    let is_the_proof = |past: &&Recorded| past.step.jobs.iter().any(|job| fix.proof.ends_with(&job.text()));
     let history = context.history(open, id)?;
-    let mut since = history.iter().rev().skip(1).take_while(|past| past.id > open.last_step && !is_last_run(past));
-    Ok(fix.kind() == FixKind::Setup && since.any(|past| past.step.changes.iter().any(Change::touches_files)))
+    let mut since = history.iter().rev().skip(1).take_while(|past| past.id > open.last_step && !is_the_proof(past));
+    Ok(fix.kind() == FixKind::Setup && since.any(|past| past.step.changes.iter().any(may_bring_it)))
 }
 
 fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {

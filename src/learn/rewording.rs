@@ -1,7 +1,7 @@
 //! How the command that passed differs from the one that failed, and which of that bears on the error.
 
+use super::differences::Evidence;
 use super::proof::{Proof, Relation};
-use super::remedy::Evidence;
 use crate::model::{
     CommandChange, Diagnostic, IN_BACKGROUND, OpenFailure, Step, Swap, WILDCARDS, cd_to, from_root, is_bypass,
     is_literal, is_requoted, is_sound_input, swaps, working_words,

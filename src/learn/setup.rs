@@ -1,11 +1,10 @@
 //! The commands that ran between a failure and its proof. Only one that is known to change nothing is left out.
 
+use super::differences::Evidence;
 use super::proof::Proof;
-use super::remedy::Evidence;
 use crate::model::{Diagnostic, OpenFailure, Step, working_words};
 use crate::rules::{Cause, Effect, Intent};
 use crate::shell::{Job, is_flag, line_of};
-use crate::support::terms::words;
 
 /// A line of up to this length is kept whole, since its parts may need each other.
 const SHORT_LINE: usize = 140;
@@ -72,7 +71,6 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
     match job.effect {
         Effect::Look | Effect::Probe => Evidence::None,
         _ if job.only_asks() => Evidence::None,
-        _ if job.runs_a_script() && error.is_pinpointed() && error.cause == Cause::Syntax => Evidence::None,
         // These are kept as edits.
         _ if is(Intent::FileEdit) || job.runs_inline_script() || is_failing_work => Evidence::None,
         Effect::Record if failed.effect == Effect::Record || failed.name() == job.name() => Evidence::Slight,
@@ -119,11 +117,18 @@ fn is_proposed(job: &Job, error: &Diagnostic) -> bool {
 
 /// Such a set-up is so plainly the cure that the failed command is seldom run again: it mends what was found, or
 /// installs what was missed.
-pub fn answers(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
-    let brings = |name: &String| job.own_operands().iter().skip(1).any(|package| words(package).any(|own| own == name));
+pub fn answers(job: &Job, failed: &Job, open: &OpenFailure) -> bool {
+    let error = &open.diagnostic;
+    let is_package = |operand: &str, name: &str| {
+        let package = operand.split(['=', '<', '>', '@', '[']).next().unwrap_or_default();
+        package == name || package == format!("{}-{name}", job.name())
+    };
+    let brings = |name: &String| job.own_operands().iter().skip(1).any(|operand| is_package(operand, name));
     let is_missed = error.is_about_command() && error.cause.is_early() && failed.intent != Intent::Install;
+    // A package is often named otherwise than what it brings.
+    let is_next_try = error.missing().is_some() && open.tries == 1;
     mends(job, failed, error)
-        || job.intent == Intent::Install && is_missed && error.fingerprint().names.iter().any(brings)
+        || job.intent == Intent::Install && is_missed && (is_next_try || error.fingerprint().names.iter().any(brings))
 }
 
 /// A pass with the changes stashed away, or on another branch, is a pass of other code.

@@ -1,5 +1,6 @@
 //! Other ways of doing what failed: the same request put right, or other work done in its place.
 
+use super::rewording::{is_special, requoted};
 use crate::model::{Diagnostic, OpenFailure, Step, is_requoted};
 use crate::rules::{Cause, Effect, Intent, SHELL};
 use crate::shell::{Job, is_flag, unquoted};
@@ -14,8 +15,25 @@ const SUBJECT: f32 = 0.5;
 /// What each try in between leaves of it.
 const FADING: f32 = 0.88;
 
+/// The same command with other spelling, quotes or wrappers, or behind a `cd` that is put right.
+pub fn is_another_form(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    // `docker-compose` became `docker compose`.
+    let splits_it =
+        later.words.len() > 1 && later.words[..2].join("-") == failed.name() && later.words[2..] == failed.words[1..];
+    let quotes_it = requoted(failed, later, error).is_some_and(|(word, _)| is_special(word));
+    // Without a wrapper that is there, such as `ssh`, the command runs somewhere else.
+    let unwraps_it =
+        later.words.len() > 1 && failed.words.ends_with(&later.words) && error.says_is_missing(failed.name());
+    let finds_the_folder = failed.dir.as_ref().zip(later.dir.as_ref()).is_some_and(|(old, new)| {
+        error.blames(old) && old != new && file_name(old) == file_name(new) && later.name() != "cd"
+    });
+    error.cause.is_unreadable() && (splits_it || quotes_it)
+        || error.is_about_command() && (wraps(later, failed) || finds_the_folder)
+        || unwraps_it
+}
+
 /// Whether `outer` hands `inner` on, as `nix develop -c just test` does. No list names every such program.
-pub fn wraps(outer: &Job, inner: &Job) -> bool {
+fn wraps(outer: &Job, inner: &Job) -> bool {
     let opening = inner.words.get(..2).unwrap_or_default();
     let may_run_it = (outer.effect == Effect::Unknown || outer.intent == inner.intent) && !outer.only_asks();
     may_run_it && outer.name() != inner.name() && outer.words.windows(2).skip(1).any(|own| own == opening)
@@ -46,23 +64,17 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
     let is_avoidable = error.is_about_command() || runs_the_same_code;
     let reached_the_code = step.diagnostics.first().is_some_and(|new| !new.is_about_command());
     let has_started = step.culprit.is_none_or(|culprit| at < culprit || reached_the_code && error.is_about_command());
-    // A script that has started has a purpose of its own, whatever it is given.
-    let is_other_script =
-        failed.runs_a_script() && later.runs_a_script() && failed.name() != later.name() && !error.cause.is_early();
-    // So has each task that the project has named.
-    let is_other_task = failed.is_task()
-        && failed.name() == later.name()
-        && failed.verbs().first().is_some_and(|task| !error.blames(task))
-        && !failed.is_same_tool(later)
-        && kept == 0.0;
-    (is_close
-        && is_aimed
-        && !is_other_script
-        && !is_other_task
-        && is_avoidable
-        && has_started
-        && (serves_alike(failed, later) || error.missing() == Some(later.name())))
-    .then_some(closeness)
+    let may_serve = serves_alike(failed, later) || error.missing() == Some(later.name());
+    let is_apart = has_a_purpose_of_its_own(failed, later, error, kept);
+    (is_close && is_aimed && is_avoidable && has_started && may_serve && !is_apart).then_some(closeness)
+}
+
+/// A script that has started has one, whatever it is given, and so has each task that the project has named.
+fn has_a_purpose_of_its_own(failed: &Job, later: &Job, error: &Diagnostic, shared_subject: f32) -> bool {
+    let is_other_script = failed.runs_a_script() && later.runs_a_script() && failed.name() != later.name();
+    let is_other_task = failed.is_task() && failed.name() == later.name() && !failed.is_same_tool(later);
+    is_other_script && !error.cause.is_early()
+        || is_other_task && shared_subject == 0.0 && failed.verbs().first().is_some_and(|task| !error.blames(task))
 }
 
 /// From 0 to 1. One job may be about a part of the other's subject. A task is known by its name, and a stand-in for

@@ -7,7 +7,7 @@ use super::step::PROJECT_ROOT;
 use crate::rules::{Cause, OUTPUT};
 use crate::shell::{Job, is_flag};
 use crate::support::key::Key;
-use crate::support::text::holds_any;
+use crate::support::text::{holds_any, holds_whole};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -55,6 +55,11 @@ impl Diagnostic {
                 && self.test.is_none()
                 && !matches!(self.cause, Cause::Assertion | Cause::Lint | Cause::Vague)
             || self.says_package_is_missing()
+    }
+
+    /// It is about the command or its surroundings, and of no known kind.
+    pub fn is_plain_refusal(&self) -> bool {
+        self.cause == Cause::Other && self.is_about_command()
     }
 
     /// The fault is in its file, and not only felt there.
@@ -106,12 +111,7 @@ impl Diagnostic {
         let word = word.strip_prefix("~/").unwrap_or(word);
         // To zsh, `=name` is the path of a program.
         let word = word.strip_prefix('=').unwrap_or(word);
-        let is_part = |c: char| c.is_alphanumeric() || c == '_';
-        let mentions = |name: &str| {
-            self.text.match_indices(name).any(|(at, _)| {
-                !self.text[..at].ends_with(is_part) && !self.text[at + name.len()..].starts_with(is_part)
-            })
-        };
+        let mentions = |name: &str| holds_whole(&self.text, name, "_");
         let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
         if is_flag(word) {
             let is_about_flags = self.cause.is_early() && self.file.is_none();

@@ -52,6 +52,9 @@ pub struct Step {
     /// All that a failure printed. It is not redacted, and only notes are matched against it.
     #[serde(skip)]
     pub output: String,
+    /// Some of its output was thrown away.
+    #[serde(skip)]
+    pub discards: bool,
     /// Its tests were all skipped, or it found none.
     #[serde(skip)]
     pub ran_no_test: bool,

@@ -36,9 +36,13 @@ impl Change {
         }
         let names_secret_file = || edit.new.split(['"', '\'']).any(|part| !part.contains(' ') && is_secret_file(part));
         if change.file == INLINE_SCRIPT && names_secret_file() {
-            change.hunks.iter_mut().flatten().for_each(|line| line.text.clear());
+            change.drop_text();
         }
         change
+    }
+
+    pub fn drop_text(&mut self) {
+        self.hunks.iter_mut().flatten().for_each(|line| line.text.clear());
     }
 
     /// Narrows a whole-file write to what differs from the version before it.

@@ -30,7 +30,7 @@ impl Diagnostic {
             && job.verbs().is_empty()
             && job.intent != Intent::Request;
         let names_a_flag = || job.args().any(|arg| is_flag(arg) && self.blames(arg));
-        if self.cause == Cause::Other && self.is_about_command() && (is_own_complaint || names_a_flag()) {
+        if self.is_plain_refusal() && (is_own_complaint || names_a_flag()) {
             self.cause = Cause::Invocation;
         }
     }

@@ -41,7 +41,12 @@ impl Step {
 
     fn command(line: &str, outcome: &Outcome, scrubber: &Scrubber) -> Self {
         let mut stages = stages(line, scrubber.rules);
-        let changes = changes(&patch::edits_made(&stages, &outcome.edits), scrubber);
+        let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| is_secret_file(&file));
+        let mut changes = changes(&patch::edits_made(&stages, &outcome.edits), scrubber);
+        // Apart from its command, no line of a script shows that it holds a secret.
+        if writes_secret || scrubber.knows_a_secret() {
+            changes.iter_mut().filter(|change| change.file == INLINE_SCRIPT).for_each(Change::drop_text);
+        }
         let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
         // Then the shell's own complaints quote the file.
         let expands_secrets = stages.iter().any(|stage| stage.command.substituted && shows_secret_file(stage));
@@ -84,6 +89,7 @@ impl Step {
                 step.suspects = Some((causes, culprit));
             }
         }
+        step.discards = stages.iter().any(|stage| stage.command.discards);
         step.ran_no_test = scan.ran_no_test() && !status::is_filtered(judged, &scan);
         let status = step.status;
         // A script that catches an error and prints it has not shown it to be harmless; a test run that passes has.
@@ -102,7 +108,6 @@ impl Step {
         }
 
         step.filter = scrubber.line(&status::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
-        let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| is_secret_file(&file));
         step.jobs = stages.into_iter().map(|stage| kept_job(stage, writes_secret, scrubber)).collect();
         step.text = clip(&line_of(&step.jobs), 240);
         step
@@ -176,10 +181,7 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
     let change = |edit: &FileEdit| {
         let (mut change, scrubber) = (Change::of(edit, file(edit), scrubber.rules), scrubber.beside(edit));
         for line in change.hunks.iter_mut().flatten() {
-            // Apart from its command, no line of a script shows that it is the rest of a secret.
-            let is_doubtful = edit.path == INLINE_SCRIPT && scrubber.knows_a_secret();
-            line.text =
-                if is_doubtful { String::new() } else { scrubber.without_known(std::mem::take(&mut line.text)) };
+            line.text = scrubber.without_known(std::mem::take(&mut line.text));
         }
         change
     };

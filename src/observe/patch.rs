@@ -65,10 +65,11 @@ pub fn edits_in_stages(stages: &[Stage]) -> Vec<FileEdit> {
                 found = edits_in_patch(stage.command.input.as_deref().unwrap_or_default())
             }
             _ if stage.job.intent == Intent::FileEdit => found = substitutions(&args),
-            _ if !stage.job.only_looks() || stage.job.runs_inline_script() => {
-                let argument = stage.job.script_argument().and_then(|at| args.get(at - 1).copied());
-                let script = argument
-                    .or(stage.command.input.as_deref())
+            _ if !stage.job.only_looks() => {
+                let script = stage
+                    .command
+                    .input
+                    .as_deref()
                     .or_else(|| args.windows(2).find(|pair| matches!(pair[0], "-c" | "-e")).map(|pair| pair[1]));
                 // A one-liner is compared statement by statement.
                 let script = script.filter(|_| stage.job.runs_inline_script()).map(|script| {

@@ -273,11 +273,16 @@ fn says_only_an_error(stages: &[Stage], scan: &Scan, is_status_lost: bool) -> bo
 
 /// A check that ends in an error, and never says that it passed, has failed whatever status the client reports.
 fn ends_in_an_error(stages: &[Stage], scan: &Scan) -> bool {
-    let is_near_the_end = |finding: &CauseLine| finding.file.is_some() || finding.line + SHORT >= scan.lines.len();
+    let is_final = |finding: &CauseLine| {
+        finding.is_pinpointed
+            || finding.rule.is_some_and(|rule| OUTPUT.format_rules.has(rule))
+            || scan.failed.last().is_some_and(|&summary| summary > finding.line)
+            || finding.file.is_none() && scan.lines[finding.line + 1..].iter().all(|line| line.is_empty())
+    };
     stages.iter().any(|stage| stage.job.effect == Effect::Check)
         && !stages.iter().any(shows_text)
         && scan.passes.is_empty()
-        && scan.findings.iter().any(|finding| finding.weight >= SURE && is_near_the_end(finding))
+        && scan.findings.iter().any(|finding| finding.weight >= SURE && is_final(finding))
 }
 
 /// Some scripts and wrappers print a failure and exit 0 all the same.

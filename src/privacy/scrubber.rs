@@ -6,8 +6,8 @@ use std::path::Path;
 use super::labelled::{Syntax, labelled_secrets};
 use super::{REDACTED, redact_as, secrets_in, within, without};
 use crate::model::{FileEdit, PROJECT_ROOT};
-use crate::rules::Rules;
-use crate::shell::{Job, UNKEPT, is_flag, is_message_flag};
+use crate::rules::{Rules, SHELL};
+use crate::shell::{Job, is_flag};
 use crate::support::paths::{resolve, tidy};
 use crate::support::project::Project;
 use crate::support::text::{clip, head, one_line, tail};
@@ -122,11 +122,12 @@ impl<'a> Scrubber<'a> {
         let mut words: Vec<&mut String> = job.prefix.iter_mut().chain(&mut job.words).collect();
         for at in (0..words.len()).rev() {
             let flag = words[..at].last().filter(|previous| is_flag(previous)).map_or("", |flag| flag.as_str());
+            let is_message = flag.ends_with('m') && !flag.starts_with("--") || SHELL.message_flags.has(flag);
             let word = &words[at];
             let is_prose = has_script && matches!(flag, "-c" | "-e")
                 || word.contains('\n')
-                || word.contains(' ') && (is_message_flag(flag) || word.len() > 300);
-            *words[at] = if is_prose { UNKEPT.into() } else { one_line(head(word, REACH)) };
+                || word.contains(' ') && (is_message || word.len() > 200);
+            *words[at] = if is_prose { "\"…\"".into() } else { one_line(head(word, REACH)) };
         }
         // Many a secret is known only by the words before it, so the whole command is searched.
         let joined = || words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
@@ -137,7 +138,7 @@ impl<'a> Scrubber<'a> {
         for word in words {
             let end = start + word.len();
             let clean = self.without_known(without(word, within(&secrets, start..end)).into());
-            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), 300);
+            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), 160);
             start = end + 1;
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {

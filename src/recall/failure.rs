@@ -13,12 +13,12 @@ use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
 use crate::model::{
-    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, SlipKind, Status, Step, cd_to, from_root,
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, SlipKind, Step, cd_to, from_root,
     is_literal, missing_program, telling_words,
 };
 use crate::privacy::REDACTED;
 use crate::rules::{Cause, Rules};
-use crate::shell::{Job, Link, UNKEPT, is_flag, is_known_program, line_of};
+use crate::shell::{Job, Link, is_flag, is_known_program, line_of};
 use crate::store::{AdviceKind, Lookup};
 use crate::support::terms::{overlap, terms};
 
@@ -109,10 +109,13 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
 /// A command whose errors were thrown away fails without a word. If it has a flag or sub-command that is known to be
 /// rejected, that is why.
 fn with_known_cause(context: &Context, step: &Step) -> Result<Option<Step>> {
-    if step.status != Status::Failed || !step.diagnostics.is_empty() {
+    if !step.discards || !step.diagnostics.is_empty() {
         return Ok(None);
     }
-    for (at, job) in step.jobs.iter().enumerate() {
+    // A job behind `&&` may never have run.
+    let sure =
+        step.jobs.iter().position(|job| job.link == Link::And && job.name() != "cd").map_or(usize::MAX, |at| at + 1);
+    for (at, job) in step.jobs.iter().enumerate().take(sure) {
         for word in telling_words(job) {
             let lessons = context.store.find(context.project, Lookup::Slip(word), 4)?;
             let is_made = |lesson: &&Episode| {
@@ -320,7 +323,10 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
     let (pipeline, own_place) = (&step.jobs[first..=last], at - first);
     // A line that was cut, or redacted, could not be run as it is shown.
     let is_whole = |line: &String| {
-        line.len() <= 240 && !line.replace(UNKEPT, "").contains('…') && !line.contains(REDACTED) && job.words.len() < 24
+        line.len() <= 240
+            && !line.replace("\"…\"", "").contains('…')
+            && !line.contains(REDACTED)
+            && job.words.len() < 24
     };
     if whereabouts.bears_on(change) {
         return whereabouts.advice(change, Some(line_of(pipeline)).filter(is_whole), root);

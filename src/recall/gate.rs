@@ -8,6 +8,7 @@ use crate::model::{Diagnostic, Fix, FixKind};
 use crate::rules::{Cause, Effect, OUTPUT};
 use crate::shell::is_flag;
 use crate::support::terms::words;
+use crate::support::text::same_file;
 
 /// A pair whose episode has a fix.
 struct Case<'a> {
@@ -144,11 +145,15 @@ fn is_retry_of_another(Case { pair, fix, .. }: &Case) -> bool {
     fix.kind() == FixKind::Retry && !(pair.is_exact && pair.now.job.name() == pair.then.job.name())
 }
 
-/// A message of no known kind has many causes in the code, even at one place.
+/// A message of no known kind has many causes in the code, even at one place. What a parser or a linter finds in
+/// one file is seldom cured in another.
 fn is_lone_guess(&Case { pair, fix, sameness, cause, is_edit, is_once }: &Case) -> bool {
     let has_one_cause = cause != Cause::Other || pair.now.diagnostic.is_about_command() && fix.edits.len() == 1;
     let is_the_very_same = pair.is_exact && pair.is_same_place() && has_one_cause;
-    fix.is_guess && is_once && (sameness < VERY_SAME || is_edit && !is_the_very_same)
+    let is_in_its_file = |file: &String| fix.edits.iter().any(|edit| same_file(&edit.file, file));
+    let is_beside_the_point =
+        pair.then.diagnostic.is_pinpointed() && !pair.then.diagnostic.file.iter().any(is_in_its_file);
+    fix.is_guess && is_once && (sameness < VERY_SAME || is_edit && (!is_the_very_same || is_beside_the_point))
 }
 
 /// A long message says enough by itself.

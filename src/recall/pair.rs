@@ -86,17 +86,22 @@ impl<'a> Pair<'a> {
     fn has_the_same_root(&self) -> bool {
         let [new, old] = [self.now, self.then].map(|side| side.diagnostic.text.rsplit(": ").next().unwrap_or_default());
         // The system's reasons, such as a missing file, say nothing without their context.
-        let is_telling = |error: &Diagnostic| error.cause == Cause::Other && error.is_about_command();
         new == old
-            && is_telling(self.now.diagnostic)
-            && is_telling(self.then.diagnostic)
+            && self.now.diagnostic.is_plain_refusal()
+            && self.then.diagnostic.is_plain_refusal()
             && self.episode.fix.as_ref().is_some_and(|fix| fix.edits.is_empty())
             && Fingerprint::of(new).words.len() >= 5
     }
 
     pub fn needs_the_same_formatter(&self) -> bool {
         let is_of_layout = |side: &Sighting| side.diagnostic.faults_the_layout(side.job);
-        is_of_layout(self.now) && is_of_layout(self.then) && self.is_same_tool() && self.episode.mends_the_layout()
+        // A formatter that cannot run, or cannot read a file, says so.
+        let is_other_error = self.now.diagnostic.proves_failure() && !self.now.diagnostic.is_about_format();
+        !is_other_error
+            && is_of_layout(self.now)
+            && is_of_layout(self.then)
+            && self.is_same_tool()
+            && self.episode.mends_the_layout()
     }
 
     /// `pytest: command not found` and `No module named pytest`.

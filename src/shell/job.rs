@@ -9,10 +9,7 @@ use crate::rules::{self, Effect, Intent, IntentRule, Rules, SHELL};
 use crate::support::is_default;
 use crate::support::key::Key;
 use crate::support::terms::{terms, words};
-use crate::support::text::{file_name, glob};
-
-/// Stands for a message or a script.
-pub const UNKEPT: &str = "\"…\"";
+use crate::support::text::{file_name, glob, holds_whole};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -69,11 +66,6 @@ pub fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
-/// Its value is prose.
-pub fn is_message_flag(word: &str) -> bool {
-    is_flag(word) && (word.ends_with('m') && !word.starts_with("--") || SHELL.message_flags.has(word))
-}
-
 pub fn is_cosmetic(word: &str) -> bool {
     SHELL.cosmetic.iter().any(|pattern| glob(pattern, word))
 }
@@ -109,19 +101,22 @@ impl Job {
         let is_own =
             self.words.first().is_some_and(|program| program.contains('/') && !program.starts_with(['/', '~', '$']));
         let could_be = |intent: &&IntentRule| !is_own || !matches!(intent.effect, Effect::Look | Effect::Probe);
+        let intent_of = |job: &Self| rules.intents().filter(could_be).find(|intent| job.matches_any(&intent.commands));
         if self.words.is_empty() || self.asks_for_help() {
             self.effect = Effect::Probe;
-        } else if let Some(intent) = rules.intents().filter(could_be).find(|intent| self.matches_any(&intent.commands))
-        {
+        } else if let Some(intent) = intent_of(self).or_else(|| intent_of(&self.handed_on(rules)?)) {
             (self.intent, self.effect) = (intent.name.clone(), intent.effect);
-        } else if self.is_task() && self.own_operands().len() > 1 {
-            // `pnpm biome check` hands on to a program.
-            let mut inner = Self { words: self.words[1..].to_vec(), ..Self::default() };
-            inner.classify(rules);
-            if inner.effect == Effect::Check || inner.intent == Intent::LintFix || inner.intent == Intent::Format {
-                (self.intent, self.effect) = (inner.intent, inner.effect);
-            }
         }
+    }
+
+    /// What `pnpm biome check` runs: a tool that the project has installed, and no task.
+    fn handed_on(&self, rules: &Rules) -> Option<Self> {
+        let inner = Self { words: self.words[1..].to_vec(), ..Self::default() };
+        let is_tool = |intent: &IntentRule| {
+            (intent.effect == Effect::Check || intent.name == Intent::LintFix || intent.name == Intent::Format)
+                && intent.commands.iter().any(|phrase| names_program(phrase, inner.name()))
+        };
+        (self.is_task() && !inner.is_task() && rules.intents().any(is_tool)).then_some(inner)
     }
 
     /// Not `--version 2`, which says what to install.
@@ -216,17 +211,7 @@ impl Job {
 
     pub fn runs_inline_script(&self) -> bool {
         let takes_script = self.words.len() == 1 || self.args().any(|arg| matches!(arg, "-" | "-c" | "-e"));
-        takes_script && SHELL.interpreters.iter().any(|name| name == self.name()) || self.script_argument().is_some()
-    }
-
-    /// Which word is a query or a script of several lines, for a program of no known purpose or a request.
-    pub fn script_argument(&self) -> Option<usize> {
-        let is_script = |&at: &usize| {
-            (self.words[at].contains('\n') || self.words[at] == UNKEPT) && !is_message_flag(&self.words[at - 1])
-        };
-        (1..self.words.len())
-            .find(is_script)
-            .filter(|_| self.effect == Effect::Unknown || self.intent == Intent::Request)
+        takes_script && SHELL.interpreters.iter().any(|name| name == self.name())
     }
 
     pub fn runs_a_script(&self) -> bool {
@@ -343,10 +328,7 @@ impl Job {
 
     /// Whether one of its words has `name` in it, in whatever form: `test_cart` is in `tests.test_cart`, and an id in a URL.
     pub fn mentions(&self, name: &str) -> bool {
-        let is_part = |c: char| c.is_alphanumeric() || "_-".contains(c);
-        let stands_alone =
-            |word: &str, at: usize| !word[..at].ends_with(is_part) && !word[at + name.len()..].starts_with(is_part);
-        self.words.iter().any(|word| word.match_indices(name).any(|(at, _)| stands_alone(word, at)))
+        self.words.iter().any(|word| holds_whole(word, name, "_-"))
     }
 
     /// The share of its subject that `later` names too.

@@ -5,8 +5,6 @@ mod job;
 mod parse;
 mod stage;
 
-pub use job::{
-    Job, UNKEPT, is_assignment, is_cosmetic, is_flag, is_known_program, is_message_flag, line_of, line_runs, unquoted,
-};
+pub use job::{Job, is_assignment, is_cosmetic, is_flag, is_known_program, line_of, line_runs, unquoted};
 pub use parse::{Link, brace_choices, shell_word};
 pub use stage::{MAX_COMMAND, MAX_STAGES, Stage, is_cut, stages, with_variables};

@@ -55,6 +55,13 @@ pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
+/// Whether `name` stands in `text` with no letter, digit or sign of `joiners` next to it.
+pub fn holds_whole(text: &str, name: &str, joiners: &str) -> bool {
+    let is_part = |c: char| c.is_alphanumeric() || joiners.contains(c);
+    text.match_indices(name)
+        .any(|(at, _)| !text[..at].ends_with(is_part) && !text[at + name.len()..].starts_with(is_part))
+}
+
 pub fn file_name(path: &str) -> &str {
     path.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or(path)
 }
