@@ -7,6 +7,7 @@ use crate::model::{
     Change, Diagnostic, FileDiff, Fix, Hunk, INLINE_SCRIPT, Line, MAX_EDITS, MAX_LINES, OpenFailure, Recorded,
     is_comment, line_hash,
 };
+use crate::privacy::without_values;
 use crate::rules::{BYPASSES, CODE, Cause, Effect, FILES};
 use crate::shell::Job;
 use crate::support::terms::{term_set, words};
@@ -225,9 +226,13 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
     selection
 }
 
-/// The lines of the inline script that the proof ran, without which its command says nothing.
+/// An outline of the inline script that the proof ran, without which its command says nothing.
 pub fn script_of(open: &OpenFailure, proof: &Proof) -> Option<FileDiff> {
-    let lines = proof.step.script_lines(proof.at).cloned().collect();
+    let lines = proof
+        .step
+        .script_lines(proof.at)
+        .map(|line| Line { text: without_values(&line.text), ..line.clone() })
+        .collect();
     let piece = Piece { file: INLINE_SCRIPT, lines, is_recent: true, configures: false };
     let lines = shown_lines(&piece, &Clues::of(open), MAX_LINES / 2);
     (!lines.is_empty()).then(|| FileDiff { file: INLINE_SCRIPT.into(), lines })

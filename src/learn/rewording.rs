@@ -154,7 +154,8 @@ fn without_time_limit<'a>(mut words: Vec<&'a str>, error: &Diagnostic) -> Vec<&'
 /// Of a query or a script in quotes, the few words that changed.
 fn within_text<'a>(swap: &Swap<'a>) -> Option<(Vec<&'a str>, Vec<&'a str>)> {
     let ([old], [new]) = (swap.old, swap.new) else { return None };
-    let [old, new] = [old, new].map(|text| Vec::from_iter(unquoted(text).split(' ')));
+    let [old, new] =
+        [old, new].map(|text| Vec::from_iter(unquoted(text).split([' ', ',']).filter(|word| !word.is_empty())));
     let (gone, come): (Vec<_>, Vec<_>) = (
         old.iter().copied().filter(|word| !new.contains(word)).collect(),
         new.iter().copied().filter(|word| !old.contains(word)).collect(),
@@ -267,7 +268,8 @@ fn line_words(step: &Step) -> Vec<&str> {
 fn end_of_the_work(proof: &Proof) -> usize {
     let Proof { failed, step, at, .. } = proof;
     let takes_over = |job: &Job| {
-        job.name() == failed.name() || failed.subject_kept_by(job) > 0.0 && failed.subject_kept_by(proof.job()) < 1.0
+        job.name() == failed.name() && proof.job().name() != failed.name()
+            || failed.subject_kept_by(job) > 0.0 && failed.subject_kept_by(proof.job()) < 1.0
     };
     let readers = (at + 1..step.jobs.len()).take_while(|next| step.jobs[next - 1].link == Link::Pipe);
     readers.filter(|&next| takes_over(&step.jobs[next])).last().unwrap_or(*at)

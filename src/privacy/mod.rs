@@ -4,6 +4,7 @@ mod ignored;
 mod label;
 mod labelled;
 mod literal;
+mod outline;
 pub mod paths;
 pub mod record;
 mod scrubber;
@@ -14,6 +15,7 @@ use std::ops::Range;
 
 pub use ignored::Ignored;
 pub use labelled::{Syntax, labelled_secrets};
+pub use outline::without_values;
 pub use scrubber::Scrubber;
 
 use crate::rules::{CREDENTIALS, FILES, Rules, Secret};

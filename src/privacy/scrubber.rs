@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use super::labelled::{Syntax, labelled_secrets};
+use super::outline::{is_suspect, outline};
 use super::{REDACTED, redact_as, secrets_in, within, without};
 use crate::model::{FileEdit, PROJECT_ROOT};
-use crate::rules::{Rules, SHELL};
+use crate::rules::{Effect, Rules, SHELL};
 use crate::shell::{Job, is_flag};
 use crate::support::paths::{resolve, tidy};
 use crate::support::project::Project;
@@ -16,6 +17,8 @@ use crate::support::text::{clip, head, one_line, tail};
 const REACH: usize = 8 << 10;
 const MAX_FILE: u64 = 256 << 10;
 const MAX_WORDS: usize = 24;
+const LONG_WORD: usize = 200;
+const UNKEPT: &str = "\"…\"";
 
 #[derive(Clone)]
 pub struct Scrubber<'a> {
@@ -28,6 +31,8 @@ pub struct Scrubber<'a> {
     known: Vec<String>,
     /// The whole command was searched, and has none.
     is_clean: bool,
+    /// It has no sign of one either, so that its long arguments may be outlined.
+    is_harmless: bool,
 }
 
 impl<'a> Scrubber<'a> {
@@ -38,7 +43,7 @@ impl<'a> Scrubber<'a> {
         keeps_excerpts: bool,
         rules: &'a Rules,
     ) -> Self {
-        Self { rules, keeps_excerpts, project, cwd, user_home, known: Vec::new(), is_clean: false }
+        Self { rules, keeps_excerpts, project, cwd, user_home, known: Vec::new(), is_clean: false, is_harmless: false }
     }
 
     pub fn knowing(&self, command: &str) -> Self {
@@ -50,12 +55,14 @@ impl<'a> Scrubber<'a> {
             .map(|range| command[range].trim_matches(['"', '\'']).to_owned())
             .collect();
         let is_clean = is_plain && known.is_empty();
+        let has_long_word = command.contains('\n') || command.len() > LONG_WORD;
+        let is_harmless = has_long_word && command.len() <= REACH && !is_suspect(command, self.rules);
         // A tool that splits `a@b` or `name=value` repeats only the end.
         known.extend(known.clone().iter().filter_map(|secret| Some(secret.rsplit_once(['@', '='])?.1.to_owned())));
         known.retain(|secret| secret.len() >= 4);
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         known.truncate(64);
-        Self { known, is_clean, ..self.clone() }
+        Self { known, is_clean, is_harmless, ..self.clone() }
     }
 
     /// An edit may replace only a value, and leave its label in the file.
@@ -117,6 +124,8 @@ impl<'a> Scrubber<'a> {
             job.words.push("…".into());
         }
         let has_script = job.runs_inline_script();
+        let prints_text = matches!(job.name(), "echo" | "printf") || job.effect == Effect::Record;
+        let may_outline = self.is_harmless && self.keeps_excerpts && !prints_text;
         job.prefix.truncate(MAX_WORDS);
         job.words.truncate(MAX_WORDS);
         let mut words: Vec<&mut String> = job.prefix.iter_mut().chain(&mut job.words).collect();
@@ -124,10 +133,14 @@ impl<'a> Scrubber<'a> {
             let flag = words[..at].last().filter(|previous| is_flag(previous)).map_or("", |flag| flag.as_str());
             let is_message = flag.ends_with('m') && !flag.starts_with("--") || SHELL.message_flags.has(flag);
             let word = &words[at];
-            let is_prose = has_script && matches!(flag, "-c" | "-e")
-                || word.contains('\n')
-                || word.contains(' ') && (is_message || word.len() > 200);
-            *words[at] = if is_prose { "\"…\"".into() } else { one_line(head(word, REACH)) };
+            let is_long = word.contains('\n') || word.contains(' ') && word.len() > LONG_WORD;
+            *words[at] = match () {
+                _ if has_script && matches!(flag, "-c" | "-e") || is_message && (is_long || word.contains(' ')) => {
+                    UNKEPT.into()
+                }
+                _ if is_long => may_outline.then(|| outline(word)).flatten().unwrap_or(UNKEPT.into()),
+                _ => one_line(head(word, REACH)),
+            };
         }
         // Many a secret is known only by the words before it, so the whole command is searched.
         let joined = || words.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
@@ -138,7 +151,8 @@ impl<'a> Scrubber<'a> {
         for word in words {
             let end = start + word.len();
             let clean = self.without_known(without(word, within(&secrets, start..end)).into());
-            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), 160);
+            let limit = if clean.contains('…') { 320 } else { 160 };
+            *word = clip(&self.portable(&clean, if is_at_root { "." } else { PROJECT_ROOT }), limit);
             start = end + 1;
         }
         job.dir = job.dir.map(|dir| match Path::new(&dir).strip_prefix(&self.project.root) {

@@ -251,7 +251,12 @@ impl Job {
 
     /// The same for the same work, however it is wrapped or flagged.
     pub fn key(&self) -> Key {
-        Key::of(["job", self.name()].into_iter().chain(self.own_operands()))
+        // How much of a long operand is kept depends on the rest of its line.
+        let operands = self
+            .own_operands()
+            .into_iter()
+            .map(|word| if word.contains(' ') && word.contains('…') { "…" } else { word });
+        Key::of(["job", self.name()].into_iter().chain(operands))
     }
 
     pub fn matches_any(&self, phrases: &[String]) -> bool {

@@ -229,7 +229,9 @@ fn a_secret_known_only_from_its_surroundings_is_not_kept() {
     agent.pass("PGPASSWORD=hunterzwei python3 -c 'connect(\"db\", \"hunterzwei\")'", "");
     agent.pass("python3 -c \"open('.env','w').write('STRIPE=plainvalue')\"", "");
     agent.pass("python3 -c 'print(\"STRIPE=printedvalue\")' > .env", "");
-    agent.pass("dotenvx set STRIPE 'first\nargumentvalue'", "");
+    agent.pass("dotenvx set STRIPE 'first\nargumentvalue' -f .env", "");
+    agent.pass("curl localhost/db -d '{\n \"db\": \"bodyvalue\"\n}'", "");
+    agent.pass("deployctl set --private-key '\nflagvalue\n'", "");
     agent.edit("db.sh", "true", "mysql -u root \\\n  -pcontinuedpw shop");
     agent.edit("pod.yaml", "env:", "env:\n- name: DB_PASSWORD\n  value: secondline");
     agent.fail("export $(cat .env | xargs) && make", "bash: export: `correct-horse': not a valid identifier");
@@ -237,7 +239,7 @@ fn a_secret_known_only_from_its_surroundings_is_not_kept() {
     agent.pass("onceburned forget --matching zetacorp -y", "Erased 0 records.");
     let secrets = ["hunterzwei", "plainvalue", "continuedpw", "secondline", "correct-horse", "aZ3kQ9xLm2", "zetacorp"];
     assert_lacks(&sandbox.stored(), &secrets);
-    assert_lacks(&sandbox.stored(), &["printedvalue", "argumentvalue"]);
+    assert_lacks(&sandbox.stored(), &["printedvalue", "argumentvalue", "bodyvalue", "flagvalue"]);
 
     for (command, error) in [
         ("source .env && make", ".env: line 2: tailword: command not found"),
