@@ -31,8 +31,8 @@ pub struct Scrubber<'a> {
     known: Vec<String>,
     /// The whole command was searched, and has none.
     is_clean: bool,
-    /// It has no sign of one either, so that its long arguments may be outlined.
-    is_harmless: bool,
+    /// The whole command, unless it is too long to be searched quickly.
+    command: Option<String>,
 }
 
 impl<'a> Scrubber<'a> {
@@ -43,7 +43,7 @@ impl<'a> Scrubber<'a> {
         keeps_excerpts: bool,
         rules: &'a Rules,
     ) -> Self {
-        Self { rules, keeps_excerpts, project, cwd, user_home, known: Vec::new(), is_clean: false, is_harmless: false }
+        Self { rules, keeps_excerpts, project, cwd, user_home, known: Vec::new(), is_clean: false, command: None }
     }
 
     pub fn knowing(&self, command: &str) -> Self {
@@ -55,14 +55,12 @@ impl<'a> Scrubber<'a> {
             .map(|range| command[range].trim_matches(['"', '\'']).to_owned())
             .collect();
         let is_clean = is_plain && known.is_empty();
-        let has_long_word = command.contains('\n') || command.len() > LONG_WORD;
-        let is_harmless = has_long_word && command.len() <= REACH && !is_suspect(command, self.rules);
         // A tool that splits `a@b` or `name=value` repeats only the end.
         known.extend(known.clone().iter().filter_map(|secret| Some(secret.rsplit_once(['@', '='])?.1.to_owned())));
         known.retain(|secret| secret.len() >= 4);
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         known.truncate(64);
-        Self { known, is_clean, is_harmless, ..self.clone() }
+        Self { known, is_clean, command: (command.len() <= REACH).then(|| command.into()), ..self.clone() }
     }
 
     /// An edit may replace only a value, and leave its label in the file.
@@ -125,7 +123,8 @@ impl<'a> Scrubber<'a> {
         }
         let has_script = job.runs_inline_script();
         let prints_text = matches!(job.name(), "echo" | "printf") || job.effect == Effect::Record;
-        let may_outline = self.is_harmless && self.keeps_excerpts && !prints_text;
+        let is_harmless = || self.command.as_ref().is_some_and(|command| !is_suspect(command, self.rules));
+        let may_outline = self.keeps_excerpts && !prints_text;
         job.prefix.truncate(MAX_WORDS);
         job.words.truncate(MAX_WORDS);
         let mut words: Vec<&mut String> = job.prefix.iter_mut().chain(&mut job.words).collect();
@@ -138,7 +137,9 @@ impl<'a> Scrubber<'a> {
                 _ if has_script && matches!(flag, "-c" | "-e") || is_message && (is_long || word.contains(' ')) => {
                     UNKEPT.into()
                 }
-                _ if is_long => may_outline.then(|| outline(word)).flatten().unwrap_or(UNKEPT.into()),
+                _ if is_long => {
+                    outline(head(word, REACH)).filter(|_| may_outline && is_harmless()).unwrap_or(UNKEPT.into())
+                }
                 _ => one_line(head(word, REACH)),
             };
         }
