@@ -134,11 +134,15 @@ impl<'a> Differences<'a> {
         self.change.take_if(|_| !is_other_work && for_change < if error.is_about_command() { least } else { best });
     }
 
+    pub fn has_a_named_setup(&self) -> bool {
+        self.setups.iter().any(|setup| setup.evidence == Evidence::Named)
+    }
+
     /// Whether the edits are a part of the fix, beside what [`Self::keep_the_best`] has left.
     pub fn edits_count(&self) -> bool {
         let Self { error, best, for_change, for_edits, .. } = *self;
         for_edits == best
-            && !(error.is_about_command() && self.setups.iter().any(|setup| setup.evidence == Evidence::Named))
+            && !(error.is_about_command() && self.has_a_named_setup())
             && (self.change.is_none() || best == Evidence::Named && (for_change < best || !error.is_about_command()))
     }
 }

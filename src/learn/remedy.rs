@@ -12,7 +12,7 @@ use crate::model::{
     is_inside, working_words,
 };
 use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules};
-use crate::shell::{Job, is_flag, line_runs};
+use crate::shell::{Job, line_runs};
 use crate::support::text::holds_any;
 
 pub enum Conclusion {
@@ -49,8 +49,11 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     let is_destructive = destroys(&fix, rules);
     fix.bypass |= is_destructive || fix.silences_a_check(&open.diagnostic);
     // To destroy something else, which the error does not name, is no way to go on.
-    let is_named = found.setups.iter().any(|setup| setup.evidence == Evidence::Named);
-    if is_destructive && found.is_instead && !is_named && proof.failed.operands() != proof.job().operands() {
+    if is_destructive
+        && found.is_instead
+        && !found.has_a_named_setup()
+        && proof.failed.operands() != proof.job().operands()
+    {
         return Conclusion::Unrelated;
     }
     if says_nothing(&fix, &open.diagnostic) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
@@ -64,7 +67,7 @@ fn fix_of(open: &OpenFailure, proof: &Proof, found: &Differences) -> Fix {
     let commands = setups.len() + usize::from(change.is_some() && !is_one_line);
     let is_one_setting = commands == 0 && edits.are_one_setting && proof.is_seen_to_end_well(open);
     let setup_jobs = || setups.iter().flat_map(|setup| &setup.jobs);
-    let script = || relevance::script_of(open, proof).filter(|_| *is_instead);
+    let script = || is_instead.then(|| relevance::script_of(open, proof)).flatten();
     Fix {
         bypass: setup_jobs().any(|job| is_bypass(job))
             || change.is_some() && proof.skips_the_check()
@@ -93,7 +96,6 @@ fn is_next_look(
     is_instead: bool,
 ) -> bool {
     let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
-    let is_viewer = failed.only_looks() && failed.verbs().is_empty() && failed.intent != Intent::Request;
     let is_other_request = change.is_some_and(|change| {
         let has_other_text =
             !is_named && change.added.iter().any(|word| word.contains(' ') && !word.starts_with("cd "));
@@ -101,12 +103,12 @@ fn is_next_look(
         (has_other_text || !change.is_brief() && !mends_blamed_word) && !change.mends_a_path()
     });
     // A flag that this system's viewer lacks is often got round with another viewer, on the same input.
-    let lacks_a_flag = failed.args().any(|arg| is_flag(arg) && error.blames(arg))
+    let lacks_a_flag = error.blames_a_flag_of(failed)
         && open.age <= 2
         && failed.operands().last().is_some_and(|input| later.has_word(input));
     let is_missing = error.says_is_missing(failed.name());
     let takes_its_place = is_missing && !open.feeder.is_empty() && open.feeder == proof.step.feeder_of(proof.at);
-    is_viewer && !lacks_a_flag && !takes_its_place && (is_other_request || is_instead && !is_missing)
+    failed.is_plain_viewer() && !lacks_a_flag && !takes_its_place && (is_other_request || is_instead && !is_missing)
 }
 
 /// A quite different check, of other files, is only the next that was due.

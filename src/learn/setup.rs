@@ -112,7 +112,7 @@ fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
 }
 
 fn is_proposed(job: &Job, error: &Diagnostic) -> bool {
-    job.words.len() > 1 && error.text.contains(&job.words.join(" ")) && !job.only_looks()
+    job.words.len() > 1 && error.text.contains(&job.words.join(" "))
 }
 
 /// Such a set-up is so plainly the cure that the failed command is seldom run again: it mends what was found, or

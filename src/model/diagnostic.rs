@@ -105,6 +105,10 @@ impl Diagnostic {
             || program.contains('/') && self.text.contains(program) && self.says_file_is_missing()
     }
 
+    pub fn blames_a_flag_of(&self, job: &Job) -> bool {
+        job.args().any(|arg| is_flag(arg) && self.blames(arg))
+    }
+
     /// Whether the message names this word of a command.
     pub fn blames(&self, word: &str) -> bool {
         let word = word.strip_prefix(PROJECT_ROOT).map_or(word, |inside| inside.trim_start_matches('/'));

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::scan::{CauseLine, Scan};
 use crate::model::{Diagnostic, Fingerprint, missing_program};
 use crate::privacy::{REDACTED, Scrubber, Syntax, is_secret_file, secrets_in};
-use crate::rules::{Cause, Intent, OUTPUT, Rules};
-use crate::shell::{Job, is_flag};
+use crate::rules::{Cause, OUTPUT, Rules};
+use crate::shell::Job;
 use crate::support::text::{file_name, head, holds_any};
 
 pub const CANDIDATES: usize = 12;
@@ -25,12 +25,8 @@ impl Diagnostic {
 
     /// Whatever its wording, a message is about how `job` was called if it names one of its flags, or if a viewer says it.
     pub fn weigh_against(&mut self, job: &Job) {
-        let is_own_complaint = job.only_looks()
-            && self.text.split(": ").next() == Some(job.name())
-            && job.verbs().is_empty()
-            && job.intent != Intent::Request;
-        let names_a_flag = || job.args().any(|arg| is_flag(arg) && self.blames(arg));
-        if self.is_plain_refusal() && (is_own_complaint || names_a_flag()) {
+        let is_own_complaint = job.is_plain_viewer() && self.text.split(": ").next() == Some(job.name());
+        if self.is_plain_refusal() && (is_own_complaint || self.blames_a_flag_of(job)) {
             self.cause = Cause::Invocation;
         }
     }

@@ -22,6 +22,8 @@ use crate::rules::{CREDENTIALS, FILES, Rules, Secret};
 use crate::support::text::is_among;
 
 pub const REDACTED: &str = "[REDACTED]";
+/// Stands for a message or a script among the words of a command.
+pub const UNKEPT: &str = "\"…\"";
 /// Raise it when more is redacted. Stores then redact again what they hold.
 pub const VERSION: i64 = 1;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::labelled::{Syntax, labelled_secrets};
 use super::outline::{is_suspect, outline};
-use super::{REDACTED, redact_as, secrets_in, within, without};
+use super::{REDACTED, UNKEPT, redact_as, secrets_in, within, without};
 use crate::model::{FileEdit, PROJECT_ROOT};
 use crate::rules::{Effect, Rules, SHELL};
 use crate::shell::{Job, is_flag};
@@ -18,7 +18,6 @@ const REACH: usize = 8 << 10;
 const MAX_FILE: u64 = 256 << 10;
 const MAX_WORDS: usize = 24;
 const LONG_WORD: usize = 200;
-const UNKEPT: &str = "\"…\"";
 
 #[derive(Clone)]
 pub struct Scrubber<'a> {
@@ -137,9 +136,8 @@ impl<'a> Scrubber<'a> {
                 _ if has_script && matches!(flag, "-c" | "-e") || is_message && (is_long || word.contains(' ')) => {
                     UNKEPT.into()
                 }
-                _ if is_long => {
-                    outline(head(word, REACH)).filter(|_| may_outline && is_harmless()).unwrap_or(UNKEPT.into())
-                }
+                _ if is_long && !may_outline => UNKEPT.into(),
+                _ if is_long => outline(head(word, REACH)).filter(|_| is_harmless()).unwrap_or(UNKEPT.into()),
                 _ => one_line(head(word, REACH)),
             };
         }

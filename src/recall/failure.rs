@@ -16,7 +16,7 @@ use crate::model::{
     CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, SlipKind, Step, cd_to, from_root,
     is_literal, missing_program, telling_words,
 };
-use crate::privacy::REDACTED;
+use crate::privacy::{REDACTED, UNKEPT};
 use crate::rules::{Cause, Rules};
 use crate::shell::{Job, Link, is_flag, is_known_program, line_of};
 use crate::store::{AdviceKind, Lookup};
@@ -323,10 +323,7 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
     let (pipeline, own_place) = (&step.jobs[first..=last], at - first);
     // A line that was cut, or redacted, could not be run as it is shown.
     let is_whole = |line: &String| {
-        line.len() <= 240
-            && !line.replace("\"…\"", "").contains('…')
-            && !line.contains(REDACTED)
-            && job.words.len() < 24
+        line.len() <= 240 && !line.replace(UNKEPT, "").contains('…') && !line.contains(REDACTED) && job.words.len() < 24
     };
     if whereabouts.bears_on(change) {
         return whereabouts.advice(change, Some(line_of(pipeline)).filter(is_whole), root);

@@ -2,6 +2,7 @@
 
 mod folders;
 mod job;
+mod likeness;
 mod parse;
 mod stage;
 
