@@ -33,6 +33,7 @@ const main = () => ({
     name,
     keywords,
     bin: { [name]: "onceburned.js" },
+    engines: { node: ">=26" },
     optionalDependencies: Object.fromEntries(Object.values(PLATFORMS).map((platform) => [nameOf(platform), version])),
   },
   files: [path.join(import.meta.dirname, "onceburned.js"), path.join(root, "README.md")],
