@@ -160,15 +160,17 @@ impl Bench {
             Run { input: agent(round).start(), expects: "Known in this project" }
         });
         row("stop, with nothing new", RUNS, &mut |_| quiet(worker.stop()));
-        // Enough of them that every stop writes the index.
-        row("stop, with new episodes", RUNS / 10, &mut |round| {
-            for failure in (0..4).map(|number| words.failure(round + number)) {
-                self.send(client, &worker.command(&failure.command, 1, &failure.output));
-                self.send(client, &worker.edit(&failure.file, &failure.old, &failure.new));
-                self.send(client, &worker.command(&failure.command, 0, ""));
-            }
-            quiet(worker.stop())
-        });
+        // The second has enough of them that every stop writes the index.
+        for (name, runs, lessons) in [("stop, with new episodes", RUNS / 5, 4), ("stop, with many", RUNS / 30, 32)] {
+            row(name, runs, &mut |round| {
+                for failure in (0..lessons).map(|number| words.failure(round + number)) {
+                    self.send(client, &worker.command(&failure.command, 1, &failure.output));
+                    self.send(client, &worker.edit(&failure.file, &failure.old, &failure.new));
+                    self.send(client, &worker.command(&failure.command, 0, ""));
+                }
+                quiet(worker.stop())
+            });
+        }
         if env::var("ONCEBURNED_ROWS").is_err() {
             let recorded =
                 Self::time(&mut self.onceburned(&["timeline", "--client", client.name(), "--limit", "200"]), "").1;

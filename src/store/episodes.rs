@@ -79,9 +79,9 @@ fn keys(episode: &Episode) -> BTreeSet<Key> {
     let mut keys = BTreeSet::from([episode.uid]);
     let changes_command = episode.fix.as_ref().is_some_and(|fix| fix.command.is_some());
     for print in episode.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()) {
-        keys.insert(Lookup::Exact(&print).key());
-        keys.extend(episode.fix.is_some().then(|| Lookup::Shape(&print).key()));
-        keys.extend(changes_command.then(|| Lookup::Portable(&print).key()));
+        keys.insert(Lookup::Exact(print).key());
+        keys.extend(episode.fix.is_some().then(|| Lookup::Shape(print).key()));
+        keys.extend(changes_command.then(|| Lookup::Portable(print).key()));
     }
     keys.extend(episode.job.iter().filter(|_| changes_command).map(|job| Lookup::Failing(job).key()));
     let missing = episode.diagnostics.iter().filter_map(Diagnostic::missing).filter(|_| episode.fix.is_some());
@@ -237,7 +237,7 @@ impl Store {
         for key in new.difference(old) {
             self.run("REPLACE INTO lookups VALUES (?, ?, ?)", params![key, episode.project, episode.id])?;
         }
-        self.run("INSERT INTO stale (episode) VALUES (?)", [episode.id]).map(drop)
+        self.mark_stale(episode.id, (!new.is_empty()).then_some(episode))
     }
 
     /// Computes every key anew from the episodes themselves.

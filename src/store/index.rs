@@ -1,5 +1,6 @@
-//! The BM25 index. It only proposes ids: what it has not caught up with is listed in `stale`, and is proposed too.
+//! The BM25 index. It only proposes ids, and so does [what it has not caught up with](super::stale).
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
@@ -14,24 +15,22 @@ use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Ta
 
 use super::Store;
 use super::meta::Meta;
+use super::stale::{token, tokens};
 use super::unsynced::Unsynced;
 use crate::model::{EpisodeId, ProjectId};
+use crate::support::add_new;
 use crate::support::home::create_private_dir;
-use crate::support::key::quick_hash;
-use crate::support::terms::terms;
 
 const ID: Field = Field::from_field_id(0);
 const TERMS: Field = Field::from_field_id(1);
-/// Fewer changed episodes than this are cheaper to read at each query than to index.
-const WORTH_INDEXING: u32 = 8;
-const STALE_PROPOSED: u32 = 24;
+/// A person's search ranks what is not indexed below all that is, so it leaves no more than this.
+const STALE_AT_A_SEARCH: u32 = 24;
 /// The most that a hook indexes, or merges, at once.
 const HOOK_BATCH: u32 = 1000;
 const HAS_INDEX: Meta = Meta::Setting("has index");
 
-/// Hashed with the project, so that the index holds no text, and a query needs no filter.
-fn token(project: ProjectId, term: &str) -> String {
-    format!("{:x}", quick_hash(project.0.to_le_bytes().into_iter().chain(term.bytes())))
+fn word(token: u32) -> String {
+    format!("{token:x}")
 }
 
 /// tantivy panics on some damaged files.
@@ -68,27 +67,24 @@ impl Store {
 
     /// The episodes likeliest to match `terms`, best first, then those that are not indexed yet.
     pub fn propose(&self, projects: &[ProjectId], terms: &[String], limit: usize) -> Result<Vec<EpisodeId>> {
-        let mut ids = match self.index_exists().then(|| or_damaged(|| self.query_index(projects, terms, limit))) {
+        let wanted = projects.iter().flat_map(|&project| terms.iter().map(move |term| token(project, term))).collect();
+        let mut ids = match self.index_exists().then(|| or_damaged(|| self.query_index(&wanted, limit))) {
             Some(Ok(ids)) => ids,
             Some(Err(_)) => self.discard_index().map(|()| Vec::new())?,
             None => Vec::new(),
         };
-        let sql =
-            "SELECT episode, project FROM stale JOIN episodes ON episodes.id = episode ORDER BY stale.id DESC LIMIT ?";
-        for (id, project) in self.all(sql, [STALE_PROPOSED], |row| Ok((row.get(0)?, row.get(1)?)))? {
-            if projects.contains(&project) && !ids.contains(&id) {
-                ids.push(id);
-            }
-        }
+        add_new(&mut ids, &self.propose_stale(&wanted, limit)?, usize::MAX);
         Ok(ids)
     }
 
-    fn query_index(&self, projects: &[ProjectId], terms: &[String], limit: usize) -> Result<Vec<EpisodeId>> {
+    fn can_be_queried(&self) -> bool {
+        self.index_exists() && or_damaged(|| self.query_index(&[0].into(), 1)).is_ok()
+    }
+
+    fn query_index(&self, wanted: &BTreeSet<u32>, limit: usize) -> Result<Vec<EpisodeId>> {
         let reader: IndexReader = self.open_index()?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let searcher = reader.searcher();
-        let tokens = projects
-            .iter()
-            .flat_map(|&project| terms.iter().map(move |term| Term::from_field_text(TERMS, &token(project, term))));
+        let tokens = wanted.iter().map(|&token| Term::from_field_text(TERMS, &word(token)));
         let hits = searcher.search(
             &BooleanQuery::new_multiterms_query(tokens.collect()),
             &TopDocs::with_limit(limit).order_by_score(),
@@ -113,17 +109,13 @@ impl Store {
         }
     }
 
-    fn count_stale(&self, up_to: u32) -> Result<u32> {
-        Ok(self.one("SELECT count(*) FROM (SELECT 1 FROM stale LIMIT ?)", [up_to])?.unwrap_or(0))
-    }
-
     fn index_is_lost(&self) -> Result<bool> {
         Ok(!self.index_exists() && self.meta(HAS_INDEX)?.is_some())
     }
 
     /// Indexes one bounded batch, if that is worth it and no other process is at it.
     pub fn update_index(&self) -> Result<()> {
-        if self.count_stale(WORTH_INDEXING)? < WORTH_INDEXING && !self.index_is_lost()? {
+        if !self.is_worth_indexing()? && !self.index_is_lost()? {
             return Ok(());
         }
         let Some(mut writer) = self.index_writer(Duration::ZERO)? else { return Ok(()) };
@@ -154,10 +146,10 @@ impl Store {
 
     /// For a command that is about to search: it sees every episode afterwards.
     pub fn catch_up_index(&self) -> Result<()> {
-        if self.index_exists() && or_damaged(|| self.query_index(&[ProjectId::UNKNOWN], &["a".into()], 1)).is_err() {
+        if self.index_exists() && !self.can_be_queried() {
             self.discard_index()?;
         }
-        if self.count_stale(STALE_PROPOSED + 1)? > STALE_PROPOSED || self.index_is_lost()? {
+        if self.count_stale(STALE_AT_A_SEARCH + 1)? > STALE_AT_A_SEARCH || self.index_is_lost()? {
             self.complete_index()
         } else {
             Ok(())
@@ -175,9 +167,7 @@ impl Store {
 
     /// `None` if another process has it for longer than `patience`.
     fn index_writer(&self, patience: Duration) -> Result<Option<IndexWriter>> {
-        let is_sound =
-            || self.index_exists() && or_damaged(|| self.query_index(&[ProjectId::UNKNOWN], &["a".into()], 1)).is_ok();
-        if !is_sound() {
+        if !self.can_be_queried() {
             // In this order, a crash between the two leaves nothing unindexed. Under the store's lock, two processes do
             // not both start an index.
             self.write(|| {
@@ -185,7 +175,7 @@ impl Store {
                 self.run("INSERT INTO stale (episode) SELECT id FROM episodes", [])?;
                 self.set_meta(HAS_INDEX, 1, None)
             })?;
-            self.write(|| match self.index_folder().filter(|_| !is_sound()) {
+            self.write(|| match self.index_folder().filter(|_| !self.can_be_queried()) {
                 Some(folder) => {
                     self.discard_index()?;
                     create_private_dir(&folder)?;
@@ -222,18 +212,16 @@ impl Store {
             })?;
         let Some(&(last, _)) = stale.last() else { return Ok(false) };
         let is_full = stale.len() == limit as usize;
-        let ids: std::collections::BTreeSet<EpisodeId> = stale.into_iter().map(|(_, id)| id).collect();
+        let ids: BTreeSet<EpisodeId> = stale.into_iter().map(|(_, id)| id).collect();
         let has_documents = !writer.index().searchable_segment_ids()?.is_empty();
         for &id in ids.iter().filter(|_| has_documents) {
             writer.delete_term(Term::from_field_i64(ID, id.0));
         }
         for id in ids {
             if let Some(episode) = self.episode(id)? {
-                let tokens: Vec<String> =
-                    terms(&episode.searchable_text()).iter().map(|term| token(episode.project, term)).collect();
                 let mut document = TantivyDocument::new();
                 document.add_i64(ID, id.0);
-                document.add_text(TERMS, tokens.join(" "));
+                document.add_text(TERMS, Vec::from_iter(tokens(&episode).map(word)).join(" "));
                 writer.add_document(document)?;
             }
         }

@@ -15,6 +15,7 @@ mod pages;
 mod projects;
 mod repair;
 pub mod spool;
+mod stale;
 mod steps;
 mod unsynced;
 mod upgrade;
@@ -53,7 +54,12 @@ use crate::support::home::{append_privately, create_private_dir};
 use crate::support::paths::inode;
 
 /// Only ever add to this list: a store's format is the number of these that it has had.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("format-1.sql"),
+    include_str!("format-2.sql"),
+    include_str!("format-3.sql"),
+    include_str!("format-4.sql"),
+];
 pub const DATABASE: &str = "memory.db";
 pub const SEMANTIC_FOLDER: &str = "semantic";
 /// The first process to open the store reads the whole write-ahead log, so a long one slows every hook.

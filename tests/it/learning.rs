@@ -22,20 +22,18 @@ fn keeps_only_what_differs_in_a_rewritten_here_document() {
 }
 
 #[test]
-fn a_near_spelling_is_found_through_the_index() {
+fn a_near_spelling_is_found_before_and_after_it_is_indexed() {
     let sandbox = Sandbox::new();
     let agent = sandbox.agent();
     agent.fail("./deploy", "error: the remote builder refused the upload because its staging area is locked");
     agent.pass("./unlock staging && ./deploy", "");
-    (0..40).for_each(|note| drop(sandbox.ok(&["remember", &format!("note number {note}")])));
-    agent.event("Stop");
-    assert!(sandbox.data().join("index/meta.json").exists());
-    assert_has(
-        &sandbox
-            .agent()
-            .fail("./deploy", "error: the remote builder refused this upload because its staging area was locked"),
-        &["./unlock staging"],
-    );
+    let again = "error: the remote builder refused this upload because its staging area was locked";
+    for (notes, is_indexed) in [(0..50, false), (50..100, true)] {
+        notes.for_each(|note| drop(sandbox.ok(&["remember", &format!("the remote builder has number {note}")])));
+        agent.event("Stop");
+        assert_eq!(sandbox.data().join("index/meta.json").exists(), is_indexed);
+        assert_has(&sandbox.agent().fail("./deploy", again), &["./unlock staging"]);
+    }
 }
 
 #[test]

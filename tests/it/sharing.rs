@@ -244,7 +244,7 @@ fn markdown_has_the_rules_and_keeps_recorded_text_as_text() {
 /// Never change these fixtures: users have stores and exports like them.
 #[test]
 fn later_formats_open_whole() {
-    for format in ["format-2", "format-3"].map(fixture) {
+    for format in ["format-2", "format-3", "format-4"].map(fixture) {
         let (sandbox, export) = (Sandbox::new(), fs::read_to_string(format.join("export.jsonl")).unwrap());
         write(sandbox.data().join("memory.db"), fs::read(format.join("memory.db")).unwrap());
         assert_eq!(records(&sandbox.ok(&["export"])), records(&export));
