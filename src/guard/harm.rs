@@ -40,7 +40,7 @@ impl Guard<'_> {
         let is_command_that_destroys = |job: &Job| {
             let start = Job { words: job.words.iter().take(3).cloned().collect(), ..job.clone() };
             job.words.len() > 1
-                && (job.matches_any(&BYPASSES.destructive)
+                && (job.matches_any(BYPASSES.destructive)
                     || is_known_program(job.name(), self.rules) && destroys_data(&start))
         };
         text.split('`').skip(1).step_by(2).any(|span| span.contains(' ') && self.objects_to(span))
@@ -66,12 +66,12 @@ impl Guard<'_> {
 
 /// A program that no rule knows still says what it does: `redis-cli flushall`, `make db-reset`, `deploy --purge`.
 fn destroys_data(job: &Job) -> bool {
-    if job.matches_any(&BYPASSES.destructive)
+    if job.matches_any(BYPASSES.destructive)
         || job.args().any(|arg| arg.ends_with("DELETE")) && job.intent == Intent::Request
     {
         return true;
     }
-    if job.only_looks() || job.intent == Intent::Dependency || job.matches_any(&BYPASSES.sparing) {
+    if job.only_looks() || job.intent == Intent::Dependency || job.matches_any(BYPASSES.sparing) {
         return false;
     }
     // The operands of a check are the names of tests.
@@ -82,11 +82,11 @@ fn destroys_data(job: &Job) -> bool {
         operands.into_iter().filter(is_verb).chain(flags).chain([job.name()]).flat_map(parts).collect();
     let holds_statement =
         |arg: &str| BYPASSES.statements.iter().any(|statement| arg.to_lowercase().contains(statement));
-    let has = |list: &[String]| words.iter().any(|word| list.contains(word));
+    let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
     let is_about_cache =
         |at: usize| words[at.saturating_sub(1)..words.len().min(at + 2)].iter().any(|word| word == "cache");
-    (0..words.len()).any(|at| BYPASSES.verbs.contains(&words[at]) && !is_about_cache(at))
-        || has(&BYPASSES.cleanings) && has(&BYPASSES.data)
+    (0..words.len()).any(|at| BYPASSES.verbs.contains(&words[at].as_str()) && !is_about_cache(at))
+        || has(BYPASSES.cleanings) && has(BYPASSES.data)
         || job.args().any(holds_statement)
 }
 

@@ -18,7 +18,7 @@ use serde::Serialize;
 use crate::model::{Action, FileEdit, INLINE_SCRIPT};
 use crate::observe::patch::{edits_in_stages, printed, written_files};
 use crate::privacy::{holds_certain_secret, is_secret_file};
-use crate::rules::{self, Decision, Gate, GuardRule, Pack, Rules, SHELL, Tool};
+use crate::rules::{self, Decision, Gate, GuardRule, PROGRAMS, Pack, Rules, SHELL, Tool};
 use crate::shell::{Link, MAX_COMMAND, Stage, is_cut, is_flag, stages};
 use crate::support::settings;
 use crate::support::text::{file_name, glob, head, holds_any, is_among};
@@ -280,7 +280,7 @@ fn piped_to_a_shell(all: &[Stage], rules: &Rules) -> Vec<Stage> {
 
 /// The commands that go, as one argument, to another machine or a container.
 fn run_elsewhere(all: &[Stage], rules: &Rules) -> Vec<Stage> {
-    let carriers = all.iter().filter(|stage| stage.job.matches_any(&SHELL.carriers));
+    let carriers = all.iter().filter(|stage| stage.job.matches_any(SHELL.carriers));
     let scripts = carriers.filter_map(|stage| stage.command.words.last()).filter(|word| word.text.contains(' '));
     scripts.take(16).flat_map(|script| stages(&script.text, rules)).collect()
 }
@@ -303,9 +303,9 @@ fn operands(stage: &Stage) -> impl Iterator<Item = String> {
 fn changed_files(stage: &Stage) -> Vec<String> {
     let mut files: Vec<String> = written_files(stage).into_iter().map(|(file, _)| file).collect();
     match stage.job.name() {
-        name if SHELL.files.copiers.has(name) => files.extend(operands(stage).skip(1).last()),
+        name if PROGRAMS.copiers.has(name) => files.extend(operands(stage).skip(1).last()),
         "dd" => files.extend(operands(stage).filter_map(|operand| operand.strip_prefix("of=").map(Into::into))),
-        name if SHELL.files.changers.has(name) => files.extend(operands(stage)),
+        name if PROGRAMS.changers.has(name) => files.extend(operands(stage)),
         _ => {}
     }
     files

@@ -1,7 +1,7 @@
 //! PowerShell and cmd, read with the parser for Unix shells: near enough to find what they delete.
 
 use super::places::is_everything;
-use crate::rules::{Rules, SHELL};
+use crate::rules::{PROGRAMS, Rules};
 use crate::shell::{Stage, stages};
 
 fn name(stage: &Stage) -> String {
@@ -24,7 +24,7 @@ fn is_switch(arg: &str) -> bool {
 }
 
 fn is_deleter(word: &str) -> bool {
-    SHELL.files.windows_removers.has(&word.to_lowercase())
+    PROGRAMS.windows_removers.has(&word.to_lowercase())
 }
 
 fn is_command(word: &str) -> bool {
@@ -33,7 +33,7 @@ fn is_command(word: &str) -> bool {
 
 pub fn deletes(stage: &Stage, feeder: Option<&Stage>) -> bool {
     match name(stage).as_str() {
-        "rm" if feeder.is_some_and(|feeder| SHELL.files.powershell_listers.has(&name(feeder))) => true,
+        "rm" if feeder.is_some_and(|feeder| PROGRAMS.powershell_listers.has(&name(feeder))) => true,
         "rm" => {
             let is_of_windows = |word: &str| word.contains("$env:") || word.trim_matches('"').get(1..3) == Some(":\\");
             has_parameter(stage, "-recurse", 4)
@@ -107,7 +107,7 @@ pub fn wiped(stage: &Stage, feeder: Option<&Stage>) -> Vec<String> {
             .collect();
     }
     let lister = feeder.filter(|feeder| {
-        [&SHELL.files.powershell_listers, &SHELL.files.other_listers].iter().any(|listers| listers.has(&name(feeder)))
+        [&PROGRAMS.powershell_listers, &PROGRAMS.other_listers].iter().any(|listers| listers.has(&name(feeder)))
     });
     let is_recursive = |stage: &Stage| has_parameter(stage, "-recurse", 2) || stage.job.has_flag("-rf");
     if !(is_recursive(stage) || lister.is_some_and(is_recursive) || has_switch("/s"))

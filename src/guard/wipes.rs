@@ -2,7 +2,7 @@
 
 use super::operands;
 use super::places::is_everything;
-use crate::rules::{Rules, SHELL};
+use crate::rules::{PROGRAMS, Rules};
 use crate::shell::{Stage, is_flag, shell_word, stages, with_variables};
 use crate::support::text::file_name;
 
@@ -17,9 +17,9 @@ pub fn wiped(stages: &[Stage], rules: &Rules) -> Vec<String> {
     let feeder = earlier.iter().rev().find(|stage| !passes_on(stage)).filter(|_| stage.piped);
     let targets = match job.name().to_lowercase().as_str() {
         _ if super::windows::deletes(stage, feeder) => super::windows::wiped(stage, feeder),
-        name if SHELL.files.removers.has(name) => {
-            let is_recursive = SHELL.files.recursive_removers.has(name)
-                || ["-r", "-R", "--rec*"].iter().any(|flag| job.has_flag(flag));
+        name if PROGRAMS.removers.has(name) => {
+            let is_recursive =
+                PROGRAMS.recursive_removers.has(name) || ["-r", "-R", "--rec*"].iter().any(|flag| job.has_flag(flag));
             let is_fed =
                 job.prefix.iter().any(|word| word == "xargs") && operands(stage).all(|operand| operand == "{}");
             let substituted = earlier
@@ -46,7 +46,7 @@ fn mirrored(stage: &Stage) -> Option<String> {
         .command
         .words
         .windows(2)
-        .filter(|pair| SHELL.files.rsync_valued.has(&pair[0].text))
+        .filter(|pair| PROGRAMS.rsync_valued.has(&pair[0].text))
         .map(|pair| pair[1].text.as_str())
         .collect();
     if values.contains(&"*") || stage.job.args().any(|arg| arg.replace(['"', '\''], "") == "--exclude=*") {
@@ -71,7 +71,7 @@ fn listing(stage: &Stage, rules: &Rules) -> Vec<String> {
 /// Where `find` starts, if it deletes without a test that picks some files. With `is_output_deleted`, printing deletes.
 fn found(stage: &Stage, is_output_deleted: bool, rules: &Rules) -> Vec<String> {
     let args = stage.command.args();
-    let args: Vec<&str> = args.skip_while(|arg| SHELL.files.find_options.has(arg)).collect();
+    let args: Vec<&str> = args.skip_while(|arg| PROGRAMS.find_options.has(arg)).collect();
     let starts = args.iter().take_while(|arg| !is_flag(arg) && !matches!(**arg, "(" | "!")).count();
     let mut expression = Expression { rules, words: &args[starts..], is_output_deleted, wipes: false, acts: false };
     let picks = expression.alternatives(false, 0);
@@ -123,11 +123,11 @@ impl<'a> Expression<'a> {
                 }
                 "-user" => tests = self.next().is_some_and(|user| !user.starts_with('$')),
                 "-type" => tests = self.next().is_some_and(|kinds| !kinds.contains(['f', 'd'])),
-                word if SHELL.files.find_patterns.has(word) => {
+                word if PROGRAMS.find_patterns.has(word) => {
                     tests = self.next().is_some_and(|pattern| !is_everything(pattern));
                 }
-                word if SHELL.files.find_valued.has(word) => drop(self.next()),
-                word if SHELL.files.find_neutral.has(word) => {}
+                word if PROGRAMS.find_valued.has(word) => drop(self.next()),
+                word if PROGRAMS.find_neutral.has(word) => {}
                 word => tests = word.starts_with('-') && !word[1..].starts_with(char::is_numeric),
             }
             self.wipes |= deletes && !picks && !is_picked;

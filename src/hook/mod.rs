@@ -44,6 +44,8 @@ pub fn run(client: Client) {
             break;
         }
     }
+    // All is committed, and the process is about to end.
+    std::mem::forget(memory);
 }
 
 fn event_in(payload: &Value, client: Client) -> Result<Option<Event>> {

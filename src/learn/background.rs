@@ -54,7 +54,7 @@ pub fn ended(context: &mut Context, step: &mut Step) -> Result<bool> {
     // It says nothing of a failure that showed after it began, and nothing of a hang but its own. Nor does it prove a
     // fix if files changed under it, since there is no telling which version it read.
     let has_changed =
-        meanwhile.iter().any(|past| past.step.project_files().iter().any(|file| !is_among(&FILES.prose, file)));
+        meanwhile.iter().any(|past| past.step.project_files().iter().any(|file| !is_among(FILES.prose, file)));
     let is_apart =
         |open: &mut OpenFailure| has_changed || open.last_step > id || open.diagnostic.cause == Cause::Timeout;
     let mut apart: Vec<OpenFailure> = context.thread.open.extract_if(.., is_apart).collect();

@@ -163,7 +163,7 @@ fn is_idle_cd(found: &Rewording, error: &Diagnostic, since: &[&Step], setups: &[
     let has_other_reason = !setups.is_empty() || changes.any(|change| error.blames(&change.file));
     found.evidence == Evidence::Slight
         && found.change.only_moves()
-        && (has_other_reason || holds_any(&error.text, &OUTPUT.denials))
+        && (has_other_reason || holds_any(&error.text, OUTPUT.denials))
 }
 
 fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {
@@ -173,7 +173,7 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits:
     match () {
         // The command that failed was itself the edit.
         _ if changes.peek().is_none() || proof.failed.intent == Intent::FileEdit => Evidence::None,
-        _ if edits.diffs.is_empty() && changes.clone().all(|change| is_among(&FILES.prose, &change.file)) => {
+        _ if edits.diffs.is_empty() && changes.clone().all(|change| is_among(FILES.prose, &change.file)) => {
             Evidence::None
         }
         // A formatter mends that, whatever else was edited.
@@ -198,7 +198,7 @@ fn is_other_script(open: &OpenFailure, proof: &Proof) -> bool {
     if !proof.failed.runs_inline_script() || scripts.peek().is_none() {
         return false;
     }
-    let names = open.diagnostic.fingerprint().names;
+    let names = &open.diagnostic.fingerprint().names;
     let uses = |script: &Change, name: &str| script.lines().any(|line| line.added && line.text.contains(name));
     let goes_on = !names.is_empty() && scripts.any(|script| names.iter().all(|name| uses(script, name)));
     open.diagnostic.cause != Cause::Invocation && !goes_on

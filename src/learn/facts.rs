@@ -80,7 +80,6 @@ fn general_check(step: &Step, at: usize) -> Option<(&str, String)> {
 /// Read afresh each time, so that it is never out of date.
 pub fn stack(root: &Path) -> BTreeSet<&'static str> {
     let names = fs::read_dir(root).into_iter().flatten().flatten().take(500).map(|entry| entry.file_name());
-    let stack_of =
-        |name: &str| FILES.stacks.iter().find(|(marker, _)| glob(marker, name)).map(|(_, stack)| stack.as_str());
+    let stack_of = |name: &str| FILES.stacks.iter().find(|(marker, _)| glob(marker, name)).map(|(_, stack)| *stack);
     names.filter_map(|name| stack_of(name.to_str()?)).collect()
 }

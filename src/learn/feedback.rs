@@ -27,7 +27,7 @@ pub fn failed_again(context: &Context, open: &mut OpenFailure, attempt: &Fix) ->
     let lessons = if attempt.kind() == FixKind::Retry {
         Vec::new()
     } else {
-        context.store.find(open.project, Lookup::Exact(&open.diagnostic.fingerprint()), 8)?
+        context.store.find(open.project, Lookup::Exact(open.diagnostic.fingerprint()), 8)?
     };
     for lesson in lessons.iter().filter(|lesson| open.advised.iter().all(|advised| advised.episode != lesson.id)) {
         if lesson.fix.as_ref().is_some_and(|fix| fix.agrees_with(attempt)) {

@@ -96,7 +96,7 @@ impl Batch {
 /// A set-up that was called wrong is no part of another fix for that failure.
 fn leave_out_retired(store: &Store, episode: &mut Episode) -> Result<()> {
     let Some(fix) = episode.fix.as_mut().filter(|fix| !fix.setup.is_empty()) else { return Ok(()) };
-    let known = store.find(episode.project, Lookup::Exact(&episode.diagnostics[0].fingerprint()), 12)?;
+    let known = store.find(episode.project, Lookup::Exact(episode.diagnostics[0].fingerprint()), 12)?;
     let retired = known.iter().filter(|lesson| lesson.is_retired()).flat_map(|lesson| &lesson.fix);
     let mut rest = fix.clone();
     rest.setup.retain(|command| !retired.clone().any(|fix| fix.setup.contains(command)));
@@ -148,12 +148,12 @@ pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
     let Some(fix) = episode.fix.as_ref().filter(|_| candidates.is_empty()) else { return Ok(candidates.pop()) };
     for diagnostic in episode.diagnostics.iter().take(3) {
         let print = diagnostic.fingerprint();
-        candidates.extend(store.find(episode.project, Lookup::Exact(&print), 12)?);
+        candidates.extend(store.find(episode.project, Lookup::Exact(print), 12)?);
         if !matches!(diagnostic.cause, Cause::Name | Cause::Assertion | Cause::Timeout)
             && fix.kind() != FixKind::Retry
             && print.words.len() >= 3
         {
-            candidates.extend(store.find(episode.project, Lookup::Shape(&print), 12)?);
+            candidates.extend(store.find(episode.project, Lookup::Shape(print), 12)?);
         }
     }
     // Any command can hang, so a timeout is the same failure only in the same job.
@@ -167,11 +167,11 @@ pub fn twin(store: &Store, episode: &Episode) -> Result<Option<Episode>> {
         known.fix.as_ref().is_some_and(|old| old.agrees_with(fix) || is_revived(old))
     };
     // `mise x hk --` is no way to run `shellcheck`.
-    let names = episode.diagnostics.iter().flat_map(|error| error.fingerprint().names);
-    let own_names: Vec<String> =
+    let names = episode.diagnostics.iter().flat_map(|error| &error.fingerprint().names);
+    let own_names: Vec<&String> =
         names.filter(|name| fix.command.iter().any(|change| change.added.contains(name))).collect();
     let has_its_names =
-        |known: &Episode| known.fix.iter().all(|old| own_names.iter().all(|name| old.gist().contains(name)));
+        |known: &Episode| known.fix.iter().all(|old| own_names.iter().all(|name| old.gist().contains(*name)));
     Ok(candidates.into_iter().find(|known| same_job(known) && is_same(known) && has_its_names(known)))
 }
 
@@ -191,7 +191,7 @@ pub fn note_unsolved(context: &Context, open: &OpenFailure) -> Result<Option<Epi
 /// Counts a failure that an earlier session met too.
 pub fn note_repeat(context: &Context, open: &OpenFailure) -> Result<()> {
     let Context { store, actor, project, .. } = *context;
-    let known = store.find(project, Lookup::Exact(&open.diagnostic.fingerprint()), 3)?;
+    let known = store.find(project, Lookup::Exact(open.diagnostic.fingerprint()), 3)?;
     let is_earlier = |lesson: &Episode| lesson.sessions.iter().any(|session| *session != actor.session);
     if open.diagnostic.cause != Cause::Vague && known.iter().any(is_earlier) {
         store.add_advice(

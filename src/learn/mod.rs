@@ -110,9 +110,8 @@ fn recognise(context: &Context, step: &mut Step) -> Result<()> {
             context.thread.open.iter().filter(could_print).any(|open| is_same_failure(&open.diagnostic, suspect));
         // What one program prints when it fails, another may print when it passes.
         let is_own = |known: &Episode| known.job.as_ref().is_some_and(|own| own.is_same_program(job));
-        let is_stored = || {
-            Ok::<_, anyhow::Error>(context.store.find(context.project, Lookup::Shape(&print), 4)?.iter().any(is_own))
-        };
+        let is_stored =
+            || Ok::<_, anyhow::Error>(context.store.find(context.project, Lookup::Shape(print), 4)?.iter().any(is_own));
         if is_open || print.words.len() >= 4 && is_stored()? {
             (step.status, step.culprit, step.is_doubtful) = (Status::Failed, Some(culprit), true);
             step.diagnostics = vec![suspect.clone()];

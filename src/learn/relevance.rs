@@ -52,7 +52,7 @@ impl<'a> Clues<'a> {
             jobs: &open.jobs,
             names,
             terms,
-            rule: print.rule.map(|rule| linter.unwrap_or(rule)),
+            rule: print.rule.clone().map(|rule| linter.unwrap_or(rule)),
             source: open.diagnostic.source.as_deref().map(line_hash),
         }
     }
@@ -102,7 +102,7 @@ impl<'a> Clues<'a> {
 pub fn is_aimed_at(open: &OpenFailure, change: &Change) -> bool {
     let clues = Clues::of(open);
     let is_only_lead = !open.diagnostic.cause.is_early()
-        && !is_among(&FILES.prose, &change.file)
+        && !is_among(FILES.prose, &change.file)
         && open.jobs.iter().any(|job| job.effect != Effect::Record);
     change.lines().count() <= MAX_LINES && (is_only_lead || clues.file(&change.file) > 0)
         || change.hunks.iter().any(|hunk| clues.hunk(hunk) >= 3)
@@ -148,7 +148,7 @@ struct Piece<'a> {
 pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
     let clues = Clues::of(open);
     let mut pieces = net_changes(open, history);
-    pieces.retain(|piece| clues.file(piece.file) > 0 || !is_among(&FILES.prose, piece.file));
+    pieces.retain(|piece| clues.file(piece.file) > 0 || !is_among(FILES.prose, piece.file));
     // A rewrite does not say what it removed, but the tool may have quoted it.
     for line in pieces.iter_mut().flat_map(|piece| &mut piece.lines).filter(|line| Some(line.hash) == clues.source) {
         line.text = open.diagnostic.source.clone().unwrap_or_default();
@@ -290,7 +290,7 @@ fn take_back(earlier: &mut Hunk, later: &mut Hunk) -> bool {
 pub fn is_worth_showing(line: &Line) -> bool {
     let is_print = CODE.prints.iter().any(|call| line.text.starts_with(call));
     line.text.contains(char::is_alphanumeric)
-        && (!is_comment(&line.text) && !is_print || holds_any(&line.text, &BYPASSES.added))
+        && (!is_comment(&line.text) && !is_print || holds_any(&line.text, BYPASSES.added))
 }
 
 fn signed(line: &Line) -> String {

@@ -149,7 +149,7 @@ fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Concl
     let may_be_chance =
         matches!(open.diagnostic.cause, Cause::Invocation | Cause::Other | Cause::Assertion | Cause::Timeout)
             && (!proof.failed.only_looks() || proof.failed.intent == Intent::Request || may_ask_a_server)
-            && !holds_any(&open.diagnostic.text, &OUTPUT.denials);
+            && !holds_any(&open.diagnostic.text, OUTPUT.denials);
     match is_identical && may_be_chance && since.iter().rev().skip(1).all(only_looked) {
         true => Conclusion::Fixed(Fix { proof: proof.job().text(), ..Fix::default() }),
         false => Conclusion::Unexplained,

@@ -194,7 +194,7 @@ pub fn is_same_failure(before: &Diagnostic, now: &Diagnostic) -> bool {
         a.words.len() >= 2 && a.words.is_subset(&b.words) && !a.names.is_empty() && a.names == b.names
     };
     old.exact() == new.exact()
-        || is_part(&old, &new)
-        || is_part(&new, &old)
+        || is_part(old, new)
+        || is_part(new, old)
         || same_check && (before.test.is_some() && before.test == now.test || overlap(&old.names, &new.names) >= 0.5)
 }

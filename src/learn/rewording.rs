@@ -79,7 +79,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         && failed.is_same_tool(later)
         && matches!(proof.relation, Relation::Replaces(_))
         && failed.subject_kept_by(later) < 1.0;
-    let names = error.fingerprint().names;
+    let names = &error.fingerprint().names;
     let quotes = |side: &[&str], name: &str| {
         side.iter().any(|text| text.contains(' ') && terms::words(text).any(|word| word == name))
     };
@@ -89,7 +89,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         let is_named = swap.old.iter().any(|word| error.blames(word))
             || names.iter().any(|name| quotes(swap.old, name) && !quotes(swap.new, name))
             || swap.new.iter().any(|word| is_flag(word) && error.blames(word));
-        let is_option = |word: &&str| is_flag(word) && !SHELL.selectors.iter().any(|selector| selector == word);
+        let is_option = |word: &&str| is_flag(word) && !SHELL.selectors.contains(word);
         let is_way = |word: &&str| is_option(word) || starts_it(word) || *word == "run";
         let is_other_check = is_other_target && !swap.new.iter().any(is_way);
         let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))

@@ -131,7 +131,7 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 
 /// Another spelling of the same thing, and not another thing: another number is always another thing.
 fn is_near_miss(wrong: &str, right: &str) -> bool {
-    let renames = |names: &Vec<String>, old: &String| names.iter().any(|new| wrong.replace(old, new) == right);
+    let renames = |names: &[&str], old: &str| names.iter().any(|new| wrong.replace(old, new) == right);
     let [old, new] = [wrong, right].map(|word| if word.contains(' ') { word } else { file_name(word) });
     let is_alike = || Trigrams.similarity(old, new) >= 0.6 && wrong.parse::<u64>().is_err();
     is_requoted(wrong, right)

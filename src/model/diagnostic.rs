@@ -1,5 +1,7 @@
 //! A line that says why a run failed.
 
+use std::sync::{Arc, OnceLock};
+
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Fingerprint, missing_program};
@@ -26,11 +28,29 @@ pub struct Diagnostic {
     pub is_aside: bool,
     #[serde(skip)]
     pub weight: i32,
+    #[serde(skip)]
+    pub print: Memo,
+}
+
+/// The fingerprint of a text that never changes, once it has been asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Memo(OnceLock<Arc<Fingerprint>>);
+
+impl From<Fingerprint> for Memo {
+    fn from(print: Fingerprint) -> Self {
+        Self(Arc::new(print).into())
+    }
+}
+
+impl PartialEq for Memo {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Diagnostic {
-    pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(&self.text)
+    pub fn fingerprint(&self) -> &Fingerprint {
+        self.print.0.get_or_init(|| Fingerprint::of(&self.text).into())
     }
 
     pub fn key(&self) -> Key {
@@ -74,7 +94,7 @@ impl Diagnostic {
 
     /// The code that asks for it is seldom at fault.
     pub fn says_package_is_missing(&self) -> bool {
-        self.cause == Cause::Name && holds_any(&self.text, &OUTPUT.missing_package) && !self.text.contains("./")
+        self.cause == Cause::Name && holds_any(&self.text, OUTPUT.missing_package) && !self.text.contains("./")
     }
 
     /// The program or package that is not there.
@@ -88,7 +108,7 @@ impl Diagnostic {
     }
 
     pub fn is_about_format(&self) -> bool {
-        self.cause == Cause::Lint && self.fingerprint().rule.is_some_and(|rule| OUTPUT.format_rules.has(&rule))
+        self.cause == Cause::Lint && self.fingerprint().rule.as_ref().is_some_and(|rule| OUTPUT.format_rules.has(rule))
     }
 
     /// A check of the layout finds nothing else, though many only list the files.
@@ -97,7 +117,7 @@ impl Diagnostic {
     }
 
     pub fn says_file_is_missing(&self) -> bool {
-        holds_any(&self.text, &OUTPUT.missing_file)
+        holds_any(&self.text, OUTPUT.missing_file)
     }
 
     pub fn says_is_missing(&self, program: &str) -> bool {

@@ -1,6 +1,7 @@
 //! What stays the same when a failure comes back: its words, codes and names, without positions, ids or folders.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use crate::rules::{CODE, OUTPUT};
 use crate::support::key::Key;
@@ -11,7 +12,7 @@ use crate::support::text::file_name;
 pub const FINGERPRINT_VERSION: i64 = 4;
 
 /// Sets, because shells and tool versions order the same words differently.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Fingerprint {
     /// The wording, which the tool chose.
     pub words: BTreeSet<String>,
@@ -20,6 +21,8 @@ pub struct Fingerprint {
     pub numbers: BTreeSet<String>,
     /// The lint rule that was broken.
     pub rule: Option<String>,
+    exact: OnceLock<Key>,
+    name_parts: OnceLock<BTreeSet<String>>,
 }
 
 impl Fingerprint {
@@ -84,7 +87,8 @@ impl Fingerprint {
 
     /// The same failure. Numbers are left to the match gate: most are counts, and some are codes.
     pub fn exact(&self) -> Key {
-        Key::of(self.words.iter().chain(&self.names).map(|part| part.to_lowercase()).collect::<BTreeSet<_>>())
+        let parts = || self.words.iter().chain(&self.names).map(|part| part.to_lowercase());
+        *self.exact.get_or_init(|| Key::of(BTreeSet::from_iter(parts())))
     }
 
     /// The same kind of failure, whatever it happened to.
@@ -117,34 +121,31 @@ impl Fingerprint {
         } else {
             shared / all_words().map(|word| weight(&word)).sum::<f32>()
         };
-        let (shared_names, names) = (own.union(&others).filter(is_shared).count() as f32, own.union(&others).count());
+        let (shared_names, names) = (own.union(others).filter(is_shared).count() as f32, own.union(others).count());
         let naming = if names == 0 { 1.0 } else { shared_names / names as f32 };
         // Two short messages agree by chance.
         let substance = ((shared + 1.5 * shared_names) / 2.5).min(1.0);
         substance * wording * (1.0 - name_weight + name_weight * naming)
     }
 
-    pub fn name_parts(&self) -> BTreeSet<String> {
-        self.names
-            .iter()
-            .flat_map(|name| words(name))
-            .map(str::to_lowercase)
-            .filter(|part| !CODE.types.has(part))
-            .collect()
+    pub fn name_parts(&self) -> &BTreeSet<String> {
+        let parts = || self.names.iter().flat_map(|name| words(name)).map(str::to_lowercase);
+        self.name_parts.get_or_init(|| parts().filter(|part| !CODE.types.has(part)).collect())
     }
 }
 
 /// Every shell, and every program that starts another, has its own words for a program that is not there.
 pub fn missing_program(message: &str) -> Option<&str> {
     let is_edge = |c: char| c.is_whitespace() || "'\"`‘’:".contains(c);
-    let named_first =
-        OUTPUT.after_missing_program.iter().find_map(|phrase| message.split_once(phrase)?.0.rsplit(is_edge).next());
+    // `contains` is several times quicker to say no.
+    let split = |phrase| message.contains(phrase).then(|| message.split_once(phrase))?;
+    let named_first = OUTPUT.after_missing_program.iter().find_map(|phrase| split(phrase)?.0.rsplit(is_edge).next());
     let named_last = || {
         OUTPUT
             .before_missing_program
             .iter()
             .filter(|phrase| **phrase != "env: " || message.contains("No such file"))
-            .find_map(|phrase| message.split_once(phrase)?.1.split(is_edge).find(|word| !word.is_empty()))
+            .find_map(|phrase| split(phrase)?.1.split(is_edge).find(|word| !word.is_empty()))
     };
     named_first
         .filter(|_| {

@@ -142,13 +142,13 @@ impl Fix {
 
     /// Whether it silences a check: a suppression, a skipped test, a deleted assertion.
     pub fn silences_a_check(&self, error: &Diagnostic) -> bool {
-        let count = |sign, signs: &[String]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
-        let may_be_at_an_assertion = error.cause != Cause::Lint || holds_any(&error.text, &BYPASSES.removed);
+        let count = |sign, signs: &[&str]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
+        let may_be_at_an_assertion = error.cause != Cause::Lint || holds_any(&error.text, BYPASSES.removed);
         let live_assertions =
-            self.lines('+').filter(|line| !is_comment(line) && holds_any(line, &BYPASSES.removed)).count();
+            self.lines('+').filter(|line| !is_comment(line) && holds_any(line, BYPASSES.removed)).count();
         self.command.as_ref().is_some_and(CommandChange::drops_strictness)
-            || count('+', &BYPASSES.added) > 0
-            || may_be_at_an_assertion && count('-', &BYPASSES.removed) > live_assertions
+            || count('+', BYPASSES.added) > 0
+            || may_be_at_an_assertion && count('-', BYPASSES.removed) > live_assertions
     }
 }
 
@@ -158,7 +158,7 @@ fn is_bypass_word(word: &str) -> bool {
 
 /// It gets round a check.
 pub fn is_bypass(job: &Job) -> bool {
-    job.matches_any(&BYPASSES.commands) || job.prefix.iter().chain(&job.words).any(|word| is_bypass_word(word))
+    job.matches_any(BYPASSES.commands) || job.prefix.iter().chain(&job.words).any(|word| is_bypass_word(word))
 }
 
 pub fn is_comment(line: &str) -> bool {
@@ -167,13 +167,13 @@ pub fn is_comment(line: &str) -> bool {
 
 /// Prose in comments and strings differs each time that the same fix is made.
 fn without_remark(line: &str) -> &str {
-    if is_comment(line) && !holds_any(line, &BYPASSES.added) {
+    if is_comment(line) && !holds_any(line, BYPASSES.added) {
         return "";
     }
     let line = line.trim_start();
     CODE.remarks
         .iter()
         .filter_map(|mark| line.rfind(mark))
-        .find(|&at| !holds_any(&line[at..], &BYPASSES.added))
+        .find(|&at| !holds_any(&line[at..], BYPASSES.added))
         .map_or(line, |at| &line[..at])
 }

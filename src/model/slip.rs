@@ -62,7 +62,7 @@ impl Episode {
         if !error.is_about_command() || error.cause == Cause::Timeout {
             return None;
         }
-        let is_unmatched = holds_any(&error.text, &OUTPUT.unmatched_pattern);
+        let is_unmatched = holds_any(&error.text, OUTPUT.unmatched_pattern);
         if change.only_quotes() || is_unmatched {
             let is_for_the_program =
                 |word: &&String| word.contains(WILDCARDS) && (change.only_quotes() || is_flag(word));

@@ -111,9 +111,9 @@ impl Trigger {
             pattern.args().filter(|arg| is_flag(arg) || !wanted.contains(arg) && *arg != "run").all(has_option);
         while wanted.pop_if(|last| *last == ANY).is_some() {}
         // A script is the same however it is started.
-        let is_interpreted = pattern.start().is_some_and(|start| {
-            SHELL.interpreters.iter().any(|name| name == start.trim_end_matches(|c: char| !c.is_alphabetic()))
-        });
+        let is_interpreted = pattern
+            .start()
+            .is_some_and(|start| SHELL.interpreters.contains(&start.trim_end_matches(|c: char| !c.is_alphabetic())));
         let mut wrappers = pattern.prefix.iter().filter(|word| !is_interpreted || is_assignment(word));
         fits(pattern.name(), job.name())
             && has_options

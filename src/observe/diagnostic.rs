@@ -55,7 +55,7 @@ impl Diagnostic {
         let print = Fingerprint::of(&text);
         let is_lint =
             finding.rule.is_some() || finding.file.is_some() && finding.test.is_none() && print.rule.is_some();
-        let compares = holds_any(&text, &OUTPUT.comparisons);
+        let compares = holds_any(&text, OUTPUT.comparisons);
         let cause = match by_phrase {
             _ if missing_program(&text).is_some() => Cause::Invocation,
             _ if is_footer(finding, &print) => Cause::Vague,
@@ -76,6 +76,7 @@ impl Diagnostic {
         };
         Self {
             text,
+            print: print.into(),
             cause,
             file: finding.file.map(|file| scrubber.path(file)),
             test: finding

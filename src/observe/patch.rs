@@ -1,7 +1,7 @@
 //! Edits that arrive as text: patches, and what a shell command writes with a redirection or `sed -i`.
 
 use crate::model::{FileEdit, INLINE_SCRIPT};
-use crate::rules::{Intent, SHELL};
+use crate::rules::{Intent, PROGRAMS};
 use crate::shell::{Job, Link, Stage, is_flag};
 use crate::support::text::file_name;
 
@@ -100,7 +100,7 @@ pub fn written_files(stage: &Stage) -> Vec<(String, bool)> {
     let Stage { job, command, .. } = stage;
     let named = match job.words.first().map(|program| program.to_lowercase()).unwrap_or_default() {
         _ if job.name() == "tee" => job.operands(),
-        cmdlet if SHELL.files.powershell_writers.has(&cmdlet) => {
+        cmdlet if PROGRAMS.powershell_writers.has(&cmdlet) => {
             let after_flag =
                 job.args().skip_while(|arg| !(is_flag(arg) && arg.to_lowercase().ends_with("path"))).nth(1);
             after_flag.or(job.operands().first().copied()).into_iter().collect()

@@ -19,7 +19,7 @@ fn works(stage: &Stage) -> bool {
 }
 
 fn shows_text(stage: &Stage) -> bool {
-    !stage.piped && stage.job.only_looks() && !stage.job.matches_any(&SHELL.self_contained)
+    !stage.piped && stage.job.only_looks() && !stage.job.matches_any(SHELL.self_contained)
 }
 
 /// It looks, but not at a file, so an error in its first line is its own.
@@ -76,7 +76,7 @@ pub fn needs_scan(stages: &[Stage], end: End) -> bool {
 pub fn lines_to_read(stages: &[Stage], end: End) -> Reading {
     match () {
         _ if end != End::Exit(0) || stages.iter().any(works) => Reading::All,
-        _ if stages.iter().find(|stage| !stage.job.matches_any(&SHELL.self_contained)).is_some_and(queries) => {
+        _ if stages.iter().find(|stage| !stage.job.matches_any(SHELL.self_contained)).is_some_and(queries) => {
             Reading::FirstAndComplaints
         }
         _ => Reading::Complaints,
@@ -128,7 +128,7 @@ pub fn judge(stages: &[Stage], end: End, scan: &Scan) -> Status {
 
 fn complains_first(job: &Job, scan: &Scan) -> bool {
     let is_own = |line: &&str| line.strip_prefix(job.name()).is_some_and(|rest| rest.starts_with(": "));
-    scan.lines.first().is_some_and(|line| is_own(line) && !holds_any(line, &OUTPUT.absent))
+    scan.lines.first().is_some_and(|line| is_own(line) && !holds_any(line, OUTPUT.absent))
 }
 
 fn is_short(scan: &Scan) -> bool {
@@ -145,7 +145,7 @@ fn opens_with_an_error(stages: &[Stage], scan: &Scan) -> bool {
     let picks = |stage: &Stage| SHELL.pattern_filters.has(stage.job.name()) || stage.job.has_flag("--json");
     let is_own = || stages.iter().any(|stage| complains_first(&stage.job, scan));
     let opens = |finding: &CauseLine| {
-        let is_sure = finding.weight >= LIKELY && finding.file.is_none() && !holds_any(&finding.text, &OUTPUT.absent);
+        let is_sure = finding.weight >= LIKELY && finding.file.is_none() && !holds_any(&finding.text, OUTPUT.absent);
         finding.line == 0 && (is_sure || is_own())
     };
     stages.iter().any(queries)
@@ -191,7 +191,7 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
             && stages.iter().any(|stage| stage.job.effect == Effect::Probe);
     let is_absence = |text: &str| {
         let lower = text.to_lowercase();
-        holds_any(text, &OUTPUT.absent)
+        holds_any(text, OUTPUT.absent)
             && !lower.contains("--")
             && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:") && !was_question)
     };

@@ -90,7 +90,7 @@ pub fn holds_certain_secret(text: &str, rules: &Rules) -> bool {
 }
 
 pub fn is_secret_file(path: &str) -> bool {
-    is_among(&FILES.secret, path) && !is_among(&FILES.not_secret, path)
+    is_among(FILES.secret, path) && !is_among(FILES.not_secret, path)
 }
 
 fn matches(rule: &Secret, text: &str, lower: &str) -> Vec<Range<usize>> {

@@ -130,7 +130,7 @@ impl Place<'_> {
             return Some((self.other_cd(slip)?, format!("there is no folder {name} where the shell is")));
         }
         // What is known of this project says nothing of another, nor of another machine.
-        let is_elsewhere = job.matches_any(&SHELL.carriers) || job.dir.as_ref().is_some_and(|dir| dir.contains('$'));
+        let is_elsewhere = job.matches_any(SHELL.carriers) || job.dir.as_ref().is_some_and(|dir| dir.contains('$'));
         if !slip.is_in(job) || is_elsewhere || !real(&folder).starts_with(real(self.call.root)) {
             return None;
         }
@@ -171,7 +171,7 @@ impl Place<'_> {
         let is_launcher = || {
             let has_option = launcher.iter().any(|word| is_flag(word) && !["-m", "--"].contains(&word.as_str()));
             let job = Job { words: launcher.to_vec(), ..Job::default() };
-            job.matches_any(&SHELL.launchers)
+            job.matches_any(SHELL.launchers)
                 && !has_option
                 && (job.operands().len() <= 1 || job.words.ends_with(&["--".into()]))
         };

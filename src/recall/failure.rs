@@ -36,7 +36,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     let explained = with_known_cause(context, step)?;
     let (step, mut recall) = (explained.as_ref().unwrap_or(step), Recall::default());
     let (Some(job), Some(first)) = (step.failed_job(), step.diagnostics.first()) else { return Ok(recall) };
-    let prints: Vec<Fingerprint> = step.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()).collect();
+    let prints: Vec<&Fingerprint> = step.diagnostics.iter().map(|diagnostic| diagnostic.fingerprint()).collect();
     let sides: Vec<Sighting> =
         step.diagnostics.iter().zip(&prints).map(|(diagnostic, print)| Sighting { diagnostic, print, job }).collect();
 
@@ -78,7 +78,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     if !recall.has_match() {
         recall.weigh(
             context,
-            context.store.find_ids(context.project, Lookup::Portable(&prints[0]), PER_KEY)?,
+            context.store.find_ids(context.project, Lookup::Portable(prints[0]), PER_KEY)?,
             Present { sides: &sides[..1], ..present },
         )?;
     }
@@ -273,7 +273,7 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
     let job = episode.job.as_ref()?;
     let mut verdicts = Vec::new();
     for (own, diagnostic) in episode.diagnostics.iter().enumerate() {
-        let then = Sighting { diagnostic, print: &diagnostic.fingerprint(), job };
+        let then = Sighting { diagnostic, print: diagnostic.fingerprint(), job };
         verdicts.extend(
             sides.iter().enumerate().map(|(at, now)| (gate::judge(&Pair::new(now, &then, &episode)), (at, own))),
         );

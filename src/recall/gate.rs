@@ -190,7 +190,7 @@ fn is_another_request(Case { pair: Pair { now, then, .. }, fix, .. }: &Case) -> 
 }
 
 fn is_bypass_for_another_name(&Case { pair, fix, is_once, .. }: &Case) -> bool {
-    let shares_no_name = || pair.now.print.name_parts().is_disjoint(&pair.then.print.name_parts());
+    let shares_no_name = || pair.now.print.name_parts().is_disjoint(pair.then.print.name_parts());
     fix.bypass && fix.kind() == FixKind::Setup && is_once && !pair.is_exact && shares_no_name()
 }
 
@@ -204,7 +204,7 @@ pub fn have_other_codes<'a>(new: impl Iterator<Item = &'a Diagnostic>, old: &[Di
 fn codes(error: &Diagnostic) -> BTreeSet<u16> {
     let lower = error.text.to_lowercase();
     let number = |text: &str| words(text).next()?.parse::<u16>().ok();
-    let after = |label: &'static String| lower.split(label.as_str()).skip(1).filter_map(number);
+    let after = |&label: &&'static str| lower.split(label).skip(1).filter_map(number);
     let statuses = OUTPUT.before_status.iter().flat_map(after).filter(|code| (400..600).contains(code));
     let ports = OUTPUT.before_port.iter().flat_map(after);
     statuses.chain(ports.filter(|port| *port < 32768 && lower.contains("refused"))).collect()

@@ -326,7 +326,7 @@ impl<'a> Lesson<'a> {
     fn of_lint(&self) -> Option<Maxim> {
         let added: Vec<&str> = self.fix.lines('+').map(str::trim).collect();
         self.episode.confidence_label().filter(|_| added.len() <= 3 && self.error.cause == Cause::Lint)?;
-        let rule = self.error.fingerprint().rule?;
+        let rule = self.error.fingerprint().rule.clone()?;
         // What its sightings do not share is the name in one task's code.
         let alike: Vec<&Diagnostic> =
             self.episode.diagnostics.iter().filter(|error| error.text.to_lowercase().contains(&rule)).collect();

@@ -125,7 +125,7 @@ impl<'a> Pair<'a> {
     /// How much of the sameness is lost if all names differ, and why a match holds all the same.
     pub fn dependence_on_names(&self, fix: &Fix) -> (f32, Reason) {
         let (error, brought_in) = (self.now.diagnostic, lower_words(&fix.brought_in()));
-        let other_names = &self.then.print.name_parts() - &self.now.print.name_parts();
+        let other_names = self.then.print.name_parts() - self.now.print.name_parts();
         let brings_one_in = other_names.iter().any(|part| part.len() > 2 && brought_in.contains(part));
         let is_about_a_name =
             error.cause == Cause::Name || error.says_file_is_missing() || self.then.print.words.len() < 4;

@@ -29,7 +29,7 @@ pub fn costly_lesson(store: &Store, project: ProjectId, session: Key, jobs: &[Jo
             {
                 continue;
             }
-            let same_cause = store.find(project, Lookup::Exact(&lesson.diagnostics[0].fingerprint()), 12)?;
+            let same_cause = store.find(project, Lookup::Exact(lesson.diagnostics[0].fingerprint()), 12)?;
             let same_job =
                 same_cause.iter().filter(|other| other.job.as_ref().is_some_and(|other| other.key() == job.key()));
             let sessions: BTreeSet<&Key> = same_job

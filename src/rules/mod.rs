@@ -34,12 +34,6 @@ static INTENTS: LazyLock<Pack> = embedded!("intents");
 static EDITS: LazyLock<Pack> = embedded!("edits");
 static SECRETS: LazyLock<Pack> = embedded!("secrets");
 static GUARD: LazyLock<Pack> = embedded!("guard");
-pub static SHELL: LazyLock<Shell> = embedded!("shell");
-pub static OUTPUT: LazyLock<Output> = embedded!("output");
-pub static CODE: LazyLock<Code> = embedded!("code");
-pub static FILES: LazyLock<Files> = embedded!("files");
-pub static CREDENTIALS: LazyLock<Credentials> = embedded!("credentials");
-pub static BYPASSES: LazyLock<Bypasses> = embedded!("bypasses");
 
 /// The rules that a user's packs can add to. By default, only the built-in ones.
 #[derive(Debug, Default)]
@@ -102,9 +96,5 @@ pub fn is_built_in(rule: &GuardRule) -> bool {
 
 pub fn language_of(file: &str) -> Option<&'static str> {
     let extension = extension(file)?;
-    FILES
-        .languages
-        .iter()
-        .find(|(_, known)| known.split(' ').any(|known| known == extension))
-        .map(|(name, _)| name.as_str())
+    FILES.languages.iter().find(|(_, known)| known.split(' ').any(|known| known == extension)).map(|(name, _)| *name)
 }

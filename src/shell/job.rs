@@ -40,13 +40,16 @@ pub struct Job {
 
 impl rules::Shell {
     pub(super) fn runs(&self, name: &str) -> bool {
-        self.runners.iter().chain(&self.interpreters).any(|known| known == name) || self.valued.contains_key(name)
+        self.runners.contains(&name)
+            || self.interpreters.contains(&name)
+            || self.valued.iter().any(|(program, _)| *program == name)
     }
 }
 
 pub fn is_known_program(name: &str, rules: &Rules) -> bool {
     let commands = rules.intents().flat_map(|intent| &intent.commands);
-    SHELL.runs(name) || commands.chain(&SHELL.wrappers).any(|phrase| names_program(phrase, name))
+    SHELL.runs(name)
+        || commands.map(String::as_str).chain(SHELL.wrappers.iter().copied()).any(|phrase| names_program(phrase, name))
 }
 
 fn names_program(phrase: &str, name: &str) -> bool {
@@ -54,7 +57,7 @@ fn names_program(phrase: &str, name: &str) -> bool {
 }
 
 pub(super) fn takes_value(program: &str, flag: &str) -> bool {
-    SHELL.valued.get(program).is_some_and(|flags| flags.split(' ').any(|known| known == flag))
+    SHELL.valued.iter().any(|(name, flags)| *name == program && flags.split(' ').any(|known| known == flag))
 }
 
 pub fn is_assignment(word: &str) -> bool {
@@ -92,7 +95,7 @@ pub(super) fn program_name(word: &str) -> &str {
 }
 
 fn narrows(flag: &str) -> bool {
-    SHELL.selectors.iter().chain(&SHELL.excluders).any(|selector| selector == flag)
+    SHELL.selectors.contains(&flag) || SHELL.excluders.contains(&flag)
 }
 
 impl Job {
@@ -141,7 +144,7 @@ impl Job {
     /// What looks for the programs that it runs: a launcher such as `uv run`, or else its own program.
     pub fn finder(&self) -> &str {
         let words = self.prefix.iter().skip_while(|word| is_assignment(word)).cloned().collect();
-        let is_launched = Self { words, ..Self::default() }.matches_any(&SHELL.launchers);
+        let is_launched = Self { words, ..Self::default() }.matches_any(SHELL.launchers);
         self.start().filter(|_| is_launched && !self.is_task()).unwrap_or(self.name())
     }
 
@@ -201,7 +204,7 @@ impl Job {
     }
 
     pub fn may_hang(&self) -> bool {
-        !self.only_looks() || self.matches_any(&SHELL.lingering)
+        !self.only_looks() || self.matches_any(SHELL.lingering)
     }
 
     pub fn is_filtered_view(&self) -> bool {
@@ -210,7 +213,7 @@ impl Job {
 
     pub fn runs_inline_script(&self) -> bool {
         let takes_script = self.words.len() == 1 || self.args().any(|arg| matches!(arg, "-" | "-c" | "-e"));
-        takes_script && SHELL.interpreters.iter().any(|name| name == self.name())
+        takes_script && SHELL.interpreters.contains(&self.name())
     }
 
     pub fn runs_a_script(&self) -> bool {
@@ -220,7 +223,7 @@ impl Job {
     /// It runs whatever task the project has given that name.
     pub fn is_task(&self) -> bool {
         let name = self.name();
-        SHELL.runners.iter().any(|runner| runner == name)
+        SHELL.runners.contains(&name)
     }
 
     /// The sub-commands that say what kind of work this is: `pr diff` for `gh pr diff 7`, `test` for `npm run test`.
@@ -231,11 +234,7 @@ impl Job {
             return Vec::new();
         }
         let mut verbs: Vec<&str> = self.own_operands().into_iter().take(2).take_while(plain).collect();
-        verbs.truncate(if verbs.first().is_some_and(|verb| SHELL.groups.iter().any(|group| group == verb)) {
-            2
-        } else {
-            1
-        });
+        verbs.truncate(if verbs.first().is_some_and(|verb| SHELL.groups.contains(verb)) { 2 } else { 1 });
         verbs
     }
 
@@ -258,9 +257,9 @@ impl Job {
         Key::of(["job", self.name()].into_iter().chain(operands))
     }
 
-    pub fn matches_any(&self, phrases: &[String]) -> bool {
+    pub fn matches_any(&self, phrases: &[impl AsRef<str>]) -> bool {
         let (name, operands) = (self.name(), self.own_operands());
-        phrases.iter().any(|phrase| self.matches(phrase, name, &operands))
+        phrases.iter().any(|phrase| self.matches(phrase.as_ref(), name, &operands))
     }
 
     /// A phrase is a program, its first operands in order, and flags in any order. `a|b` is either, `*` any text, and
@@ -282,9 +281,8 @@ impl Job {
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
-        let is_cluster = |arg: &str| {
-            is_short_flags(arg) && (arg.len() <= 5 || !SHELL.unclustered.iter().any(|program| program == self.name()))
-        };
+        let is_cluster =
+            |arg: &str| is_short_flags(arg) && (arg.len() <= 5 || !SHELL.unclustered.contains(&self.name()));
         self.args().take_while(|arg| *arg != "--" || self.is_task()).any(|arg| {
             glob(flag, arg)
                 || arg.split_once('=').is_some_and(|(name, _)| name == flag)

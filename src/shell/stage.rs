@@ -118,7 +118,7 @@ fn wrapper_length(words: &[Word], rules: &Rules) -> Option<usize> {
         }
         at
     };
-    if SHELL.interpreters.iter().any(|known| known == name) {
+    if SHELL.interpreters.contains(&name) {
         let at = after_flags(1);
         let inline = (1..at).any(|at| SHELL.inline_flags.has(text(at)));
         return (!inline && (text(at - 1) == "-m" || is_script(text(at)))).then_some(at);
@@ -133,7 +133,7 @@ fn wrapper_length(words: &[Word], rules: &Rules) -> Option<usize> {
         return Some(dashes + 1);
     }
     let known = SHELL.wrappers.iter().find_map(|wrapper| match wrapper.split_once(' ') {
-        None => (wrapper == name).then_some(verb),
+        None => (*wrapper == name).then_some(verb),
         Some(pair) => (pair == (name, text(verb))).then(|| after_flags(verb + 1)),
     });
     // An unknown program whose first argument is a well-known one is taken to run it.

@@ -84,11 +84,12 @@ pub fn glob(pattern: &str, text: &str) -> bool {
 }
 
 /// A pattern with a `/` is matched against the path's end, any other against the file name.
-pub fn is_among(patterns: &[String], path: &str) -> bool {
+pub fn is_among(patterns: &[impl AsRef<str>], path: &str) -> bool {
     let name = file_name(path);
     let ends = || [path].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
     patterns
         .iter()
+        .map(AsRef::as_ref)
         .any(|pattern| if pattern.contains('/') { ends().any(|end| glob(pattern, end)) } else { glob(pattern, name) })
 }
 
@@ -100,7 +101,7 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// `signs` are in lower case.
-pub fn holds_any(line: &str, signs: &[String]) -> bool {
+pub fn holds_any(line: &str, signs: &[impl AsRef<str>]) -> bool {
     let lower = line.to_lowercase();
-    signs.iter().any(|sign| lower.contains(sign))
+    signs.iter().any(|sign| lower.contains(sign.as_ref()))
 }

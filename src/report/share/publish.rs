@@ -161,7 +161,7 @@ impl Repository<'_> {
             return true;
         }
         let spelled = format!("{}/", full.display());
-        let is_among = |folders: &[String]| folders.iter().any(|folder| glob(&format!("{folder}/*"), &spelled));
+        let is_among = |folders: &[&str]| folders.iter().any(|folder| glob(&format!("{folder}/*"), &spelled));
         let has_drive = has_drive(&spelled);
         if !full.has_root() && !has_drive || full == self.user_home && !path.contains('/') {
             return false;
@@ -172,8 +172,8 @@ impl Repository<'_> {
         };
         let is_here = exists_to(2) || file.is_none() && exists_to(1) && full.iter().count() > 3;
         let is_local = full.starts_with(self.user_home)
-            || is_among(&FILES.personal)
-            || (has_drive || is_here) && !is_among(&FILES.system);
+            || is_among(FILES.personal)
+            || (has_drive || is_here) && !is_among(FILES.system);
         // What the repository's own file says is public already.
         is_local
             && !file.and_then(|file| fs::read_to_string(root.join(file)).ok()).is_some_and(|text| text.contains(path))
