@@ -6,6 +6,7 @@ use clap::Args;
 use super::{App, BOLD, read_input, text_argument};
 use crate::client::{Client, parse_json};
 use crate::engine::Explanation;
+use crate::learn::Reviewed;
 use crate::model::{Event, EventKind, Source};
 use crate::recall::Candidate;
 use crate::recall::render::inert;
@@ -67,6 +68,9 @@ impl Explanation {
         match &self.advice {
             Some(advice) => say!("{BOLD}The agent is told:{BOLD:#}\n{advice}"),
             None => say!("{BOLD}The agent is told nothing:{BOLD:#} {}.", self.silence.unwrap_or_default()),
+        }
+        for Reviewed { error, reason } in &self.open_failures {
+            say!("\nAn open failure: {}\n  {}", reason.0, inert(error, 100));
         }
         for Candidate { id, episode, score, factors: f, shown, reason, .. } in &self.candidates {
             say!(

@@ -7,6 +7,7 @@ use super::Memory;
 use super::handlers::Answer;
 use super::pipeline::Observed;
 use crate::guard::Ruling;
+use crate::learn::Reviewed;
 use crate::model::{Diagnostic, Event, EventKind, Status};
 use crate::recall::Candidate;
 use crate::rules::Decision;
@@ -26,6 +27,8 @@ pub struct Explanation {
     /// Why there is no advice.
     pub silence: Option<&'static str>,
     pub(crate) candidates: Vec<Candidate>,
+    /// What the run means for each failure that its agent has open.
+    pub(crate) open_failures: Vec<Reviewed>,
 }
 
 impl Explanation {
@@ -47,7 +50,7 @@ impl Memory {
         let Some(mut observation) = self.pipeline.observe(event, project, true) else {
             return Ok(Explanation::of_silence("it is in an ignored folder, or past a limit"));
         };
-        let Answer { reply, candidates, .. } =
+        let Answer { reply, candidates, reviewed: open_failures, .. } =
             store.rehearse(|| self.pipeline.apply(&store, &mut observation, true))?;
         let mut explanation = Explanation { advice: reply.text().map(Into::into), ..Explanation::default() };
         let silence = match observation.what {
@@ -69,6 +72,11 @@ impl Memory {
                 if candidates.is_empty() { "nothing like it is remembered" } else { "no candidate was fit to show" }
             }
         };
-        Ok(Explanation { silence: explanation.advice.is_none().then_some(silence), candidates, ..explanation })
+        Ok(Explanation {
+            silence: explanation.advice.is_none().then_some(silence),
+            candidates,
+            open_failures,
+            ..explanation
+        })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::guard::Guard;
 use crate::learn::task::{MIN_TITLE_TERMS, close_turn, subject};
-use crate::learn::{self, Context};
+use crate::learn::{self, Context, Reviewed};
 use crate::model::{Reply, Status, Step, StepId, StepKind};
 use crate::privacy::Scrubber;
 use crate::recall::briefing::Briefing;
@@ -18,6 +18,7 @@ const SAME_MOMENT: i64 = 2000;
 pub struct Answer {
     pub reply: Reply,
     pub candidates: Vec<Candidate>,
+    pub reviewed: Vec<Reviewed>,
     /// False for a step that was recorded before.
     pub is_new: bool,
 }
@@ -33,7 +34,7 @@ impl Answer {
         let texts = messages.iter().map(|message| &message.text).chain([&recall.text]).map(|text| text.trim_end());
         let text = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
         let reply = Reply { notice, ..Reply::advice(Some(text).filter(|text| !text.is_empty())) };
-        Self { reply, candidates: recall.candidates, is_new: true }
+        Self { reply, candidates: recall.candidates, reviewed: Vec::new(), is_new: true }
     }
 }
 
@@ -108,7 +109,8 @@ pub fn after(
     let room = MAX_CHARS.saturating_sub(warning.as_ref().map_or(0, |warning| warning.text.chars().count() + 1));
     let recall =
         if step.status == Status::Failed { recall::failure::recall(context, step, room)? } else { Recall::default() };
-    Ok(Answer::new(recall, triggers::after(context, step, guard)?.into_iter().chain(warning).collect()))
+    let messages = triggers::after(context, step, guard)?.into_iter().chain(warning).collect();
+    Ok(Answer { reviewed: std::mem::take(&mut context.reviewed), ..Answer::new(recall, messages) })
 }
 
 pub fn ended(context: &mut Context, step: &mut Step, advises: bool, guard: &Guard) -> Result<Answer> {

@@ -166,7 +166,15 @@ pub fn with_context<T>(store: &Store, actor: &Actor, work: impl FnOnce(&mut Cont
     store.write(|| {
         let before = store.thread(actor.thread)?;
         let Owner { project, checkout } = store.add_project(&actor.project)?;
-        let mut context = Context { store, rules: &store.rules, actor, project, checkout, thread: before.clone() };
+        let mut context = Context {
+            store,
+            rules: &store.rules,
+            actor,
+            project,
+            checkout,
+            thread: before.clone(),
+            reviewed: Vec::new(),
+        };
         let result = work(&mut context)?;
         if context.thread != before {
             store.save_thread(actor, context.project, &context.thread)?;

@@ -24,7 +24,7 @@ pub fn covers(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// Another profile, package or environment may pass while the first still fails. An amount, such as a time limit, picks
 /// no other work, and a setting that the error names is there to be changed.
 pub fn picks_other_work(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
-    if !failed.is_same_tool(later) || failed.effect == Effect::Record || failed.only_looks() {
+    if !failed.is_same_tool(later) || failed.only_looks() {
         return false;
     }
     let new = later.settings();
@@ -44,7 +44,14 @@ pub fn asks_for_something_else(failed: &Job, later: &Job, error: &Diagnostic) ->
     is_query && error.cause == Cause::Other && has_own_flag(failed, later) && has_own_flag(later, failed)
 }
 
-/// An error of no known kind may come from any test, and goes with that test. A new variable or flag speaks for a cure.
+/// An error of no known kind may come from any test, and goes with that test.
+pub fn may_avoid_it(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
+    error.cause == Cause::Other
+        && later.intent == Intent::Test
+        && !later.narrowing_flags().is_subset(&failed.narrowing_flags())
+}
+
+/// Likewise with other files, unless a new variable or flag speaks for a cure.
 pub fn leaves_out_tests(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let is_setting = |word: &str| {
         is_assignment(word)
@@ -77,21 +84,10 @@ fn reaches(target: &str, failed: &Job, error: &Diagnostic) -> bool {
     let within = |path: &str| {
         tree(path).strip_prefix(&folder).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '.', ':']))
     };
-    // Some test runners print only the file's name, so any folder may hold it.
-    let holds_file = |file: &String| {
-        within(file)
-            || !file.contains('/')
-                && (file_name(target) == file
-                    || target.contains('/')
-                        && failed.targets().iter().all(|old| tree(old).is_empty())
-                        && !target.ends_with(file.rsplit('.').next().unwrap_or_default()))
-    };
-    // Many runners take any part of a file's name. Others take it for a path, so it proves no red test green.
-    let is_in_name = |path: &str| {
-        error.cause.is_early() && target.len() >= 4 && path.contains('.') && file_name(path).contains(target)
-    };
+    // Some test runners print only the file's name.
+    let holds_file = |file: &String| within(file) || file_name(target) == file;
     folder.is_empty()
-        || failed.targets().into_iter().any(|old| within(old) || is_in_name(old))
+        || failed.targets().into_iter().any(within)
         || error.file.as_ref().is_some_and(holds_file)
         || names_test(target, error)
 }

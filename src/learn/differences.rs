@@ -5,9 +5,9 @@ use super::proof::{Proof, Relation, comes_later};
 use super::relevance::{self, RelevantEdits};
 use super::rewording::{self, Rewording};
 use super::setup::{self, Setup};
-use crate::model::{Change, CommandChange, Diagnostic, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Recorded, Step};
-use crate::rules::{Cause, Effect, FILES, Intent, OUTPUT};
-use crate::support::text::{file_name, holds_any, is_among};
+use crate::model::{Change, CommandChange, Diagnostic, INLINE_SCRIPT, MAX_SETUP, OpenFailure, Reason, Recorded, Step};
+use crate::rules::{Cause, Effect, Intent, OUTPUT};
+use crate::support::text::{file_name, holds_any};
 
 /// What speaks for one difference. The number is how much.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,19 +39,20 @@ pub struct Differences<'a> {
 }
 
 impl<'a> Differences<'a> {
-    /// `None` if the proof ran other code.
-    pub fn between(open: &'a OpenFailure, proof: &'a Proof, history: &'a [Recorded]) -> Option<Self> {
+    /// Fails if the proof ran other code.
+    pub fn between(open: &'a OpenFailure, proof: &'a Proof, history: &'a [Recorded]) -> Result<Self, Reason> {
         let (error, later) = (&open.diagnostic, proof.job());
         let failing = history.iter().find(|past| past.id == open.last_step).map(|past| &past.step);
         let since: Vec<&Step> = history.iter().filter(|past| past.id > open.last_step).map(|past| &past.step).collect();
         let mut setups = setup::between(open, failing, &since, proof);
-        if setup::switches_code(&setups, later) || is_other_script(open, proof) {
-            return None;
+        if setup::switches_code(&setups, later) {
+            return Err(Reason("the changes were stashed, or the branch switched"));
+        }
+        if is_other_script(open, proof) {
+            return Err(Reason("this is another script"));
         }
         let mut rewording = rewording::between(open, failing, proof);
-        rewording.take_if(|found| {
-            is_idle_cd(found, error, &since, &setups) || leaves_out_tests(&proof.failed, later, error)
-        });
+        rewording.take_if(|found| is_idle_cd(found, error) || leaves_out_tests(&proof.failed, later, error));
         let is_renumbered = rewording.as_ref().is_some_and(|found| found.change.renumbers(&proof.failed, error));
         let edits = relevance::select(open, history);
         let for_edits = evidence_for_edits(open, proof, &since, &edits);
@@ -59,13 +60,11 @@ impl<'a> Differences<'a> {
             || for_edits == Evidence::None && is_other_runner(proof, error);
         if is_instead && setup::answers(later, &proof.failed, open) {
             (setups, rewording) = (vec![Setup { jobs: vec![later], evidence: Evidence::Named }], None);
-        } else if is_instead
-            && (!error.is_about_command() && for_edits > Evidence::None || is_new_script(proof, &since))
-        {
-            return None;
+        } else if is_instead && is_new_script(proof, &since) {
+            return Err(Reason("this script was written for the occasion"));
         }
         let for_change = rewording.as_ref().map_or(Evidence::None, |rewording| rewording.evidence);
-        Some(Self {
+        Ok(Self {
             best: setups.iter().map(|setup| setup.evidence).fold(for_edits.max(for_change), Evidence::max),
             change: rewording.map(|rewording| rewording.change),
             left_sandbox: proof.step.left_sandbox && failing.is_some_and(|step| !step.left_sandbox),
@@ -93,16 +92,27 @@ impl<'a> Differences<'a> {
         self.change.is_some() && is_reworded && (self.for_change != Evidence::Slight || self.setups.is_empty())
     }
 
-    /// Whether the proof is of too weak a kind for what speaks for them.
-    pub fn prove_too_little(&self) -> bool {
-        let Self { error, proof, best, for_change, for_edits, .. } = *self;
+    /// Why the proof is of too weak a kind for what speaks for them, if it is.
+    pub fn proves_too_little(&self) -> Option<Reason> {
+        let Self { proof, best, for_change, for_edits, .. } = *self;
         let is_only_setup = for_edits == Evidence::None && for_change < best && best == Evidence::Possible;
-        let is_pointed_at = best == Evidence::Named && (for_change < best || error.is_about_command());
-        proof.relation == Relation::Exercises && !self.is_instead && !is_only_setup && !is_pointed_at
-            || self.is_other_work() && (for_change == Evidence::None || for_edits == Evidence::Named && for_change < best)
-            // A run that skips the check says nothing about what was done for it.
-            || proof.skips_the_check() && for_change < best
-            || !proof.is_pass() && best < Evidence::Named && (for_edits == best || self.may_be_a_step_back())
+        let is_pointed_at = best == Evidence::Named && for_change < best;
+        let is_other_way = proof.relation == Relation::Exercises && !self.is_instead;
+        Some(Reason(match () {
+            _ if is_other_way && !is_only_setup && !is_pointed_at => {
+                "the code was run in another way, and the error points at no change"
+            }
+            _ if self.is_other_work() && for_edits == Evidence::Named && for_change < best => {
+                "other work shows nothing about the edits"
+            }
+            _ if proof.skips_the_check() && for_change < best => {
+                "a run that skips the check says nothing about what was done for it"
+            }
+            _ if proof.is_pass() || best == Evidence::Named => return None,
+            _ if for_edits == best => "it only got further, and the error points at no edit",
+            _ if self.may_be_a_step_back() => "the new failure may be a step back",
+            _ => return None,
+        }))
     }
 
     /// Of two refusals, nothing shows which is met first. The second may even come of what was done about the first.
@@ -119,17 +129,16 @@ impl<'a> Differences<'a> {
 
     /// Leaves out the set-ups and the changed command if more speaks for something else.
     pub fn keep_the_best(&mut self) {
-        let Self { error, proof, best, for_change, for_edits, .. } = *self;
+        let Self { error, best, for_change, for_edits, .. } = *self;
         // An edit is easily taken to bear on an error that is not about the code.
         let is_doubtful = for_edits == best && (error.is_about_command() || error.cause == Cause::Name);
         let least = if is_doubtful { best.min(Evidence::Possible) } else { best };
         let is_other_work = self.is_other_work();
-        let is_other_tool = is_other_work && best < Evidence::Named && !proof.failed.is_same_tool(proof.job());
         // Beside an edit that the error points at, a script that was run is a try, and no part of the fix.
         let is_a_try = |setup: &Setup| {
             for_edits == Evidence::Named && setup.jobs.iter().all(|job| job.only_looks() || job.runs_a_script())
         };
-        self.setups.retain(|setup| setup.evidence >= least && !is_other_tool && !is_a_try(setup));
+        self.setups.retain(|setup| setup.evidence >= least && !is_a_try(setup));
         self.setups.drain(..self.setups.len().saturating_sub(MAX_SETUP));
         self.change.take_if(|_| !is_other_work && for_change < if error.is_about_command() { least } else { best });
     }
@@ -143,7 +152,7 @@ impl<'a> Differences<'a> {
         let Self { error, best, for_change, for_edits, .. } = *self;
         for_edits == best
             && !(error.is_about_command() && self.has_a_named_setup())
-            && (self.change.is_none() || best == Evidence::Named && (for_change < best || !error.is_about_command()))
+            && (self.change.is_none() || best == Evidence::Named && for_change < best)
     }
 }
 
@@ -157,13 +166,9 @@ fn is_other_runner(proof: &Proof, error: &Diagnostic) -> bool {
         && proof.is_pass()
 }
 
-/// A `cd` to where the shell was said to be already is the last thing to credit, and gets round no refusal.
-fn is_idle_cd(found: &Rewording, error: &Diagnostic, since: &[&Step], setups: &[Setup]) -> bool {
-    let mut changes = since.iter().flat_map(|step| &step.changes);
-    let has_other_reason = !setups.is_empty() || changes.any(|change| error.blames(&change.file));
-    found.evidence == Evidence::Slight
-        && found.change.only_moves()
-        && (has_other_reason || holds_any(&error.text, OUTPUT.denials))
+/// A `cd` to where the shell was said to be already gets round no refusal.
+fn is_idle_cd(found: &Rewording, error: &Diagnostic) -> bool {
+    found.evidence == Evidence::Slight && found.change.only_moves() && holds_any(&error.text, OUTPUT.denials)
 }
 
 fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {
@@ -173,9 +178,6 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits:
     match () {
         // The command that failed was itself the edit.
         _ if changes.peek().is_none() || proof.failed.intent == Intent::FileEdit => Evidence::None,
-        _ if edits.diffs.is_empty() && changes.clone().all(|change| is_among(FILES.prose, &change.file)) => {
-            Evidence::None
-        }
         // A formatter mends that, whatever else was edited.
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
         _ if edits.bear_on_failure => Evidence::Named,

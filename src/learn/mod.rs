@@ -19,8 +19,8 @@ pub mod task;
 use anyhow::Result;
 pub use attempts::{attempts, signature_of};
 pub use lesson::{merge, twin};
-pub use review::is_same_failure;
 use review::review;
+pub use review::{Reviewed, is_same_failure};
 
 use crate::model::{
     Actor, CheckoutId, Episode, OpenFailure, ProjectId, Recorded, Status, Step, StepId, StepKind, Thread,
@@ -43,6 +43,8 @@ pub struct Context<'a> {
     pub project: ProjectId,
     pub checkout: CheckoutId,
     pub thread: Thread,
+    /// For `explain`.
+    pub reviewed: Vec<Reviewed>,
 }
 
 impl Context<'_> {

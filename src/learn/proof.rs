@@ -3,15 +3,16 @@
 //! An error in the code is over only when a run that would have shown it again does not. An error about the command or
 //! its surroundings is also got round by any other way of doing the same thing.
 
+use std::cmp::max_by;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::coverage::{asks_for_something_else, covers, exercises, picks_other_work};
+use super::coverage::{asks_for_something_else, covers, exercises, may_avoid_it, picks_other_work};
 use super::setup::answers;
 use super::substitute::{corrects, is_another_form, replaces};
-use crate::model::{Diagnostic, OpenFailure, Status, Step, is_bypass, is_inside, working_words};
+use crate::model::{Diagnostic, OpenFailure, Reason, Status, Step, is_bypass, is_inside, working_words};
 use crate::rules::{Cause, Effect, Intent};
-use crate::shell::{Job, Link, is_cosmetic, is_flag, unquoted};
+use crate::shell::{Job, Link, is_flag, unquoted};
 use crate::support::terms::overlap;
 
 /// The most that a run counts for which was not seen to end well, so that any proof outdoes it.
@@ -30,6 +31,17 @@ pub enum Relation {
     Corrects,
     /// It is other work, of this closeness, with which the agent may have gone on.
     Replaces(f32),
+}
+
+impl Relation {
+    pub fn reason(self) -> Reason {
+        Reason(match self {
+            Self::Repeats => "a fix is learned, since this does the same work",
+            Self::Exercises => "a fix is learned, since this runs the same code",
+            Self::Corrects => "a fix is learned, since this is the same request put right",
+            Self::Replaces(_) => "a way on is learned, since this was done in its place",
+        })
+    }
 }
 
 pub struct Proof<'a> {
@@ -88,13 +100,22 @@ impl Proof<'_> {
     }
 }
 
-/// The closest job of `step`, which is known not to print the failure's line.
-pub fn find<'a>(open: &OpenFailure, step: &'a Step) -> Option<Proof<'a>> {
-    let pairs = (0..jobs_that_count(open, step)).flat_map(|at| open.jobs.iter().map(move |failed| (failed, at)));
-    let proofs = pairs.filter_map(|(failed, at)| {
-        Some(Proof { relation: relate(open, failed, step, at)?, failed: failed.clone(), step, at })
-    });
-    proofs.max_by(|a, b| a.closeness().total_cmp(&b.closeness()))
+/// The closest job of `step`, which is known not to print the failure's line; or why even the likeliest is no proof.
+pub fn find<'a>(open: &OpenFailure, step: &'a Step) -> Result<Proof<'a>, Reason> {
+    let mut best = Err(Reason("this run did not end in a way that shows it to be gone"));
+    for (at, later) in step.jobs.iter().enumerate().take(jobs_that_count(open, step)) {
+        for failed in &open.jobs {
+            let found =
+                relate(open, failed, step, at).map(|relation| Proof { relation, failed: failed.clone(), step, at });
+            best = match (best, found) {
+                (Ok(old), Ok(new)) => Ok(max_by(old, new, |a: &Proof, b| a.closeness().total_cmp(&b.closeness()))),
+                (Ok(old), Err(_)) => Ok(old),
+                (Err(old), Err(_)) if at > 0 && !failed.is_same_tool(later) => Err(old),
+                (Err(_), found) => found,
+            };
+        }
+    }
+    best
 }
 
 /// How many of the step's jobs ran where the failure's line would have been seen.
@@ -112,8 +133,7 @@ fn jobs_that_count(open: &OpenFailure, step: &Step) -> usize {
         }
         (Status::Failed, Some((new, culprit))) if is_let_in(open, &step.jobs[culprit], new) => culprit + 1,
         (Status::Failed, Some((new, culprit)))
-            if comes_later(error, new)
-                && (shows_as_much || error.cause.is_early() || error.precedes_the_tests() && new.test.is_some()) =>
+            if comes_later(error, new) && (shows_as_much || error.cause.is_early()) =>
         {
             culprit + 1
         }
@@ -140,7 +160,7 @@ fn is_let_in(open: &OpenFailure, job: &Job, new: &Diagnostic) -> bool {
 pub fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
     match (old.cause, new.cause) {
         (Cause::Vague, _) | (_, Cause::Timeout | Cause::Invocation | Cause::Syntax) => false,
-        (Cause::Invocation, _) => new.file.is_some() || new.test.is_some() || new.cause == Cause::Vague,
+        (Cause::Invocation, _) => new.file.is_some() || new.test.is_some(),
         (Cause::Assertion, new_cause) => {
             new_cause == Cause::Assertion && old.test.is_some() && new.test.is_some() && old.test != new.test
         }
@@ -150,43 +170,44 @@ pub fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
     }
 }
 
-fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Option<Relation> {
-    let (error, later, feeder) = (&open.diagnostic, &step.jobs[at], step.feeder_of(at));
-    if stops_short(open, failed, step, at) {
-        return None;
-    }
-    let takes_its_place =
-        !feeder.is_empty() && feeder == open.feeder && failed.words != later.words && !error.says_file_is_missing();
-    if error.cause.is_unreadable() && takes_its_place || is_another_form(failed, later, error) {
-        return Some(Relation::Corrects);
-    }
-    if feeder.is_empty() != open.feeder.is_empty() && !failed.is_same_tool(later) {
-        return None;
-    }
-    if answers(later, failed, open) && step.status != Status::Failed {
-        return Some(Relation::Replaces(1.0));
-    }
-    if !does_comparable_work(failed, later, open) || asks_for_something_else(failed, later, error) {
-        return None;
-    }
-    if picks_other_work(failed, later, error) {
-        return replaces(open, failed, step, at).map(Relation::Replaces);
-    }
+fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Result<Relation, Reason> {
+    let (error, later) = (&open.diagnostic, &step.jobs[at]);
     let is_same_code = is_same_checkout(&open.folder, &step.folder_of(later));
-    if failed.is_same_tool(later) && covers(failed, later, error) && (is_same_code || error.is_about_command()) {
-        return Some(Relation::Repeats);
+    let in_its_place = |reason| replaces(open, failed, step, at).map(Relation::Replaces).ok_or(Reason(reason));
+    match () {
+        _ if stops_short(open, failed, step, at) => Err(Reason("this run never came to where it was")),
+        _ if takes_its_input(open, failed, step, at) || is_another_form(failed, later, error) => Ok(Relation::Corrects),
+        _ if answers(later, failed, open) && step.status != Status::Failed => Ok(Relation::Replaces(1.0)),
+        _ if !does_comparable_work(failed, later, open) => Err(Reason("this does none of the work that failed")),
+        _ if asks_for_something_else(failed, later, error) => Err(Reason("this query asks for something else")),
+        _ if picks_other_work(failed, later, error) => in_its_place("another value of a setting picks other work"),
+        _ if failed.is_same_tool(later)
+            && covers(failed, later, error)
+            && (is_same_code || error.is_about_command()) =>
+        {
+            Ok(Relation::Repeats)
+        }
+        _ if error.is_about_command()
+            && !may_avoid_it(failed, later, error)
+            && open.tries <= 8
+            && corrects(failed, later, error) =>
+        {
+            Ok(Relation::Corrects)
+        }
+        _ if !is_same_code => in_its_place("this ran beside the code that failed"),
+        _ if exercises(failed, later, error) => Ok(Relation::Exercises),
+        _ => in_its_place("this is other work, or too small a part of the same"),
     }
-    // An error of no known kind may come from any test, and goes with that test.
-    let may_avoid_it = error.cause == Cause::Other
-        && later.intent == Intent::Test
-        && !later.narrowing_flags().is_subset(&failed.narrowing_flags());
-    if error.is_about_command() && !may_avoid_it && open.tries <= 8 && corrects(failed, later, error) {
-        return Some(Relation::Corrects);
-    }
-    if is_same_code && exercises(failed, later, error) {
-        return Some(Relation::Exercises);
-    }
-    replaces(open, failed, step, at).map(Relation::Replaces)
+}
+
+/// Job `at` stands where one that could not be read stood in a pipeline.
+fn takes_its_input(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> bool {
+    let error = &open.diagnostic;
+    let is_in_its_place = !open.feeder.is_empty() && step.feeder_of(at) == open.feeder;
+    is_in_its_place
+        && failed.words != step.jobs[at].words
+        && error.cause.is_unreadable()
+        && !error.says_file_is_missing()
 }
 
 /// Whether job `at` never came to where the failure was.
@@ -207,7 +228,7 @@ fn stops_short(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> bool
 fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
     let is_request = |job: &Job| job.intent == Intent::Request;
     let is_viewer = failed.only_looks() && !is_request(failed) && !failed.words.is_empty();
-    let is_part_of_it = || later.words.iter().all(|word| failed.words.contains(word) || is_cosmetic(word));
+    let is_part_of_it = || later.words.iter().all(|word| failed.words.contains(word));
     match () {
         _ if failed.words.is_empty() != later.words.is_empty() => false,
         _ if later.only_asks() && !failed.only_asks() && !failed.only_looks() => false,
@@ -217,7 +238,7 @@ fn does_comparable_work(failed: &Job, later: &Job, open: &OpenFailure) -> bool {
             (open.age <= LOOKS || !failed.verbs().is_empty() && failed.is_same_tool(later))
                 && (open.diagnostic.cause.is_unreadable() || !failed.verbs().is_empty() || failed.intent.is_empty())
         }
-        _ => !later.only_looks() || is_request(later) || later.words.is_empty(),
+        _ => !later.only_looks() || is_request(later),
     }
 }
 

@@ -154,23 +154,18 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
         line.text = open.diagnostic.source.clone().unwrap_or_default();
     }
     // Only a linter cares about comments.
-    if open.diagnostic.cause != Cause::Lint || pieces.iter().any(|piece| piece.lines.iter().any(is_worth_showing)) {
+    if open.diagnostic.cause != Cause::Lint {
         let is_remark = |line: &Line| !is_worth_showing(line) && line.text.contains(char::is_alphanumeric);
         pieces.retain(|piece| {
             piece.lines.len() <= 2 && piece.lines.iter().any(|line| !line.added)
-                || piece.lines.is_empty()
                 || !piece.lines.iter().filter(|line| !line.text.is_empty()).all(is_remark)
-                || piece.lines.iter().all(|line| line.text.is_empty())
+                || piece.file != INLINE_SCRIPT && piece.lines.iter().all(|line| line.text.is_empty())
         });
     }
     let is_pinpointed = open.diagnostic.is_pinpointed();
     let score = |piece: &Piece| {
         let (by_file, by_lines) = (clues.file(piece.file), clues.hunk(&piece.lines));
-        if by_file == 0 && (by_lines < 3 || is_pinpointed && by_lines < 7) {
-            0
-        } else {
-            by_file + by_lines + u32::from(piece.is_recent)
-        }
+        if by_file == 0 && by_lines < 3 { 0 } else { by_file + by_lines + u32::from(piece.is_recent) }
     };
     let mut scored: Vec<(u32, usize, &Piece)> =
         pieces.iter().enumerate().map(|(at, piece)| (score(piece), at, piece)).collect();
@@ -300,10 +295,8 @@ fn signed(line: &Line) -> String {
 /// At most `room` lines of a piece: the stretch that has most to do with the diagnostic, and more added than removed.
 fn shown_lines(piece: &Piece, clues: &Clues, room: usize) -> Vec<String> {
     let any_worth = piece.lines.iter().any(is_worth_showing);
-    let keeps = |line: &&Line| {
-        !line.text.is_empty()
-            && (!any_worth || is_worth_showing(line) || piece.lines.len() <= 2 || Some(line.hash) == clues.source)
-    };
+    let keeps =
+        |line: &&Line| !line.text.is_empty() && (!any_worth || is_worth_showing(line) || piece.lines.len() <= 2);
     let side =
         |added: bool| piece.lines.iter().filter(keeps).filter(|line| line.added == added).cloned().collect::<Vec<_>>();
     let (removed, added) = (side(false), side(true));

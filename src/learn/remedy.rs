@@ -8,7 +8,7 @@ use super::substitute::shared_subject;
 use super::{relevance, rewording};
 use crate::guard::destroys;
 use crate::model::{
-    CommandChange, Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, OpenFailure, Recorded, Step, StepKind, is_bypass,
+    Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, OpenFailure, Reason, Recorded, Step, StepKind, is_bypass,
     is_inside, working_words,
 };
 use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules};
@@ -18,45 +18,45 @@ use crate::support::text::holds_any;
 pub enum Conclusion {
     Fixed(Fix),
     /// The failure is gone, and nothing that was seen explains why.
-    Unexplained,
+    Unexplained(Reason),
     /// The run says nothing about the failure after all.
-    Unrelated,
+    Unrelated(Reason),
+}
+
+fn unrelated(reason: &'static str) -> Conclusion {
+    Conclusion::Unrelated(Reason(reason))
 }
 
 pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &Rules) -> Conclusion {
-    let Some(mut found) = Differences::between(open, proof, history) else { return Conclusion::Unrelated };
+    let mut found = match Differences::between(open, proof, history) {
+        Ok(found) => found,
+        Err(reason) => return Conclusion::Unrelated(reason),
+    };
     if found.is_down_to_the_sandbox() {
         let fix = Fix { proof: proof.job().text(), left_sandbox: true, bypass: true, ..Fix::default() };
         let is_shown = proof.relation == Relation::Repeats && proof.is_seen_to_end_well(open);
-        return if is_shown { Conclusion::Fixed(fix) } else { Conclusion::Unrelated };
+        return if is_shown { Conclusion::Fixed(fix) } else { unrelated("other work left the sandbox") };
     }
-    if found.prove_too_little() {
-        return Conclusion::Unrelated;
+    if let Some(reason) = found.proves_too_little() {
+        return Conclusion::Unrelated(reason);
     }
     if found.best == Evidence::None {
         return without_a_change(open, proof, &found.since);
     }
     found.keep_the_best();
-    let change = found.change.as_ref();
-    if is_next_look(open, proof, change, found.best == Evidence::Named, found.is_instead)
-        || found.is_instead
-            && found.setups.is_empty()
-            && change.is_some_and(|change| is_next_check(open, proof, change))
-    {
-        return Conclusion::Unrelated;
-    }
     let mut fix = fix_of(open, proof, &found);
     let is_destructive = destroys(&fix, rules);
     fix.bypass |= is_destructive || fix.silences_a_check(&open.diagnostic);
-    // To destroy something else, which the error does not name, is no way to go on.
-    if is_destructive
-        && found.is_instead
-        && !found.has_a_named_setup()
-        && proof.failed.operands() != proof.job().operands()
-    {
-        return Conclusion::Unrelated;
+    let is_aimed = found.has_a_named_setup() || proof.failed.operands() == proof.job().operands();
+    match found.is_instead {
+        true if is_next_look(open, proof) => unrelated("this is only the next look"),
+        true if is_next_check(open, proof, &found) => unrelated("this is only the next check that was due"),
+        true if is_destructive && !is_aimed => {
+            unrelated("to destroy something that the error does not name is no way to go on")
+        }
+        _ if says_nothing(&fix, &open.diagnostic) => Conclusion::Unexplained(Reason("what changed would be no news")),
+        _ => Conclusion::Fixed(fix),
     }
-    if says_nothing(&fix, &open.diagnostic) { Conclusion::Unexplained } else { Conclusion::Fixed(fix) }
 }
 
 fn fix_of(open: &OpenFailure, proof: &Proof, found: &Differences) -> Fix {
@@ -88,31 +88,15 @@ fn fix_of(open: &OpenFailure, proof: &Proof, found: &Differences) -> Fix {
 }
 
 /// After a look that failed, another search or listing is mostly only the next thing that the agent wanted to see.
-fn is_next_look(
-    open: &OpenFailure,
-    proof: &Proof,
-    change: Option<&CommandChange>,
-    is_named: bool,
-    is_instead: bool,
-) -> bool {
-    let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
-    let is_other_request = change.is_some_and(|change| {
-        let has_other_text =
-            !is_named && change.added.iter().any(|word| word.contains(' ') && !word.starts_with("cd "));
-        let mends_blamed_word = !is_instead && change.blamed(error).next().is_some() && later.is_same_tool(failed);
-        (has_other_text || !change.is_brief() && !mends_blamed_word) && !change.mends_a_path()
-    });
-    // A flag that this system's viewer lacks is often got round with another viewer, on the same input.
-    let lacks_a_flag = error.blames_a_flag_of(failed)
-        && open.age <= 2
-        && failed.operands().last().is_some_and(|input| later.has_word(input));
-    let is_missing = error.says_is_missing(failed.name());
-    let takes_its_place = is_missing && !open.feeder.is_empty() && open.feeder == proof.step.feeder_of(proof.at);
-    failed.is_plain_viewer() && !lacks_a_flag && !takes_its_place && (is_other_request || is_instead && !is_missing)
+fn is_next_look(open: &OpenFailure, proof: &Proof) -> bool {
+    let (error, failed) = (&open.diagnostic, &proof.failed);
+    // A viewer that this system lacks, or one of its flags, is often got round with another.
+    failed.is_plain_viewer() && !error.blames_a_flag_of(failed) && !error.says_is_missing(failed.name())
 }
 
 /// A quite different check, of other files, is only the next that was due.
-fn is_next_check(open: &OpenFailure, proof: &Proof, change: &CommandChange) -> bool {
+fn is_next_check(open: &OpenFailure, proof: &Proof, found: &Differences) -> bool {
+    let Some(change) = found.change.as_ref().filter(|_| found.setups.is_empty()) else { return false };
     let is_other_check =
         proof.job().effect == Effect::Check && shared_subject(&proof.failed, proof.job(), &open.diagnostic) == 0.0;
     is_other_check && !change.is_brief() && change.blamed(&open.diagnostic).next().is_none()
@@ -123,9 +107,7 @@ fn says_nothing(fix: &Fix, error: &Diagnostic) -> bool {
     let only_names_its_file = |edit: &FileDiff| edit.lines.is_empty() && Some(&edit.file) == error.file.as_ref();
     let writes_the_file = error.says_file_is_missing() && fix.edits.iter().any(|edit| error.blames(&edit.file));
     let shows_no_line = fix.texts().next().is_none()
-        && (fix.edits.iter().any(only_names_its_file)
-            || fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT)
-            || error.is_about_format());
+        && (fix.edits.iter().any(only_names_its_file) || fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT));
     let only_deletes = fix.partial && fix.lines('+').next().is_none() && error.cause != Cause::Lint;
     writes_the_file || shows_no_line || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
 }
@@ -136,7 +118,7 @@ fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Concl
         || proof.relation != Relation::Repeats
         || working_words(&proof.failed) != working_words(proof.job())
     {
-        return Conclusion::Unrelated;
+        return unrelated("nothing that differs in this run can have cured it");
     }
     let only_looked = |step: &&Step| {
         step.kind == StepKind::Command && step.changes.is_empty() && step.jobs.iter().all(Job::only_looks)
@@ -152,7 +134,7 @@ fn without_a_change(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> Concl
             && !holds_any(&open.diagnostic.text, OUTPUT.denials);
     match is_identical && may_be_chance && since.iter().rev().skip(1).all(only_looked) {
         true => Conclusion::Fixed(Fix { proof: proof.job().text(), ..Fix::default() }),
-        false => Conclusion::Unexplained,
+        false => Conclusion::Unexplained(Reason("it is gone, and nothing that was seen explains why")),
     }
 }
 

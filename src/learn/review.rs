@@ -3,12 +3,13 @@
 //! A lesson that was drawn from less than a proof keeps its failure open, so that it can be taken back or bettered.
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::proof::{self, Proof, Relation};
 use super::remedy::{self, Conclusion};
 use super::{Context, feedback, lesson, relevance};
 use crate::model::{
-    Change, Diagnostic, Fingerprint, Fix, FixKind, OpenFailure, Recorded, Status, Step, StepId, line_hash,
+    Change, Diagnostic, Fingerprint, Fix, FixKind, OpenFailure, Reason, Recorded, Status, Step, StepId, line_hash,
 };
 use crate::rules::{Cause, Intent};
 use crate::support::add_new;
@@ -18,6 +19,13 @@ use crate::support::text::same_file;
 const MAX_OPEN: usize = 16;
 /// After this many tries, an agent that has not come back to a failure has got round it.
 const SETTLED: u32 = 3;
+
+/// What a run meant for one open failure.
+#[derive(Debug, Serialize)]
+pub struct Reviewed {
+    pub error: String,
+    pub reason: Reason,
+}
 
 /// Also opens the step's failures that are neither open nor among those set `apart`.
 pub fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailure]) -> Result<()> {
@@ -29,17 +37,25 @@ pub fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailu
         open.tries += u32::from(!step.jobs.iter().all(|job| job.only_looks() || job.only_asks()));
         if open.project != context.project {
             still_open.push(open);
-        } else if comes_back(&open.diagnostic, step) {
-            if !is_met_anew(context, &open, step, id)? {
+            continue;
+        }
+        let error = open.diagnostic.line();
+        let (open, reason) = match comes_back(&open.diagnostic, step) {
+            true if is_met_anew(context, &open, step, id)? => {
+                (None, Reason("it has arisen anew, so its lesson stands"))
+            }
+            true => {
                 fresh.retain(|diagnostic| !is_same_failure(&open.diagnostic, diagnostic));
                 repeat(context, &mut open, step, id)?;
-                still_open.push(open);
+                (Some(open), Reason("it is back"))
             }
-        } else if let Some(proof) = proof::find(&open, step) {
-            still_open.extend(conclude(context, open, proof, id, &mut lessons)?);
-        } else {
-            still_open.push(open);
-        }
+            false => match proof::find(&open, step) {
+                Ok(proof) => conclude(context, open, proof, id, &mut lessons)?,
+                Err(reason) => (Some(open), reason),
+            },
+        };
+        still_open.extend(open);
+        context.reviewed.push(Reviewed { error, reason });
     }
     still_open.extend(lessons.save(context)?);
     for (rank, diagnostic) in fresh.into_iter().enumerate() {
@@ -63,14 +79,14 @@ pub fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailu
     Ok(())
 }
 
-/// Returns the failure if it stays open as it is.
+/// Returns the failure if it stays open as it is, and why or why not.
 fn conclude(
     context: &Context,
     mut open: OpenFailure,
     proof: Proof,
     id: StepId,
     lessons: &mut lesson::Batch,
-) -> Result<Option<OpenFailure>> {
+) -> Result<(Option<OpenFailure>, Reason)> {
     let (learned, rank) = (learned_fix(context, &open)?, proof.rank(&open));
     // Only other work has a closeness.
     let (progress, other_work) = if open.closeness.is_none() { (learned, None) } else { (None, learned) };
@@ -80,22 +96,23 @@ fn conclude(
         None => progress.is_none() || proof.is_pass(),
     };
     if !is_better {
-        return Ok(Some(open));
+        return Ok((Some(open), Reason("an earlier run has taught as much")));
     }
     let history = context.history(&open, id)?;
     let fix = match remedy::derive(&open, &proof, &history, context.rules) {
         Conclusion::Fixed(fix) => fix,
-        Conclusion::Unrelated if progress.is_none() => return Ok(Some(open)),
-        _ => return Ok(None),
+        Conclusion::Unrelated(reason) => return Ok((progress.is_none().then_some(open), reason)),
+        Conclusion::Unexplained(reason) => return Ok((None, reason)),
     };
-    if progress.map_or(!has_served || !fix.is_guess, |first| completes(&fix, &first, &history)) {
-        if let Some(outdone) = open.learned.take().filter(|_| !has_served) {
-            lesson::withdraw(context, outdone)?;
-        }
-        open.closeness = fix.instead.then(|| rank.min(proof::UNPROVEN));
-        lessons.add(open, proof.failed, fix, &history, context.actor);
+    if !progress.map_or(!has_served || !fix.is_guess, |first| completes(&fix, &first, &history)) {
+        return Ok((None, Reason("it is gone, and its earlier lesson stands")));
     }
-    Ok(None)
+    if let Some(outdone) = open.learned.take().filter(|_| !has_served) {
+        lesson::withdraw(context, outdone)?;
+    }
+    open.closeness = fix.instead.then(|| rank.min(proof::UNPROVEN));
+    lessons.add(open, proof.failed, fix, &history, context.actor);
+    Ok((None, proof.relation.reason()))
 }
 
 /// The agent has gone on for a while with another command. That stays true, whatever becomes of the first.

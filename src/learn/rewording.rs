@@ -29,25 +29,19 @@ pub fn between(open: &OpenFailure, failing: Option<&Step>, proof: &Proof) -> Opt
     let is_its_line = |step: &&Step| step.failed_job().is_some_and(|job| job.text() == proof.failed.text());
     let (by_words, by_folder) = (of_words(open, proof), of_folder(open, proof));
     match (by_words, by_folder) {
-        // The words never ran, so nothing was wrong with them.
-        (_, Some(folder)) if has_failed_cd(open, proof) => Some(folder),
         (Some(words), Some(mut both))
-            if both.evidence == words.evidence
-                && (both.evidence == Evidence::Named || matches!(proof.relation, Relation::Replaces(_))) =>
+            if both.evidence == words.evidence && matches!(proof.relation, Relation::Replaces(_)) =>
         {
             both.change.removed.extend(words.change.removed);
             both.change.added.extend(words.change.added);
             Some(both)
         }
-        (words, Some(folder)) if outweighs(&folder, words.as_ref()) => Some(folder),
+        // Where no words differ, the rest of the line still may.
+        (words, Some(folder)) if folder.evidence > words.as_ref().map_or(Evidence::Slight, |words| words.evidence) => {
+            Some(folder)
+        }
         (words, folder) => words.or_else(|| of_line(open, failing.filter(is_its_line), proof)).or(folder),
     }
-}
-
-/// A folder wins a tie, unless the `cd` led nowhere else. Where no words differ, the rest of the line still may.
-fn outweighs(folder: &Rewording, words: Option<&Rewording>) -> bool {
-    let for_words = words.map_or(Evidence::Slight, |words| words.evidence);
-    folder.evidence > for_words || folder.evidence == for_words && for_words > Evidence::Slight
 }
 
 /// The shell makes something else of it, unless it is quoted.
@@ -84,14 +78,13 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         side.iter().any(|text| text.contains(' ') && terms::words(text).any(|word| word == name))
     };
     let weigh = |swap: &Swap| {
-        let mut words = swap.old.iter().chain(swap.new);
+        let restarts = swap.old.iter().chain(swap.new).any(starts_it);
         // A flag that the message proposes is named as much as one that it rejects.
         let is_named = swap.old.iter().any(|word| error.blames(word))
             || names.iter().any(|name| quotes(swap.old, name) && !quotes(swap.new, name))
             || swap.new.iter().any(|word| is_flag(word) && error.blames(word));
         let is_option = |word: &&str| is_flag(word) && !SHELL.selectors.contains(word);
-        let is_way = |word: &&str| is_option(word) || starts_it(word) || *word == "run";
-        let is_other_check = is_other_target && !swap.new.iter().any(is_way);
+        let is_other_check = is_other_target && !swap.new.iter().any(is_option);
         let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))
             || error.says_package_is_missing();
         match () {
@@ -99,8 +92,8 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if error.cause == Cause::Lint && !is_bypass(later) => Evidence::None,
             // A check of something else passes for that reason alone.
             _ if is_other_check && !(is_named && error.cause.is_early()) => Evidence::None,
-            _ if words.clone().any(starts_it) && (is_named || lacks_program) => Evidence::Named,
-            _ if words.clone().any(starts_it) => Evidence::Possible,
+            _ if restarts && (is_named || lacks_program) => Evidence::Named,
+            _ if restarts => Evidence::Possible,
             _ if is_named && error.is_about_command() => Evidence::Named,
             // Such as a flag that updates the snapshots.
             _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
@@ -108,9 +101,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
             _ if error.cause == Cause::Vague && later.intent == Intent::Test => Evidence::None,
             _ if swap.new.iter().any(is_option) => Evidence::Possible,
-            _ if words.any(is_option) || error.is_about_command() || proof.relation != Relation::Exercises => {
-                Evidence::Slight
-            }
+            _ if proof.relation != Relation::Exercises => Evidence::Slight,
             _ => Evidence::None,
         }
     };
@@ -135,8 +126,6 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         change.removed.extend(old.into_iter().filter(|word| !has_moved(word)).map(Into::into));
         change.added.extend(new.into_iter().filter(|word| !has_moved(word)).map(Into::into));
     }
-    let is_other_tool = proof.relation != Relation::Exercises && !failed.is_same_tool(later);
-    let evidence = if is_other_tool { evidence.max(Evidence::Possible) } else { evidence };
     Some(Rewording { change, evidence })
 }
 
@@ -184,14 +173,10 @@ fn at_fault<'a>(swap: &Swap<'a>, error: &Diagnostic, starts_the_job: bool) -> (V
     (old.into(), new.into())
 }
 
-fn has_failed_cd(open: &OpenFailure, proof: &Proof) -> bool {
-    proof.failed.dir.as_ref().is_some_and(|dir| open.diagnostic.blames(dir))
-}
-
 fn of_folder(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     let (error, failed, later) = (&open.diagnostic, &proof.failed, proof.job());
     let folder = proof.step.folder_of(later);
-    let cd_failed = has_failed_cd(open, proof);
+    let cd_failed = failed.dir.as_ref().is_some_and(|dir| error.blames(dir));
     // A client can be wrong about where its shell is, so a new `cd` counts even if it seems to lead nowhere else.
     let (has_moved, has_new_cd) =
         (folder != open.folder, failed.dir != later.dir && (cd_failed || later.dir.is_some()));

@@ -63,9 +63,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
     let is_failing_work = job.is_same_tool(failed)
         && working_words(job).iter().all(|word| working_words(failed).contains(word))
         && job.intent == failed.intent;
-    let is_named = || {
-        job.operands().iter().any(|operand| error.blames(operand) || operand.len() > 3 && error.text.contains(*operand))
-    };
+    let is_named = || job.operands().iter().any(|operand| error.blames(operand));
     let has_own_flag =
         || working_words(job).iter().any(|word| is_flag(word) && !failed.has_word(word) && !proof.job().has_word(word));
     match job.effect {
@@ -85,18 +83,15 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         }
         Effect::Check => Evidence::None,
         _ if mends(job, failed, error) || is_proposed(job, error) => Evidence::Named,
-        _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
         // How code is laid out matters only to a check of that, which a commit may run too.
         _ if is(Intent::Format) || is(Intent::LintFix) => {
-            if error.cause == Cause::Invocation || failed.intent == Intent::Test {
+            if failed.intent == Intent::Test {
                 Evidence::None
             } else {
                 Evidence::Slight
             }
         }
-        _ if is(Intent::Install) && (error.missing().is_some() || error.says_is_missing(failed.name())) => {
-            Evidence::Named
-        }
+        _ if is(Intent::Install) && error.missing().is_some() => Evidence::Named,
         Effect::Change if is_named() => Evidence::Named,
         // More of the same is mostly another look.
         Effect::Unknown if job.is_same_tool(failed) => Evidence::Slight,
@@ -107,8 +102,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
 /// Whether `job` is a tool that puts right what `failed` found.
 fn mends(job: &Job, failed: &Job, error: &Diagnostic) -> bool {
     let is_finding = failed.intent == Intent::Lint && !error.cause.is_early();
-    job.intent == Intent::LintFix && (is_finding || error.cause == Cause::Lint)
-        || job.intent == Intent::Format && error.faults_the_layout(failed)
+    job.intent == Intent::LintFix && is_finding || job.intent == Intent::Format && error.faults_the_layout(failed)
 }
 
 fn is_proposed(job: &Job, error: &Diagnostic) -> bool {

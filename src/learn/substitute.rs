@@ -1,7 +1,7 @@
 //! Other ways of doing what failed: the same request put right, or other work done in its place.
 
 use super::rewording::{is_special, requoted};
-use crate::model::{Diagnostic, OpenFailure, Step, is_requoted};
+use crate::model::{Diagnostic, OpenFailure, Step};
 use crate::rules::{Cause, Effect, Intent, SHELL};
 use crate::shell::{Job, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams};
@@ -35,7 +35,7 @@ pub fn is_another_form(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
 /// Whether `outer` hands `inner` on, as `nix develop -c just test` does. No list names every such program.
 fn wraps(outer: &Job, inner: &Job) -> bool {
     let opening = inner.words.get(..2).unwrap_or_default();
-    let may_run_it = (outer.effect == Effect::Unknown || outer.intent == inner.intent) && !outer.only_asks();
+    let may_run_it = outer.effect == Effect::Unknown && !outer.only_asks();
     may_run_it && outer.name() != inner.name() && outer.words.windows(2).skip(1).any(|own| own == opening)
 }
 
@@ -63,7 +63,7 @@ pub fn replaces(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Opt
         (kept == 1.0 || has_same_purpose && open.tries <= 2) && matches!(error.cause, Cause::Name | Cause::Other);
     let is_avoidable = error.is_about_command() || runs_the_same_code;
     let reached_the_code = step.diagnostics.first().is_some_and(|new| !new.is_about_command());
-    let has_started = step.culprit.is_none_or(|culprit| at < culprit || reached_the_code && error.is_about_command());
+    let has_started = step.culprit.is_none() || reached_the_code && error.is_about_command();
     let may_serve = serves_alike(failed, later) || error.missing() == Some(later.name());
     let is_apart = has_a_purpose_of_its_own(failed, later, error, kept);
     (is_close && is_aimed && is_avoidable && has_started && may_serve && !is_apart).then_some(closeness)
@@ -111,7 +111,6 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
             && failed.likeness(later) >= 0.45;
     }
     let is_mended = |wrong: &&str| added.iter().any(|right| is_near_miss(wrong, right));
-    let is_left_out = |wrong: &&str| added.is_empty() && error.blames(wrong) && new.len() > later.verbs().len();
     let drops_blamed_word = failed.words.iter().chain(&failed.prefix).any(|word| {
         (is_flag(word) || !failed.words.contains(word))
             && error.blames(word)
@@ -124,31 +123,24 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     let keeps_purpose = failed.is_same_tool(later) || failed.verbs().iter().any(is_respelt);
     // The operands of an unknown program may be its sub-commands.
     let may_be_other_work = failed.effect == Effect::Unknown && !added.is_empty() && !dropped.is_empty();
-    keeps_purpose
-        && (drops_blamed_word && !may_be_other_work
-            || dropped.iter().all(|wrong| is_mended(wrong) || is_left_out(wrong)))
+    keeps_purpose && (drops_blamed_word && !may_be_other_work || dropped.iter().all(is_mended))
 }
 
 /// Another spelling of the same thing, and not another thing: another number is always another thing.
 fn is_near_miss(wrong: &str, right: &str) -> bool {
     let renames = |names: &[&str], old: &str| names.iter().any(|new| wrong.replace(old, new) == right);
     let [old, new] = [wrong, right].map(|word| if word.contains(' ') { word } else { file_name(word) });
-    let is_alike = || Trigrams.similarity(old, new) >= 0.6 && wrong.parse::<u64>().is_err();
-    is_requoted(wrong, right)
-        || is_alike()
-        || SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))
+    let is_alike = Trigrams.similarity(old, new) >= 0.6 && wrong.parse::<u64>().is_err();
+    is_alike || SHELL.mixups.iter().any(|names| names.iter().any(|old| renames(names, old)))
 }
 
 /// Installing, deleting or linting a thing is no way to run it.
 fn serves_alike(failed: &Job, later: &Job) -> bool {
     let could_be_anything = |job: &Job| job.effect == Effect::Unknown || job.intent == Intent::Request;
-    let runs_code = later.intent == Intent::Test || later.intent == Intent::Build || later.only_looks();
     failed.intent == later.intent
         || could_be_anything(later)
         || failed.effect == Effect::Check
             && failed.verbs().first().is_some_and(|verb| later.args().any(|arg| arg == *verb))
-        || failed.intent == Intent::Request && failed.name() == later.name()
-        || failed.intent == Intent::Build && later.intent == Intent::Test
-        || could_be_anything(failed) && runs_code
+        || could_be_anything(failed) && later.intent == Intent::Test
         || failed.only_looks() && later.only_looks()
 }

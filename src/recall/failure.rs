@@ -7,13 +7,12 @@ use anyhow::Result;
 use super::gate;
 use super::pair::{Pair, Sighting};
 use super::score::Factors;
-use super::verdict::Reason;
 use super::whereabouts::Whereabouts;
 use super::{Candidate, Recall, render};
 use crate::guard::is_destructive_bypass;
 use crate::learn::{Context, is_same_failure};
 use crate::model::{
-    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, SlipKind, Step, cd_to, from_root,
+    CommandChange, Diagnostic, Episode, EpisodeId, Fingerprint, Fix, FixKind, Reason, SlipKind, Step, cd_to, from_root,
     is_literal, missing_program, telling_words,
 };
 use crate::privacy::{REDACTED, UNKEPT};

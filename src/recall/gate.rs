@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::pair::{Pair, SAME, VERY_SAME};
-use super::verdict::{Reason, Verdict};
-use crate::model::{Diagnostic, Fix, FixKind};
+use super::verdict::Verdict;
+use crate::model::{Diagnostic, Fix, FixKind, Reason};
 use crate::rules::{Cause, Effect, OUTPUT};
 use crate::shell::is_flag;
 use crate::support::terms::words;
@@ -78,8 +78,11 @@ pub fn judge(pair: &Pair) -> Verdict {
         _ if now.diagnostic.is_about_command() => 0.7,
         _ => 0.85,
     };
-    Verdict::Match(case.sameness * certainty * reach, if is_exact { Reason("the same failure") } else { reason })
-        .unless(|| episode.is_discredited(), IN_VAIN)
+    Verdict::Match(
+        case.sameness * certainty * reach,
+        if is_exact { Reason("the same failure") } else { pair.bridge().unwrap_or(reason) },
+    )
+    .unless(|| episode.is_discredited(), IN_VAIN)
 }
 
 fn is_aside_both_times(Case { pair, .. }: &Case) -> bool {
@@ -167,10 +170,10 @@ fn got_further_at_another_name(&Case { pair, fix, cause, is_once, .. }: &Case) -
 }
 
 fn names_nothing(&Case { pair, cause, is_edit, .. }: &Case) -> bool {
-    let (print, error) = (pair.now.print, pair.now.diagnostic);
+    let print = pair.now.print;
     let is_general = cause == Cause::Name || cause != Cause::Lint && print.words.len() <= 4;
     let shares_numbers = !print.numbers.is_empty() && print.numbers == pair.then.print.numbers;
-    let is_at_one_place = pair.is_same_place() && (pair.is_same_work() || error.file.is_some());
+    let is_at_one_place = pair.is_same_place() && pair.is_same_work();
     is_edit && is_general && print.name_parts().is_empty() && !shares_numbers && !is_at_one_place
 }
 

@@ -21,10 +21,10 @@ mod whereabouts;
 use anyhow::Result;
 pub use score::{Factors, decay};
 use serde::Serialize;
-use verdict::{Reason, Verdict};
+use verdict::Verdict;
 
 use crate::learn::Context;
-use crate::model::{Advised, Episode, EpisodeId, ProjectId};
+use crate::model::{Advised, Episode, EpisodeId, ProjectId, Reason};
 use crate::store::{AdviceKind, Store};
 use crate::support::add_new;
 use crate::support::key::Key;

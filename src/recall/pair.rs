@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::verdict::Reason;
-use crate::model::{CommandChange, Diagnostic, Episode, Fingerprint, Fix, FixKind};
+use crate::model::{CommandChange, Diagnostic, Episode, Fingerprint, Fix, FixKind, Reason};
 use crate::rules::Cause;
 use crate::shell::{Job, is_flag};
 use crate::support::terms::words;
@@ -57,18 +56,22 @@ impl<'a> Pair<'a> {
         let is_same_rule = cause == Cause::Lint && print.rule.is_some() && print.rule == self.then.print.rule;
         match print.sameness(self.then.print, name_weight) {
             _ if self.is_exact && (self.is_same_work() || is_terse_shell) => 1.0,
-            by_words
-                if self.rejects_the_same_word()
-                    || self.lacks_the_same()
-                    || self.lacks_what_an_install_brings()
-                    || self.has_the_same_root()
-                    || self.needs_the_same_formatter() =>
-            {
-                by_words.max(VERY_SAME)
-            }
+            by_words if self.bridge().is_some() => by_words.max(VERY_SAME),
             by_words if is_same_rule && by_words >= 0.3 => by_words.max(SAME),
             by_words => by_words,
         }
+    }
+
+    /// What makes one failure of two messages, whatever their words.
+    pub fn bridge(&self) -> Option<Reason> {
+        Some(Reason(match () {
+            _ if self.rejects_the_same_word() => "the program rejects the same word",
+            _ if self.lacks_the_same() => "the same program or package is missing",
+            _ if self.lacks_what_an_install_brings() => "a tool is missing, and its install brought another",
+            _ if self.has_the_same_root() => "both end in the same cause",
+            _ if self.needs_the_same_formatter() => "the same check finds fault with the layout",
+            _ => return None,
+        }))
     }
 
     fn rejects_the_same_word(&self) -> bool {
@@ -127,16 +130,14 @@ impl<'a> Pair<'a> {
         let (error, brought_in) = (self.now.diagnostic, lower_words(&fix.brought_in()));
         let other_names = self.then.print.name_parts() - self.now.print.name_parts();
         let brings_one_in = other_names.iter().any(|part| part.len() > 2 && brought_in.contains(part));
-        let is_about_a_name =
-            error.cause == Cause::Name || error.says_file_is_missing() || self.then.print.words.len() < 4;
-        let is_other_way_to_packages = error.says_package_is_missing() && self.is_same_tool();
+        let is_about_a_name = error.cause == Cause::Name || self.then.print.words.len() < 4;
         let mostly_the_same = Reason("most of the names are the same");
         match () {
             _ if error.cause == Cause::Lint => (0.2, Reason("the same lint rule")),
             _ if self.change().is_some_and(CommandChange::only_quotes) => (0.2, Reason("quoting holds for any name")),
             _ if self.completes_any_name() => (0.2, Reason("its fix completes any name")),
             _ if self.takes_out(&other_names) => (0.8, mostly_the_same),
-            _ if fix.instead && is_about_a_name && !is_other_way_to_packages => (0.6, mostly_the_same),
+            _ if fix.instead && is_about_a_name => (0.6, mostly_the_same),
             _ if self.lacks_another_kind() => (0.6, mostly_the_same),
             _ if fix.edits.is_empty() && !brings_one_in => (0.2, Reason("its fix holds for any name")),
             _ if self.is_in_the_same_state(fix) => (0.3, Reason("its set-up can be done for any name")),

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::score::Factors;
-use super::verdict::{Reason, Verdict};
+use super::verdict::Verdict;
 use super::{Candidate, MAX_CHARS, Neighbour, Recall, propose, render};
 use crate::guard::Guard;
 use crate::learn::Context;
 use crate::learn::task::{MIN_TITLE_TERMS, subject, without_links};
-use crate::model::{Diagnostic, Episode, EpisodeKind, Standing, TITLE_LENGTH};
+use crate::model::{Diagnostic, Episode, EpisodeKind, Reason, Standing, TITLE_LENGTH};
 use crate::rules::{Cause, language_of};
 use crate::store::AdviceKind;
 use crate::support::add_new;

@@ -1,6 +1,6 @@
 //! What is decided about one candidate.
 
-use serde::Serialize;
+use crate::model::Reason;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Verdict {
@@ -12,10 +12,6 @@ pub enum Verdict {
 
 /// Above 0, and 1 for the very same.
 pub type Strength = f32;
-
-/// What `explain` prints. It cannot be compared, so nothing can depend on its words.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Reason(pub &'static str);
 
 impl Verdict {
     pub fn strength(self) -> Strength {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::render::{self, code, folder_name};
-use super::verdict::{Reason, Verdict};
-use crate::model::{CommandChange, Diagnostic, Step, cd_to, from_root, is_inside};
+use super::verdict::Verdict;
+use crate::model::{CommandChange, Diagnostic, Reason, Step, cd_to, from_root, is_inside};
 use crate::shell::{Job, unquoted};
 use crate::support::paths::tidy;
 

@@ -21,12 +21,14 @@ struct Expect {
     silent: bool,
     decision: Option<String>,
     reason: Option<String>,
+    open: Option<String>,
     #[serde(default)]
     factors: Map<String, Value>,
 }
 
 impl Expect {
-    fn holds(&self, reply: &Reply, candidates: &[Value]) -> bool {
+    fn holds(&self, reply: &Reply, explained: &Value) -> bool {
+        let [candidates, open] = ["candidates", "open_failures"].map(|key| explained[key].as_array().unwrap());
         let matches = |pattern: &str| Regex::new(pattern).unwrap().is_match(reply.text().unwrap_or_default());
         let patterns = self.says.as_array().map_or(std::slice::from_ref(&self.says), Vec::as_slice);
         let has_factor = |(name, value): (&String, &Value)| {
@@ -38,6 +40,7 @@ impl Expect {
             && !(self.silent && reply.text().is_some())
             && self.decision.as_ref().is_none_or(|own| json!(reply.refusal.as_ref().map(|refusal| refusal.0)) == *own)
             && self.reason.as_ref().is_none_or(|own| candidates.iter().any(|candidate| candidate["reason"] == *own))
+            && self.open.as_ref().is_none_or(|own| open.iter().any(|failure| failure["reason"] == *own))
             && self.factors.iter().all(has_factor)
     }
 }
@@ -63,16 +66,12 @@ fn play(story: &Path) -> Vec<String> {
         let event = Client::Generic.event(&payload, Time(began.0 + day * DAY + number)).unwrap().unwrap();
         let expect: Option<Expect> = serde_json::from_value(payload["expect"].clone()).unwrap();
         let explained = json!(expect.as_ref().map(|_| memory.explain(event.clone()).unwrap()));
-        let (reply, candidates) =
-            (memory.handle(event), explained["candidates"].as_array().cloned().unwrap_or_default());
+        let reply = memory.handle(event);
         let is_trouble =
             reply.notice.as_ref().is_some_and(|notice| reply.text().is_none() || notice.contains("doctor"));
-        if is_trouble || expect.is_some_and(|expect| !expect.holds(&reply, &candidates)) {
+        if is_trouble || expect.is_some_and(|expect| !expect.holds(&reply, &explained)) {
             let (name, expect) = (story.strip_prefix(fixture("")).unwrap().display(), &payload["expect"]);
-            faults.push(format!(
-                "{name}:{number}\n  expected {expect}\n  got {reply:?}\n  weighed {}",
-                json!(candidates)
-            ));
+            faults.push(format!("{name}:{number}\n  expected {expect}\n  got {reply:?}\n  explained {explained}"));
         }
     }
     faults
