@@ -1,5 +1,6 @@
 //! The rule book: the files of `rules/`, embedded, and the user's packs, which have the same format and come first.
 
+mod heavy;
 mod intent;
 mod lists;
 mod packs;

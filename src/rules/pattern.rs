@@ -1,18 +1,17 @@
 //! A regular expression that costs nothing until it is used, and little if it is used much.
 //!
 //! For a hook's few lines, `regex-lite` is six times quicker than `regex`, which takes long to compile. For thousands
-//! of lines it is many times slower. So a pattern changes over once that would have paid. It takes `regex`'s engine
-//! directly, to turn off the search for literals, which doubles the time to compile and which needles make needless.
+//! of lines it is many times slower. So a pattern changes over once that would have paid.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use regex_automata::meta;
-use regex_automata::util::syntax;
 use regex_lite::Regex;
 use serde::Deserialize;
+
+use super::heavy::Heavy;
 
 /// Read from a pack, it is compiled at once, so that a mistake is reported with its line.
 #[derive(Debug, Deserialize)]
@@ -21,8 +20,7 @@ pub struct Pattern {
     source: String,
     lite: OnceLock<Regex>,
     nanos_spent: AtomicU32,
-    /// Only for ASCII text, on which the two agree.
-    heavy: OnceLock<Option<meta::Regex>>,
+    heavy: OnceLock<Option<Heavy>>,
 }
 
 /// The build script puts this before each pattern that it has compiled itself.
@@ -38,10 +36,9 @@ pub struct Groups<'a> {
 
 impl Groups<'_> {
     pub fn named(&self, name: &str) -> Option<Range<usize>> {
-        let is_it = |own: Option<&str>| own == Some(name);
         let index = match self.pattern.heavy.get().and_then(Option::as_ref) {
-            Some(heavy) => heavy.group_info().all_names().position(|(.., own)| is_it(own)),
-            None => self.pattern.regex().capture_names().position(is_it),
+            Some(heavy) => heavy.group(name),
+            None => self.pattern.regex().capture_names().position(|own| own == Some(name)),
         };
         self.spans.get(index?)?.clone()
     }
@@ -60,29 +57,16 @@ impl Pattern {
         }
     }
 
-    fn heavy(&self, text: &str) -> Option<&meta::Regex> {
-        let compile = || {
-            let source = self.source.trim_start_matches(CHECKED).replace(|c: char| !c.is_ascii(), r"\xFF");
-            let (syntax, plain) =
-                (syntax::Config::new().unicode(false).utf8(false), meta::Config::new().auto_prefilter(false));
-            meta::Builder::new()
-                .syntax(syntax)
-                .configure(plain.onepass(false).dfa(false).utf8_empty(false))
-                .build(&source)
-                .ok()
-        };
+    fn heavy(&self, text: &str) -> Option<&Heavy> {
+        // On ASCII text, the two agree.
         let pays = self.nanos_spent.load(Relaxed) > NANOS_TO_COMPILE && text.is_ascii();
-        pays.then(|| self.heavy.get_or_init(compile).as_ref())?
+        pays.then(|| self.heavy.get_or_init(|| Heavy::new(self.source.trim_start_matches(CHECKED))).as_ref())?
     }
 
     pub fn groups(&self, text: &str) -> Option<Groups<'_>> {
         // Most lines do not match, and finding that out without groups is quicker.
-        let spans = if let Some(heavy) = self.heavy(text) {
-            let mut groups = heavy.is_match(text).then(|| heavy.create_captures())?;
-            if heavy.captures_len() > 1 {
-                heavy.captures(text, &mut groups);
-            }
-            groups.iter().map(|group| Some(group?.range())).collect()
+        let spans = if let Some(Ok(found)) = self.heavy(text).map(|heavy| heavy.groups(text)) {
+            found?
         } else {
             let (lite, started) = (self.regex(), Instant::now());
             let found = lite.is_match(text).then(|| (lite.captures_len() > 1).then(|| lite.captures(text))?);
