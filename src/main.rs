@@ -9,3 +9,6 @@ fn main() -> ExitCode {
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
     onceburned::cli::main()
 }
+
+#[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static"), not(feature = "semantic")))]
+mod libraries;
