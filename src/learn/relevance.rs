@@ -61,8 +61,7 @@ impl<'a> Clues<'a> {
         let is_blamed = self.diagnostic.file.as_ref().is_some_and(|blamed| same_file(blamed, file))
             || self.diagnostic.text.contains(file_name(file));
         let is_run = self.jobs.iter().any(|job| {
-            file == INLINE_SCRIPT && job.runs_inline_script()
-                || job.words.iter().any(|word| word.len() > 2 && !word.ends_with(['.', '/']) && same_file(word, file))
+            job.words.iter().any(|word| word.len() > 2 && !word.ends_with(['.', '/']) && same_file(word, file))
         });
         if is_blamed || is_run && self.diagnostic.cause != Cause::Invocation { IN_FILE } else { 0 }
     }

@@ -12,7 +12,7 @@ use crate::model::{
     is_inside, working_words,
 };
 use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules};
-use crate::shell::{Job, line_runs};
+use crate::shell::{Job, is_known_program, line_runs};
 use crate::support::text::holds_any;
 
 pub enum Conclusion {
@@ -49,7 +49,7 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
     fix.bypass |= is_destructive || fix.silences_a_check(&open.diagnostic);
     let is_aimed = found.has_a_named_setup() || proof.failed.operands() == proof.job().operands();
     match found.is_instead {
-        true if is_next_look(open, proof) => unrelated("this is only the next look"),
+        _ if is_next_look(open, proof, &found, rules) => unrelated("this is only the next look"),
         true if is_next_check(open, proof, &found) => unrelated("this is only the next check that was due"),
         true if is_destructive && !is_aimed => {
             unrelated("to destroy something that the error does not name is no way to go on")
@@ -87,11 +87,17 @@ fn fix_of(open: &OpenFailure, proof: &Proof, found: &Differences) -> Fix {
     }
 }
 
-/// After a look that failed, another search or listing is mostly only the next thing that the agent wanted to see.
-fn is_next_look(open: &OpenFailure, proof: &Proof) -> bool {
+/// After a look that failed, another is mostly only the next thing that the agent wanted to see. Nor do a viewer's
+/// words cure what another program complained of.
+fn is_next_look(open: &OpenFailure, proof: &Proof, found: &Differences, rules: &Rules) -> bool {
     let (error, failed) = (&open.diagnostic, &proof.failed);
+    let is_of_another = |(speaker, _): (&str, &str)| speaker != failed.name() && is_known_program(speaker, rules);
+    let is_bystander = found.change.is_some()
+        && found.best < Evidence::Named
+        && error.text.split_once(": ").is_some_and(is_of_another);
     // A viewer that this system lacks, or one of its flags, is often got round with another.
-    failed.is_plain_viewer() && !error.blames_a_flag_of(failed) && !error.says_is_missing(failed.name())
+    let is_lacking = error.blames_a_flag_of(failed) || error.says_is_missing(failed.name());
+    failed.is_plain_viewer() && !is_lacking && (found.is_instead || is_bystander)
 }
 
 /// A quite different check, of other files, is only the next that was due.

@@ -1,5 +1,6 @@
 //! Recall at the moment of a failure.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use anyhow::Result;
@@ -84,6 +85,8 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
     recall.withhold_retired();
     recall.choose(context, &whereabouts);
 
+    // One form of the command is enough, and a second would undo the first.
+    let is_adapted = Cell::new(false);
     let render = |context: &Context, candidate: &Candidate, is_first: bool| match portable_change(
         &candidate.episode,
         context.rules,
@@ -93,7 +96,11 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
             let (episode, root) = (&candidate.episode, &context.actor.project.root);
             let here = episode
                 .told_fix()
-                .and_then(|fix| adapted(fix, step, &step.diagnostics[candidate.matched.0], &whereabouts, root));
+                .and_then(|fix| adapted(fix, step, &step.diagnostics[candidate.matched.0], &whereabouts, root))
+                .filter(|_| {
+                    !is_adapted.replace(true)
+                        || episode.fix.iter().flat_map(|fix| &fix.command).any(|change| whereabouts.bears_on(change))
+                });
             render::lesson(episode, candidate.matched.1, is_first, context.actor.at, root) + &here.unwrap_or_default()
         }
     };

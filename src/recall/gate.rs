@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::pair::{Pair, SAME, VERY_SAME};
 use super::verdict::Verdict;
-use crate::model::{Diagnostic, Fix, FixKind, Reason};
+use crate::model::{CommandChange, Diagnostic, Fix, FixKind, Reason};
 use crate::rules::{Cause, Effect, OUTPUT};
 use crate::shell::is_flag;
 use crate::support::terms::words;
@@ -132,7 +132,12 @@ fn does_not_apply(Case { pair, fix, .. }: &Case) -> bool {
 /// If the disk has it in another folder, [`super::whereabouts`] overrules this.
 fn looks_for_another_file(Case { pair, .. }: &Case) -> bool {
     let is_plain_look = pair.now.job.only_looks() && pair.now.job.dir.is_none();
-    is_plain_look && !pair.is_exact && pair.change().is_some() && pair.now.diagnostic.says_file_is_missing()
+    let starts_elsewhere =
+        |old: &String| old.find('/').is_some_and(|end| !pair.now.diagnostic.text.contains(&old[..=end]));
+    let is_about_a_path = |change: &CommandChange| {
+        is_plain_look || change.mends_a_path() && !change.only_moves() && change.removed.iter().any(starts_elsewhere)
+    };
+    !pair.is_exact && pair.change().is_some_and(is_about_a_path) && pair.now.diagnostic.says_file_is_missing()
 }
 
 /// `docs/*.md` as an operand. Quotes help where a program reads the pattern itself, or a name only looks like one.
@@ -174,7 +179,10 @@ fn names_nothing(&Case { pair, cause, is_edit, .. }: &Case) -> bool {
     let is_general = cause == Cause::Name || cause != Cause::Lint && print.words.len() <= 4;
     let shares_numbers = !print.numbers.is_empty() && print.numbers == pair.then.print.numbers;
     let is_at_one_place = pair.is_same_place() && pair.is_same_work();
-    is_edit && is_general && print.name_parts().is_empty() && !shares_numbers && !is_at_one_place
+    // `app.testing.Failed: …` is the kind of error.
+    let is_heading = |name: &String| pair.now.diagnostic.text.split(": ").next() == Some(name);
+    let is_nameless = print.name_parts().is_empty() || print.names.iter().all(is_heading);
+    is_edit && is_general && is_nameless && !shares_numbers && !is_at_one_place
 }
 
 fn starts_another_way(&Case { pair, cause, .. }: &Case) -> bool {

@@ -334,9 +334,10 @@ impl<'a> Lesson<'a> {
         let mut words: Vec<&str> =
             self.error.text.split(' ').map(|word| Some(word).filter(is_shared).unwrap_or("…")).collect();
         words.dedup();
+        (words.iter().filter(|word| **word == "…").count() < 2).then_some(())?;
         // One line of several would make a poor example, and a long one is all of its own task.
         let example = match added[..] {
-            [line] if line.len() <= 50 => format!("; {} passes", code(line, 50)),
+            [line] if line.len() <= 50 && line.contains(char::is_alphabetic) => format!("; {} passes", code(line, 50)),
             _ => String::new(),
         };
         let text = format!("{} rejects {}{example}", command(&self.failed.opening()), quoted(&words.join(" "), 90));

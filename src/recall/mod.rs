@@ -127,7 +127,10 @@ impl Recall {
         let mut advised = Vec::new();
         for candidate in self.candidates.iter_mut().filter(|candidate| candidate.shown) {
             let block = render(context, candidate, advised.is_empty());
-            let is_news = |line: &&str| line.starts_with("    ") || !self.text.contains(line);
+            // Changed lines keep the line that introduces them.
+            let is_news = |line: &&str| {
+                line.starts_with("    ") || !self.text.contains(line) || block.contains(&format!("{line}    "))
+            };
             let block: String = block.split_inclusive('\n').filter(is_news).collect();
             let length = block.chars().count();
             if advised.len() == MAX_EPISODES || self.text.chars().count() + length > room {

@@ -11,7 +11,7 @@ use super::{Candidate, MAX_CHARS, Neighbour, Recall, propose, render};
 use crate::guard::Guard;
 use crate::learn::Context;
 use crate::learn::task::{MIN_TITLE_TERMS, subject, without_links};
-use crate::model::{Diagnostic, Episode, EpisodeKind, Reason, Standing, TITLE_LENGTH};
+use crate::model::{Diagnostic, Episode, EpisodeKind, Fix, FixKind, Reason, Standing, TITLE_LENGTH};
 use crate::rules::{Cause, language_of};
 use crate::store::AdviceKind;
 use crate::support::add_new;
@@ -65,6 +65,9 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
             EpisodeKind::Failure if !episode.sound_fix().is_some_and(|fix| fix.is_proven() && !fix.is_guess) => {
                 Verdict::Rejected(Reason("it has no real fix"))
             }
+            EpisodeKind::Failure if edits_only_what_is_gone(&episode, &context.actor.project.root) => {
+                Verdict::Rejected(Reason("the code that it mended is gone"))
+            }
             EpisodeKind::Failure if is_quoted => Verdict::Match(1.0, Reason("the prompt quotes its error")),
             EpisodeKind::Note if title.len() >= MIN_TITLE_TERMS && coverage(&title, &whole) >= STRONG => {
                 Verdict::Match(0.8, Reason("the prompt is about this note"))
@@ -106,6 +109,12 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
 /// It is code that is still there, and that the prompt does not name itself.
 fn is_news(file: &str, prompt: &str, root: &Path) -> bool {
     language_of(file).is_some() && !prompt.contains(file_name(file)) && root.join(file).exists()
+}
+
+/// Such as a script of one task.
+fn edits_only_what_is_gone(lesson: &Episode, root: &Path) -> bool {
+    let is_gone = |fix: &Fix| fix.edits.iter().all(|edit| !root.join(&edit.file).exists());
+    lesson.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit && is_gone(fix))
 }
 
 /// `IndexError: list index out of range` has a cause of its own each time.

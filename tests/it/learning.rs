@@ -156,3 +156,18 @@ fn a_line_without_a_program_is_a_step_like_any_other() {
     assert_eq!(sandbox.agent().fail("V=$(jq .a f.json)", "bash: line 1: jq: command not found"), "");
     assert_eq!(sandbox.steps().len(), 3);
 }
+
+#[test]
+fn a_prompt_is_not_told_of_an_edit_to_a_file_that_is_gone() {
+    let (sandbox, error) = (Sandbox::new(), "NameError: name 'basket_total' is not defined");
+    let (agent, script) = (sandbox.agent(), sandbox.project.join("probe.py"));
+    agent
+        .fail("python3 probe.py", &format!("Traceback (most recent call last):\n  File \"probe.py\", line 1\n{error}"));
+    agent.edit("probe.py", "import os", "from shop import basket_total");
+    agent.pass("python3 probe.py", "3");
+    let prompt = format!("The checkout page shows {error} since the last release");
+    write(&script, "");
+    assert_has(&sandbox.agent().prompt(&prompt), &["+ from shop import basket_total"]);
+    std::fs::remove_file(script).unwrap();
+    assert_eq!(sandbox.agent().prompt(&prompt), "");
+}
