@@ -60,6 +60,8 @@ impl<'a> Differences<'a> {
             || for_edits == Evidence::None && is_other_runner(proof, error);
         if is_instead && setup::answers(later, &proof.failed, open) {
             (setups, rewording) = (vec![Setup { jobs: vec![later], evidence: Evidence::Named }], None);
+        } else if is_instead && !error.is_about_command() && for_edits > Evidence::None {
+            return Err(Reason("other work is no way round code that has been edited since"));
         } else if is_instead && is_new_script(proof, &since) {
             return Err(Reason("this script was written for the occasion"));
         }

@@ -95,8 +95,9 @@ fn is_next_look(open: &OpenFailure, proof: &Proof, found: &Differences, rules: &
     let is_bystander = found.change.is_some()
         && found.best < Evidence::Named
         && error.text.split_once(": ").is_some_and(is_of_another);
-    // A viewer that this system lacks, or one of its flags, is often got round with another.
-    let is_lacking = error.blames_a_flag_of(failed) || error.says_is_missing(failed.name());
+    // A viewer that this system lacks, or one of its flags, is often got round with another on the same input.
+    let has_same_input = failed.operands().last().is_some_and(|input| proof.job().has_word(input));
+    let is_lacking = error.blames_a_flag_of(failed) && has_same_input || error.says_is_missing(failed.name());
     failed.is_plain_viewer() && !is_lacking && (found.is_instead || is_bystander)
 }
 

@@ -83,6 +83,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         }
         Effect::Check => Evidence::None,
         _ if mends(job, failed, error) || is_proposed(job, error) => Evidence::Named,
+        _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
         // How code is laid out matters only to a check of that, which a commit may run too.
         _ if is(Intent::Format) || is(Intent::LintFix) => {
             if failed.intent == Intent::Test {

@@ -143,14 +143,11 @@ impl Fix {
     /// Whether it silences a check: a suppression, a skipped test, a deleted assertion.
     pub fn silences_a_check(&self, error: &Diagnostic) -> bool {
         let count = |sign, signs: &[&str]| self.lines(sign).filter(|line| holds_any(line, signs)).count();
-        // By their length, since to narrow one is no bypass.
-        let suppressed =
-            |sign| self.lines(sign).filter(|line| holds_any(line, BYPASSES.added)).map(str::len).sum::<usize>();
         let may_be_at_an_assertion = error.cause != Cause::Lint || holds_any(&error.text, BYPASSES.removed);
         let live_assertions =
             self.lines('+').filter(|line| !is_comment(line) && holds_any(line, BYPASSES.removed)).count();
         self.command.as_ref().is_some_and(CommandChange::drops_strictness)
-            || suppressed('+') > suppressed('-')
+            || count('+', BYPASSES.added) > 0
             || may_be_at_an_assertion && count('-', BYPASSES.removed) > live_assertions
     }
 }

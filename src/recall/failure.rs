@@ -99,6 +99,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
                 .and_then(|fix| adapted(fix, step, &step.diagnostics[candidate.matched.0], &whereabouts, root))
                 .filter(|_| {
                     !is_adapted.replace(true)
+                        || is_first
                         || episode.fix.iter().flat_map(|fix| &fix.command).any(|change| whereabouts.bears_on(change))
                 });
             render::lesson(episode, candidate.matched.1, is_first, context.actor.at, root) + &here.unwrap_or_default()

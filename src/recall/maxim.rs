@@ -268,8 +268,9 @@ impl<'a> Lesson<'a> {
         {
             return None;
         }
-        // What a variable cures lies in the machine, and is still there for the next task.
+        // What a variable cures lies in the machine, and is still there for the next task. Other work shows no cure.
         let only_sets = change.removed.is_empty() && change.added.iter().all(|word| is_assignment(word));
+        (!only_sets || !self.fix.instead).then_some(())?;
         let mut bare = self.failed.clone();
         bare.prefix.retain(|word| !only_sets || !is_assignment(word) && word != "env");
         let how = match (&change.removed[..], &change.added[..]) {

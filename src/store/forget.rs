@@ -151,6 +151,7 @@ impl Store {
     /// Rewrites the database and its log, if deleted bytes may be left in them. False if a reader is in the way.
     pub fn finish_erasing(&self) -> Result<bool> {
         if self.is_erasing()? {
+            self.drop_stale_terms()?;
             if !self.vacuum()? {
                 return Ok(false);
             }

@@ -13,6 +13,7 @@ use crate::support::terms::terms;
 
 /// Fewer changes than this are cheaper to read at each query than to index.
 const WORTH_INDEXING: u32 = 96;
+const UNKNOWN_PROPOSED: usize = 24;
 
 /// Hashed with the project, so that the index holds no text, and a query needs no filter.
 pub fn token(project: ProjectId, term: &str) -> u32 {
@@ -34,13 +35,18 @@ impl Store {
         Ok(self.one("SELECT count(*) FROM (SELECT 1 FROM stale LIMIT ?)", [up_to])?.unwrap_or(0))
     }
 
-    /// Also if the terms of one are unknown, since it is then proposed for every query.
+    /// Some may be of text that has been erased since.
+    pub(super) fn drop_stale_terms(&self) -> Result<()> {
+        self.write(|| self.run("UPDATE stale SET terms = 'unknown'", [])).map(drop)
+    }
+
+    /// Also if the terms of some are unknown, since only the latest of those are proposed.
     pub(super) fn is_worth_indexing(&self) -> Result<bool> {
         Ok(self.count_stale(WORTH_INDEXING)? == WORTH_INDEXING
             || self.one::<bool>("SELECT true FROM stale WHERE terms = 'unknown' LIMIT 1", [])?.is_some())
     }
 
-    /// Those that hold some of `wanted`, or may. The more they hold of what few others do, the sooner they come.
+    /// Those that hold most of `wanted`, where a term that few hold counts most; then those whose terms are unknown.
     pub(super) fn propose_stale(&self, wanted: &BTreeSet<u32>, limit: usize) -> Result<Vec<EpisodeId>> {
         let held = |terms: &[u8]| {
             let own = terms.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes));
@@ -51,14 +57,18 @@ impl Store {
             Ok((row.get::<_, EpisodeId>(0)?, row.get_ref(1)?.as_blob().ok().map(held)))
         })?;
         let mut seen = BTreeSet::new();
-        let (mut holders, mut found) = (BTreeMap::new(), Vec::new());
-        for (id, held) in rows {
-            if seen.insert(id) && held.as_ref().is_none_or(|held| !held.is_empty()) {
-                held.iter().flatten().for_each(|&token| *holders.entry(token).or_insert(0) += 1);
-                found.push((id, held.unwrap_or_default()));
+        let (mut holders, mut found, mut unknown) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for (id, held) in rows.into_iter().filter(|(id, _)| seen.insert(*id)) {
+            match held {
+                Some(held) if held.is_empty() => {}
+                Some(held) => {
+                    held.iter().for_each(|&token| *holders.entry(token).or_insert(0) += 1);
+                    found.push((id, held));
+                }
+                None => unknown.push(id),
             }
         }
         found.sort_by_cached_key(|(_, held)| -held.iter().map(|token| 1000 / holders[token]).sum::<i32>());
-        Ok(found.into_iter().map(|(id, _)| id).take(limit).collect())
+        Ok(found.into_iter().map(|(id, _)| id).take(limit).chain(unknown.into_iter().take(UNKNOWN_PROPOSED)).collect())
     }
 }

@@ -40,3 +40,19 @@ fn an_upgrade_that_cannot_write_yet_tells_no_secret() {
     let store = Store::open(&memory.home().data, LockWait::Brief, &Default::default()).unwrap();
     assert_eq!(store.named_episode(note.id()).unwrap().title, "staging has a password: [REDACTED]");
 }
+
+#[test]
+fn an_erasure_that_a_stop_finishes_leaves_no_hashed_terms() {
+    let folder = TempDir::new().unwrap();
+    let mut memory = memory_in(&folder);
+    let [erased, kept] = ["the falcon launch", "the otter launch"]
+        .map(|text| memory.remember(text, folder.path(), Sharing::Private).unwrap().id());
+    let store = memory.write().unwrap();
+    let erase =
+        || store.begin_erasing().and_then(|()| store.forget_episode(&store.named_episode(erased)?, Time::now()));
+    store.write(erase).unwrap();
+    memory.handle(Event { source: Source::new("a", folder.path()), kind: EventKind::Stop });
+    let db = rusqlite::Connection::open(memory.home().data.join("memory.db")).unwrap();
+    assert_eq!(db.query_row("SELECT count(*) FROM stale WHERE typeof(terms) = 'blob'", [], |row| row.get(0)), Ok(0));
+    assert!(store.propose(&[ProjectId(1)], &["otter".into()], 1).unwrap().contains(&kept));
+}
