@@ -172,7 +172,7 @@ pub fn comes_later(old: &Diagnostic, new: &Diagnostic) -> bool {
 
 fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Result<Relation, Reason> {
     let (error, later) = (&open.diagnostic, &step.jobs[at]);
-    let is_same_code = is_same_checkout(&open.folder, &step.folder_of(later));
+    let is_same_code = || is_same_checkout(&open.folder, &step.folder_of(later));
     let in_its_place = |reason| replaces(open, failed, step, at).map(Relation::Replaces).ok_or(Reason(reason));
     match () {
         _ if stops_short(open, failed, step, at) => Err(Reason("this run never came to where it was")),
@@ -183,7 +183,7 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Result<Re
         _ if picks_other_work(failed, later, error) => in_its_place("another value of a setting picks other work"),
         _ if failed.is_same_tool(later)
             && covers(failed, later, error)
-            && (is_same_code || error.is_about_command()) =>
+            && (is_same_code() || error.is_about_command()) =>
         {
             Ok(Relation::Repeats)
         }
@@ -194,7 +194,7 @@ fn relate(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> Result<Re
         {
             Ok(Relation::Corrects)
         }
-        _ if !is_same_code => in_its_place("this ran beside the code that failed"),
+        _ if !is_same_code() => in_its_place("this ran beside the code that failed"),
         _ if exercises(failed, later, error) => Ok(Relation::Exercises),
         _ => in_its_place("this is other work, or too small a part of the same"),
     }

@@ -69,6 +69,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     }
     let starts_it =
         |word: &&str| failed.prefix.iter().chain(&later.prefix).chain(failed.words.first()).any(|own| own == word);
+    let restarts = |swap: &Swap| swap.old.iter().chain(swap.new).any(starts_it);
     let is_other_target = later.effect == Effect::Check
         && failed.is_same_tool(later)
         && matches!(proof.relation, Relation::Replaces(_))
@@ -78,7 +79,6 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
         side.iter().any(|text| text.contains(' ') && terms::words(text).any(|word| word == name))
     };
     let weigh = |swap: &Swap| {
-        let restarts = swap.old.iter().chain(swap.new).any(starts_it);
         // A flag that the message proposes is named as much as one that it rejects.
         let is_named = swap.old.iter().any(|word| error.blames(word))
             || names.iter().any(|name| quotes(swap.old, name) && !quotes(swap.new, name))
@@ -92,8 +92,8 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if error.cause == Cause::Lint && !is_bypass(later) => Evidence::None,
             // A check of something else passes for that reason alone.
             _ if is_other_check && !(is_named && error.cause.is_early()) => Evidence::None,
-            _ if restarts && (is_named || lacks_program) => Evidence::Named,
-            _ if restarts => Evidence::Possible,
+            _ if restarts(swap) && (is_named || lacks_program) => Evidence::Named,
+            _ if restarts(swap) => Evidence::Possible,
             _ if is_named && error.is_about_command() => Evidence::Named,
             // Such as a flag that updates the snapshots.
             _ if is_bypass(later) && !is_bypass(failed) => Evidence::Possible,
@@ -112,7 +112,6 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
     let has_flag = |words: &[&str]| words.iter().any(|word| is_flag(word));
     let drops_flag = swaps.iter().any(|swap| weigh(swap) == evidence && has_flag(swap.old));
     // Where it names nothing, how the command is started matters more than the flags of the moment.
-    let restarts = |swap: &Swap| swap.old.iter().chain(swap.new).any(starts_it);
     let only_start = evidence == Evidence::Possible && swaps.iter().any(restarts);
     let bearing = swaps.iter().filter(|swap| {
         if only_start { restarts(swap) } else { weigh(swap) == evidence || drops_flag && has_flag(swap.new) }

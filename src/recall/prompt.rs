@@ -11,7 +11,7 @@ use super::{Candidate, MAX_CHARS, Neighbour, Recall, propose, render};
 use crate::guard::Guard;
 use crate::learn::Context;
 use crate::learn::task::{MIN_TITLE_TERMS, subject, without_links};
-use crate::model::{Diagnostic, Episode, EpisodeKind, Fix, FixKind, Reason, Standing, TITLE_LENGTH, is_inside};
+use crate::model::{Diagnostic, Episode, EpisodeKind, Fix, FixKind, Reason, Standing, TITLE_LENGTH};
 use crate::rules::{Cause, language_of};
 use crate::store::AdviceKind;
 use crate::support::add_new;
@@ -113,7 +113,7 @@ fn is_news(file: &str, prompt: &str, root: &Path) -> bool {
 
 /// Such as a script of one task.
 fn edits_only_what_is_gone(lesson: &Episode, root: &Path) -> bool {
-    let is_gone = |fix: &Fix| fix.edits.iter().all(|edit| is_inside(&edit.file) && !root.join(&edit.file).exists());
+    let is_gone = |fix: &Fix| fix.edits.iter().all(|edit| render::is_gone(&edit.file, root));
     lesson.fix.as_ref().is_some_and(|fix| fix.kind() == FixKind::Edit && is_gone(fix))
 }
 

@@ -294,8 +294,12 @@ pub fn folder_name(folder: &str) -> String {
     if folder.is_empty() { "the project's root".into() } else { inert(folder, 120) }
 }
 
+pub fn is_gone(file: &str, root: &Path) -> bool {
+    is_inside(file) && !root.join(file).exists()
+}
+
 fn place(file: &str, root: Option<&Path>) -> String {
-    let is_gone = root.is_some_and(|root| is_inside(file) && !root.join(file).exists() && root.exists());
+    let is_gone = root.is_some_and(|root| is_gone(file, root) && root.exists());
     let name = if file.contains(' ') && is_inside(file) { quoted(file, 120) } else { inert(file, 120) };
     name + if is_gone { " (this file is gone)" } else { "" }
 }

@@ -37,7 +37,7 @@ impl Store {
 
     /// Some may be of text that has been erased since.
     pub(super) fn drop_stale_terms(&self) -> Result<()> {
-        self.write(|| self.run("UPDATE stale SET terms = 'unknown'", [])).map(drop)
+        self.write(|| self.run("UPDATE stale SET terms = 'unknown' WHERE terms != 'unknown'", [])).map(drop)
     }
 
     /// Also if the terms of some are unknown, since only the latest of those are proposed.
