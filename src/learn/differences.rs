@@ -48,6 +48,7 @@ impl<'a> Differences<'a> {
         if setup::switches_code(&setups, later) {
             return Err(Reason("the changes were stashed, or the branch switched"));
         }
+        setups.retain(|setup| later.name() == "git" || !setup.only_stashes());
         if is_other_script(open, proof) {
             return Err(Reason("this is another script"));
         }
@@ -124,7 +125,10 @@ impl<'a> Differences<'a> {
             return false;
         };
         match self.setups.is_empty() {
-            true => error.is_plain_refusal() && new.is_plain_refusal(),
+            true => {
+                error.is_plain_refusal() && new.is_plain_refusal()
+                    || error.fingerprint().shape() == new.fingerprint().shape()
+            }
             false => new.is_about_command() && !comes_later(error, new),
         }
     }
@@ -168,9 +172,10 @@ fn is_other_runner(proof: &Proof, error: &Diagnostic) -> bool {
         && proof.is_pass()
 }
 
-/// A `cd` to where the shell was said to be already gets round no refusal.
+/// A `cd` to where the shell was said to be already helps only to find something.
 fn is_idle_cd(found: &Rewording, error: &Diagnostic) -> bool {
-    found.evidence == Evidence::Slight && found.change.only_moves() && holds_any(&error.text, OUTPUT.denials)
+    let is_a_search = error.cause.is_early() && !holds_any(&error.text, OUTPUT.denials);
+    found.evidence == Evidence::Slight && found.change.only_moves() && !is_a_search
 }
 
 fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits: &RelevantEdits) -> Evidence {
@@ -182,11 +187,22 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits:
         _ if changes.peek().is_none() || proof.failed.intent == Intent::FileEdit => Evidence::None,
         // A formatter mends that, whatever else was edited.
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
-        _ if edits.bear_on_failure => Evidence::Named,
+        _ if edits.bear_on_failure || edits.are_lone && is_let_through(open, proof, since) => Evidence::Named,
         // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
         _ if open.diagnostic.cause != Cause::Invocation || changes.any(Change::configures) => Evidence::Possible,
         _ => Evidence::None,
     }
+}
+
+/// A tool that refused to start has now come as far as the code, with the same words and nothing else run in between.
+fn is_let_through(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> bool {
+    let has_reached_code =
+        proof.step.diagnostics.first().is_some_and(|new| !new.is_about_command() && new.cause != Cause::Vague);
+    let mut between = since.iter().rev().skip(1).flat_map(|step| &step.jobs);
+    open.diagnostic.is_plain_refusal()
+        && has_reached_code
+        && proof.failed.text() == proof.job().text()
+        && between.all(|job| job.only_looks() || job.text() == proof.failed.text())
 }
 
 /// A script that was written for the occasion is of no use next time, unless the cure was to put one in a file.

@@ -27,7 +27,7 @@ fn episode_of(open: &OpenFailure, job: Job, uid: Key, actor: &Actor) -> Episode 
         millis_to_fix: actor.at.since(open.opened).max(0) as u64,
         millis_to_fail: open.millis_to_fail,
     };
-    let diagnostics = vec![open.diagnostic.clone()];
+    let diagnostics = [&open.diagnostic].into_iter().chain(&open.beside).cloned().collect();
     Episode {
         job: Some(Job { link: Link::Then, unkept: 0, ..job }),
         diagnostics,
@@ -76,6 +76,7 @@ impl Batch {
                     withdraw(context, unsolved)?;
                 }
             }
+            let beside = episode.diagnostics[1..].to_vec();
             let lesson = merge(context.store, episode)?;
             // This agent knows what it has just done.
             context.thread.say_once(lesson.uid);
@@ -83,6 +84,7 @@ impl Batch {
             context.thread.running.iter_mut().filter(is_hang).for_each(|running| running.lesson = Some(lesson.id));
             let first = opens.into_iter().next().filter(|_| !fix.is_proven());
             unsettled.extend(first.map(|open| OpenFailure {
+                beside,
                 learned: Some(lesson.id),
                 unsolved: None,
                 advised: Vec::new(),

@@ -90,7 +90,8 @@ impl Proof<'_> {
 
     fn closeness(&self) -> f32 {
         // Of several tries, the two that differ least show best what mattered.
-        let [old, new] = [&self.failed, self.job()].map(|job| BTreeSet::from_iter(working_words(job)));
+        let [old, new] =
+            [&self.failed, self.job()].map(|job| BTreeSet::from_iter(working_words(job).into_iter().map(unquoted)));
         match self.relation {
             Relation::Repeats => 4.0 + overlap(&old, &new),
             Relation::Corrects => 3.0 + overlap(&old, &new) / 2.0,
@@ -217,8 +218,16 @@ fn stops_short(open: &OpenFailure, failed: &Job, step: &Step, at: usize) -> bool
         let blames_it = |new: &Diagnostic| new.is_about_command() && (new.blames(name) || new.blames(value));
         is_flag(name) && !failed.has_word(name) && step.diagnostics.iter().any(blames_it)
     };
+    // Git takes any path after `--`, and shows nothing for one that is not there.
+    let finds_nothing = step.is_silent
+        && later.effect == Effect::Look
+        && later.dir == failed.dir
+        && step.dir == open.dir
+        && later.words.iter().any(|word| word.contains('/') && failed.has_word(word) && error.blames(word))
+        && later.words != failed.words;
     let only_loads_the_code = step.ran_no_test && later.intent == Intent::Test;
     step.culprit == Some(at) && !error.is_about_command() && later.settings().iter().any(is_new_and_refused)
+        || finds_nothing
         || only_loads_the_code && !(error.cause.is_early() && error.test.is_none())
         || error.cause == Cause::Timeout && step.status == Status::Unproven && failed.key() != later.key()
 }

@@ -132,6 +132,8 @@ pub struct RelevantEdits {
     pub are_a_guess: bool,
     /// All that was edited is one place in a manifest or a config file, which holds for all of the code.
     pub are_one_setting: bool,
+    /// All that was edited is one place, or one config file.
+    pub are_lone: bool,
     /// Also in lines that are not shown.
     pub silences_a_check: bool,
 }
@@ -196,6 +198,10 @@ pub fn select(open: &OpenFailure, history: &[Recorded]) -> RelevantEdits {
         bear_on_failure: best > 0,
         are_a_guess: scored.len() > 2 && best <= IN_FILE + 2,
         are_one_setting: matches!(&pieces[..], [only] if is_setting(only)),
+        are_lone: matches!(&pieces[..], [only] if only.lines.len() <= MAX_LINES)
+            || pieces
+                .first()
+                .is_some_and(|first| first.configures && pieces.iter().all(|piece| piece.file == first.file)),
         ..RelevantEdits::default()
     };
     let mut room = MAX_LINES;

@@ -78,7 +78,11 @@ fn fix_of(open: &OpenFailure, proof: &Proof, found: &Differences) -> Fix {
         command: change.clone(),
         setup: setups.iter().map(Setup::text).collect(),
         edits: if keeps_edits { edits.diffs.clone() } else { Vec::from_iter(script()) },
-        proof: if is_one_line { line } else { proof.job().text() },
+        proof: match setups.last() {
+            _ if is_one_line => line,
+            Some(setup) if setup.jobs == [proof.job()] => setup.text(),
+            _ => proof.job().text(),
+        },
         partial: !proof.is_pass(),
         instead: *is_instead || proof.is_pass() && (found.is_renumbered || !proof.is_seen_to_end_well(open)),
         is_guess: *best < Evidence::Named && (keeps_edits && !is_one_setting || commands > 1)

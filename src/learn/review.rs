@@ -159,7 +159,7 @@ fn is_met_anew(context: &Context, open: &OpenFailure, step: &Step, id: StepId) -
 
 fn repeat(context: &Context, open: &mut OpenFailure, step: &Step, id: StepId) -> Result<()> {
     let history = context.history(open, id)?;
-    open.closeness = None;
+    (open.closeness, open.beside) = (None, Vec::new());
     if let Some(lesson) = open.learned.take() {
         lesson::withdraw(context, lesson)?;
         open.unsolved = lesson::note_unsolved(context, open)?;

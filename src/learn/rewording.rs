@@ -84,6 +84,8 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             || names.iter().any(|name| quotes(swap.old, name) && !quotes(swap.new, name))
             || swap.new.iter().any(|word| is_flag(word) && error.blames(word));
         let is_option = |word: &&str| is_flag(word) && !SHELL.selectors.contains(word);
+        let only_drops_flags =
+            failed.is_same_tool(later) && swap.new.is_empty() && swap.old.iter().all(|word| is_flag(word));
         let is_other_check = is_other_target && !swap.new.iter().any(is_option);
         let lacks_program = failed.words.first().is_some_and(|program| error.says_is_missing(program))
             || error.says_package_is_missing();
@@ -101,6 +103,7 @@ fn of_words(open: &OpenFailure, proof: &Proof) -> Option<Rewording> {
             _ if matches!(error.cause, Cause::Assertion | Cause::Lint) => Evidence::None,
             _ if error.cause == Cause::Vague && later.intent == Intent::Test => Evidence::None,
             _ if swap.new.iter().any(is_option) => Evidence::Possible,
+            _ if error.is_plain_refusal() && only_drops_flags => Evidence::Possible,
             _ if proof.relation != Relation::Exercises => Evidence::Slight,
             _ => Evidence::None,
         }

@@ -15,8 +15,15 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
+    /// Changes that were put aside and brought back are as they were.
+    pub fn only_stashes(&self) -> bool {
+        self.evidence == Evidence::Slight && self.jobs.last().is_some_and(|job| job.verbs().first() == Some(&"stash"))
+    }
+
+    /// The many files that a formatter was given are those of one task.
     pub fn text(&self) -> String {
-        line_of(self.jobs.iter().copied())
+        let general = |job: &&Job| if job.mends_code() { job.without_files(2) } else { (*job).clone() };
+        line_of(&Vec::from_iter(self.jobs.iter().map(general)))
     }
 }
 
@@ -85,7 +92,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         _ if mends(job, failed, error) || is_proposed(job, error) => Evidence::Named,
         _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
         // How code is laid out matters only to a check of that, which a commit may run too.
-        _ if is(Intent::Format) || is(Intent::LintFix) => {
+        _ if job.mends_code() => {
             if failed.intent == Intent::Test {
                 Evidence::None
             } else {

@@ -1,7 +1,7 @@
 //! Other ways of doing what failed: the same request put right, or other work done in its place.
 
 use super::rewording::{is_special, requoted};
-use crate::model::{Diagnostic, OpenFailure, Step};
+use crate::model::{Diagnostic, OpenFailure, Step, items};
 use crate::rules::{Cause, Effect, Intent, SHELL};
 use crate::shell::{Job, is_flag, unquoted};
 use crate::support::terms::{Embedder, Trigrams};
@@ -83,7 +83,9 @@ pub fn shared_subject(failed: &Job, later: &Job, error: &Diagnostic) -> f32 {
     let is_same_task = failed.is_task() && failed.verbs().first().is_some_and(|task| later.has_word(task));
     let is_namesake =
         |name: &str| later.name() == name || error.says_package_is_missing() && later.text().contains(name);
-    match !failed.is_same_tool(later) && (is_same_task || error.missing().is_some_and(is_namesake)) {
+    let asks_again = failed.name() == later.name()
+        && failed.args().flat_map(items).any(|item| !is_flag(item) && error.blames(item) && later.mentions(item));
+    match !failed.is_same_tool(later) && (is_same_task || asks_again || error.missing().is_some_and(is_namesake)) {
         true => 1.0,
         false => failed.subject_kept_by(later).max(later.subject_kept_by(failed)),
     }
@@ -104,13 +106,18 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
         new.iter().copied().filter(|operand| !failed.words.iter().any(|word| unquoted(word) == *operand)).collect();
     if failed.name() != later.name() {
         let is_blamed = failed.prefix.iter().chain(failed.words.first()).any(|word| error.blames(word));
+        let misses_its_input = error.says_file_is_missing() && old.iter().any(|operand| error.blames(operand));
         return is_blamed
+            && !misses_its_input
             && dropped.is_empty()
             && failed.words.len() > 1
             && serves_alike(failed, later)
             && failed.likeness(later) >= 0.45;
     }
-    let is_mended = |wrong: &&str| added.iter().any(|right| is_near_miss(wrong, right));
+    let is_line = |word: &str| word.contains(' ') && failed.matches_any(SHELL.carriers);
+    let is_mended = |wrong: &&str| {
+        added.iter().any(|right| if is_line(wrong) { does_its_work(wrong, right) } else { is_near_miss(wrong, right) })
+    };
     let drops_blamed_word = failed.words.iter().chain(&failed.prefix).any(|word| {
         (is_flag(word) || !failed.words.contains(word))
             && error.blames(word)
@@ -124,6 +131,12 @@ pub fn corrects(failed: &Job, later: &Job, error: &Diagnostic) -> bool {
     // The operands of an unknown program may be its sub-commands.
     let may_be_other_work = failed.effect == Effect::Unknown && !added.is_empty() && !dropped.is_empty();
     keeps_purpose && (drops_blamed_word && !may_be_other_work || dropped.iter().all(is_mended))
+}
+
+/// Of two lines that ran elsewhere: what the first was for, which is its last command, is in the second.
+fn does_its_work(wrong: &str, right: &str) -> bool {
+    let last = wrong.rsplit(';').next().and_then(|part| part.rsplit("&& ").next()).unwrap_or(wrong);
+    right.contains(&last.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
 }
 
 /// Another spelling of the same thing, and not another thing: another number is always another thing.

@@ -204,7 +204,10 @@ impl CommandChange {
         let brings_an_operand =
             start > 0 && removed.iter().all(|word| is_flag(word)) && added.first().is_some_and(|word| !is_flag(word));
         let drops_input = start > 0 && removed.iter().any(|word| is_sound_input(word, error));
-        (!leaves_bare_flag && !replaces_a_module && !brings_an_operand && !drops_input).then_some(())?;
+        let is_sound_operand = |word: &&str| !is_flag(word) && !is_assignment(word) && !error.blames(word);
+        let swaps_an_operand = start > job.prefix.len() && !removed.is_empty() && removed.iter().all(is_sound_operand);
+        (!swaps_an_operand && !leaves_bare_flag && !replaces_a_module && !brings_an_operand && !drops_input)
+            .then_some(())?;
         words.splice(start..start + removed.len(), added.into_iter().map(Into::into));
         Some(words.join(" "))
     }

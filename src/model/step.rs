@@ -55,6 +55,9 @@ pub struct Step {
     /// Some of its output was thrown away.
     #[serde(skip)]
     pub discards: bool,
+    /// It printed nothing.
+    #[serde(skip)]
+    pub is_silent: bool,
     /// Its tests were all skipped, or it found none.
     #[serde(skip)]
     pub ran_no_test: bool,

@@ -89,6 +89,9 @@ pub struct Running {
 pub struct OpenFailure {
     pub project: ProjectId,
     pub diagnostic: Diagnostic,
+    /// The other lines that `learned` is a lesson for. A better one is for them too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub beside: Vec<Diagnostic>,
     /// The commands that it has shown up in, oldest first.
     pub jobs: Vec<Job>,
     /// The last failing command line, its folder and its output filter.

@@ -2,6 +2,7 @@
 
 mod change;
 mod diagnostic;
+mod kept;
 pub mod likely;
 mod lines;
 pub mod patch;
@@ -9,21 +10,20 @@ mod scan;
 mod status;
 
 pub use diagnostic::causes;
+use kept::{MAX_JOBS, shows_secret_file};
 use scan::Scan;
 
 use crate::model::{
     Action, Change, Diagnostic, End, FileEdit, Fingerprint, INLINE_SCRIPT, Outcome, Status, Step, StepKind,
-    TITLE_LENGTH, is_inside,
+    TITLE_LENGTH,
 };
-use crate::privacy::{Scrubber, is_secret_file};
-use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, Link, Stage, is_flag, line_of, stages, unquoted};
-use crate::support::key::quick_hash;
+use crate::privacy::Scrubber;
+use crate::rules::Cause;
+use crate::shell::{Job, Stage, line_of, stages};
 use crate::support::text::{clip, head};
 
 /// How many of the lines that look like a cause are noted of a run that passed.
 pub const USUAL_LINES: usize = 24;
-const MAX_JOBS: usize = 24;
 const MAX_CHANGES: usize = 16;
 
 impl Step {
@@ -41,15 +41,17 @@ impl Step {
 
     fn command(line: &str, outcome: &Outcome, scrubber: &Scrubber) -> Self {
         let mut stages = stages(line, scrubber.rules);
-        let writes_secret = stages.iter().flat_map(patch::written_files).any(|(file, _)| is_secret_file(&file));
+        let carried = kept::carried(&stages, scrubber.rules);
+        let writes_secret = stages.iter().chain(&carried).any(kept::writes_secret_file);
         let mut changes = changes(&patch::edits_made(&stages, &outcome.edits), scrubber);
         // Apart from its command, no line of a script shows that it holds a secret.
         if writes_secret || scrubber.knows_a_secret() {
             changes.iter_mut().filter(|change| change.file == INLINE_SCRIPT).for_each(Change::drop_text);
         }
         let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
-        // Then the shell's own complaints quote the file.
-        let expands_secrets = stages.iter().any(|stage| stage.command.substituted && shows_secret_file(stage));
+        // Then the shell's own complaints quote the file, or cannot be told from it.
+        let expands_secrets =
+            stages.iter().filter(|stage| stage.command.substituted).chain(&carried).any(shows_secret_file);
         stages.retain(|stage| !stage.command.substituted);
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
 
@@ -89,6 +91,7 @@ impl Step {
                 step.suspects = Some((causes, culprit));
             }
         }
+        step.is_silent = outcome.output.trim().is_empty();
         step.discards = stages.iter().any(|stage| stage.command.discards);
         step.ran_no_test = scan.ran_no_test() && !status::is_filtered(judged, &scan);
         let status = step.status;
@@ -108,7 +111,7 @@ impl Step {
         }
 
         step.filter = scrubber.line(&status::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
-        step.jobs = stages.into_iter().map(|stage| kept_job(stage, writes_secret, scrubber)).collect();
+        step.jobs = stages.into_iter().map(|stage| kept::job(stage, writes_secret, scrubber)).collect();
         step.text = clip(&line_of(&step.jobs), 240);
         step
     }
@@ -143,39 +146,6 @@ fn causes_in(stages: &[Stage], scan: &Scan, outcome: &Outcome, scrubber: &Scrubb
     causes
 }
 
-/// A stage as it may be stored. `writes_secret` is true of the whole line.
-fn kept_job(stage: Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
-    let is_text = patch::printed(&stage).is_some() || !scrubber.keeps_excerpts;
-    let Stage { mut job, command, .. } = stage;
-    let holds_text = writes_secret
-        || !command.writes.is_empty() && job.only_looks() && is_text
-        // What `forget` is told to erase must not come back with the command that erased it.
-        || job.name() == "onceburned";
-    if job.intent == Intent::FileEdit {
-        // Its script is kept as an edit, if at all.
-        let is_script = |word: &&mut String| !is_flag(word) && !unquoted(word).is_empty();
-        job.words.iter_mut().skip(1).filter(is_script).for_each(|word| *word = "…".into());
-    }
-    if let Some(call) = job.words.first_mut().filter(|_| writes_secret) {
-        // PowerShell's methods have their arguments in the same word.
-        call.truncate(call.find('(').unwrap_or(call.len()));
-    }
-    let written = command.words.iter().map(|word| &word.text).chain(&command.input);
-    let unkept = quick_hash(written.flat_map(|text| text.bytes())) as u8;
-    job = scrubber.job(job, holds_text);
-    if job.words.iter().any(|word| word.contains('…')) && !holds_text {
-        job.unkept = unkept;
-    }
-    if let Some((file, appends)) = command.writes.first() {
-        job.redirection =
-            format!("{} {}", if *appends { ">>" } else { ">" }, scrubber.line(file, 120)).trim_end().into();
-        if job.only_looks() && !is_text && is_inside(file) {
-            job.effect = Effect::Change;
-        }
-    }
-    Job { link: command.link, pipes_errors: command.merges_errors && command.link == Link::Pipe, ..job }
-}
-
 fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
     let file = |edit: &FileEdit| if edit.path == INLINE_SCRIPT { edit.path.clone() } else { scrubber.path(&edit.path) };
     let change = |edit: &FileEdit| {
@@ -186,14 +156,4 @@ fn changes(edits: &[FileEdit], scrubber: &Scrubber) -> Vec<Change> {
         change
     };
     edits.iter().take(MAX_CHANGES).map(change).collect()
-}
-
-/// Then any line of the output may be a secret that no pattern knows.
-fn shows_secret_file(stage: &Stage) -> bool {
-    stage.job.only_looks()
-        && (SHELL.environment_viewers.has(stage.job.name())
-            || stage
-                .job
-                .args()
-                .any(|arg| !is_flag(arg) && is_secret_file(arg) || head(arg, 4).eq_ignore_ascii_case("env:")))
 }

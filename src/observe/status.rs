@@ -15,7 +15,12 @@ pub const LIKELY: i32 = 50;
 const FAINT: i32 = 40;
 
 fn works(stage: &Stage) -> bool {
-    !stage.job.only_looks() && !stage.piped
+    !stage.job.only_looks() && !stage.piped && !asks_a_tool(&stage.job)
+}
+
+/// `tracker issue view 7` shows data, whichever program it is.
+fn asks_a_tool(job: &Job) -> bool {
+    job.effect == Effect::Unknown && !job.is_task() && job.asks_by_name()
 }
 
 fn shows_text(stage: &Stage) -> bool {
@@ -26,7 +31,7 @@ fn shows_text(stage: &Stage) -> bool {
 fn queries(stage: &Stage) -> bool {
     let Stage { job, piped, .. } = stage;
     !piped
-        && job.only_looks()
+        && (job.only_looks() || asks_a_tool(job))
         && (job.name() != "git" && job.verbs().last().is_some_and(|verb| *verb != "logs")
             || job.intent == Intent::Request
             || job.has_flag("--help"))

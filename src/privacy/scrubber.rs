@@ -101,6 +101,11 @@ impl<'a> Scrubber<'a> {
         !self.known.is_empty()
     }
 
+    /// Nothing in the command hints at a secret.
+    pub fn may_keep_long_text(&self) -> bool {
+        self.keeps_excerpts && self.command.as_ref().is_some_and(|command| !is_suspect(command, self.rules))
+    }
+
     pub fn without_known(&self, text: String) -> String {
         self.known.iter().fold(text, |clean, secret| clean.replace(secret, REDACTED))
     }
@@ -122,8 +127,7 @@ impl<'a> Scrubber<'a> {
         }
         let has_script = job.runs_inline_script();
         let prints_text = matches!(job.name(), "echo" | "printf") || job.effect == Effect::Record;
-        let is_harmless = || self.command.as_ref().is_some_and(|command| !is_suspect(command, self.rules));
-        let may_outline = self.keeps_excerpts && !prints_text;
+
         job.prefix.truncate(MAX_WORDS);
         job.words.truncate(MAX_WORDS);
         let mut words: Vec<&mut String> = job.prefix.iter_mut().chain(&mut job.words).collect();
@@ -136,8 +140,10 @@ impl<'a> Scrubber<'a> {
                 _ if has_script && matches!(flag, "-c" | "-e") || is_message && (is_long || word.contains(' ')) => {
                     UNKEPT.into()
                 }
-                _ if is_long && !may_outline => UNKEPT.into(),
-                _ if is_long => outline(head(word, REACH)).filter(|_| is_harmless()).unwrap_or(UNKEPT.into()),
+                _ if is_long && prints_text => UNKEPT.into(),
+                _ if is_long => {
+                    outline(head(word, REACH)).filter(|_| self.may_keep_long_text()).unwrap_or(UNKEPT.into())
+                }
                 _ => one_line(head(word, REACH)),
             };
         }

@@ -7,7 +7,7 @@ use super::render::{code, difference, inert, quoted, with_root, without_long_pat
 use crate::model::{
     CommandChange, Diagnostic, Episode, Fix, FixKind, IN_BACKGROUND, Slip, SlipKind, WILDCARDS, from_root, is_inside,
 };
-use crate::rules::{Cause, Effect, Intent, Rules, SHELL};
+use crate::rules::{Cause, Effect, Rules, SHELL};
 use crate::shell::{Job, is_assignment, is_flag, is_known_program, stages};
 use crate::support::text::file_name;
 
@@ -304,11 +304,8 @@ impl<'a> Lesson<'a> {
 
     fn of_setup(&self, line: &str, rules: &Rules) -> Option<Maxim> {
         let job = stages(line, rules).into_iter().map(|stage| stage.job).rfind(|job| !job.only_looks())?;
-        let (topic, text) = if job.intent == Intent::Format
-            || job.intent == Intent::LintFix
-            || self.error.cause == Cause::Lint
-        {
-            let [mender, check] = [&job, self.failed].map(|job| command(&without_files(job)));
+        let (topic, text) = if job.mends_code() || self.error.cause == Cause::Lint {
+            let [mender, check] = [&job, self.failed].map(|job| command(&job.without_files(1).text()));
             // One line is enough to teach the habit.
             ("mend".into(), format!("new code here tends to fail {check}; run {mender} first"))
         } else {
@@ -355,16 +352,6 @@ fn astray(work: &str, more: &str) -> Maxim {
     let cure = command(&format!("cd {} && {work}…", from_root("")));
     let text = format!("commands here keep failing because an earlier `cd` still holds: write {cure}{more}");
     Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: false }
-}
-
-fn without_files(job: &Job) -> String {
-    let targets = job.targets();
-    let is_file = |word: &&String| {
-        word.len() > 1 && word.contains(['/', '.']) && targets.contains(&word.trim_matches(['"', '\'']))
-    };
-    let words: Vec<&str> =
-        job.prefix.iter().chain(job.words.iter().filter(|word| !is_file(word))).map(String::as_str).collect();
-    words.join(" ") + if job.words.iter().any(|word| is_file(&word)) { " …" } else { "" }
 }
 
 /// A quoted path with only its first part, and the first that holds a wildcard.

@@ -9,7 +9,7 @@ use crate::rules::{self, Effect, Intent, IntentRule, Rules, SHELL};
 use crate::support::is_default;
 use crate::support::key::Key;
 use crate::support::terms::words;
-use crate::support::text::{file_name, glob};
+use crate::support::text::{extension, file_name, glob};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -192,15 +192,24 @@ impl Job {
 
     /// Whatever the program, its words say that it does no work.
     pub fn only_asks(&self) -> bool {
+        self.asks_by_name() || self.args().any(|arg| SHELL.idle_flags.has(arg))
+    }
+
+    /// One of its sub-commands is such as `list` or `view`.
+    pub fn asks_by_name(&self) -> bool {
         let is_question = |operand: &&str| SHELL.questions.has(operand.rsplit(':').next().unwrap_or(operand));
         let may_ask = self.effect == Effect::Unknown && !self.name().contains('.') || self.effect == Effect::Check;
         may_ask && self.own_operands().iter().take(2).any(is_question)
-            || self.args().any(|arg| SHELL.idle_flags.has(arg))
     }
 
     /// `cargo fmt --check`, `npm run format:check`.
     pub fn checks_layout(&self) -> bool {
         self.intent == Intent::Lint && words(&self.tool()).any(|word| word == "format" || word.ends_with("fmt"))
+    }
+
+    /// A formatter, or a linter that fixes what it finds.
+    pub fn mends_code(&self) -> bool {
+        self.intent == Intent::Format || self.intent == Intent::LintFix
     }
 
     pub fn may_hang(&self) -> bool {
@@ -297,6 +306,20 @@ impl Job {
         let is_amount = |word: &str| word.trim_end_matches(['s', 'm']).bytes().all(|b| b.is_ascii_digit());
         // `vitest run` names a mode.
         operands.chain(attached).filter(|target| *target != "run" && !is_amount(target)).collect()
+    }
+
+    /// With `…` for the files at its end, if there are `least` or more of them.
+    pub fn without_files(&self, least: usize) -> Self {
+        let (targets, mut job) = (self.targets(), self.clone());
+        let is_file = |word: &String| word.len() > 1 && word.contains(['/', '.']) && targets.contains(&unquoted(word));
+        let start = self.words.iter().rposition(|word| !is_file(word)).map_or(0, |at| at + 1);
+        let kinds: Vec<_> = self.words[start..].iter().map(|file| extension(unquoted(file))).collect();
+        // One of another kind than the rest may be the value of a flag.
+        let start = start + usize::from(kinds.len() > 1 && !kinds[1..].contains(&kinds[0]));
+        if kinds.len() >= least {
+            job.words.splice(start.., ["…".into()]);
+        }
+        job
     }
 
     /// Its variables, and its flags that have a value, each with that value.

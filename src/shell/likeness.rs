@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::job::{Job, is_flag};
+use super::job::{Job, is_cosmetic, is_flag};
 use crate::rules::{Effect, Intent, SHELL};
 use crate::support::terms::terms;
 use crate::support::text::{file_name, holds_whole};
@@ -40,7 +40,8 @@ impl Job {
 
     /// What it is about: its script, files, tests and ids. A short or common word is no subject.
     fn subject(&self) -> Vec<&str> {
-        let values = self.args().filter_map(|arg| Some(arg.split_once('=').filter(|_| is_flag(arg))?.1));
+        let values =
+            self.args().filter_map(|arg| Some(arg.split_once('=').filter(|_| is_flag(arg) && !is_cosmetic(arg))?.1));
         let script = self.runs_a_script().then(|| self.name());
         let operands = self.own_operands().into_iter().skip(self.verbs().len()).chain(values).chain(script);
         let stems = operands.filter_map(|word| file_name(word.trim_end_matches(['/', '.'])).split(['.', '?']).next());
@@ -53,7 +54,7 @@ impl Job {
     }
 
     /// Whether one of its words has `name` in it, in whatever form: `test_cart` is in `tests.test_cart`, and an id in a URL.
-    fn mentions(&self, name: &str) -> bool {
+    pub fn mentions(&self, name: &str) -> bool {
         self.words.iter().any(|word| holds_whole(word, name, "_-"))
     }
 

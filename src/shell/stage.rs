@@ -22,6 +22,20 @@ pub struct Stage {
     pub offsets: Vec<usize>,
 }
 
+impl Stage {
+    /// The command line that it hands to another machine or a container.
+    pub fn carried_line(&self) -> Option<&str> {
+        self.job.matches_any(SHELL.carriers).then_some(())?;
+        let is_shell = |word: &str| SHELL.shells.has(program_name(word.split(' ').next().unwrap_or(word)));
+        match self.command.args().collect::<Vec<_>>()[..] {
+            [.., shell, flags, line] if is_shell(shell) && is_short_flags(flags) && flags.contains('c') => Some(line),
+            _ if self.command.input.is_some() && is_shell(self.job.operands().last()?) => self.command.input.as_deref(),
+            [.., line] if self.job.name() == "ssh" && self.job.operands().len() == 2 && !is_flag(line) => Some(line),
+            _ => None,
+        }
+    }
+}
+
 /// Every command that the line runs, those given to `sh -c` and `eval` included.
 pub fn stages(line: &str, rules: &Rules) -> Vec<Stage> {
     let mut stages = Vec::new();
