@@ -138,7 +138,11 @@ impl<'a> Differences<'a> {
         let Self { error, best, for_change, for_edits, .. } = *self;
         // An edit is easily taken to bear on an error that is not about the code.
         let is_doubtful = for_edits == best && (error.is_about_command() || error.cause == Cause::Name);
-        let least = if is_doubtful { best.min(Evidence::Possible) } else { best };
+        let least = match () {
+            _ if is_doubtful => best.min(Evidence::Possible),
+            _ if self.may_be_bystanders() => Evidence::Slight,
+            _ => best,
+        };
         let is_other_work = self.is_other_work();
         // Beside an edit that the error points at, a script that was run is a try, and no part of the fix.
         let is_a_try = |setup: &Setup| {
@@ -146,7 +150,19 @@ impl<'a> Differences<'a> {
         };
         self.setups.retain(|setup| setup.evidence >= least && !is_a_try(setup));
         self.setups.drain(..self.setups.len().saturating_sub(MAX_SETUP));
-        self.change.take_if(|_| !is_other_work && for_change < if error.is_about_command() { least } else { best });
+        let is_check = self.proof.failed.effect == Effect::Check;
+        let for_words = if error.is_about_command() && !(is_check && least == Evidence::Slight) { least } else { best };
+        self.change.take_if(|_| !is_other_work && for_change < for_words);
+    }
+
+    /// All that speaks for the best is that nothing is known of their programs. They displace nothing.
+    fn may_be_bystanders(&self) -> bool {
+        let is_unknown = |setup: &Setup| {
+            setup.evidence < self.best || setup.jobs.last().is_some_and(|job| job.effect == Effect::Unknown)
+        };
+        self.best == Evidence::Possible
+            && self.for_edits.max(self.for_change) < self.best
+            && self.setups.iter().all(is_unknown)
     }
 
     pub fn has_a_named_setup(&self) -> bool {
@@ -188,8 +204,10 @@ fn evidence_for_edits(open: &OpenFailure, proof: &Proof, since: &[&Step], edits:
         // A formatter mends that, whatever else was edited.
         _ if open.diagnostic.is_about_format() => Evidence::Slight,
         _ if edits.bear_on_failure || edits.are_lone && is_let_through(open, proof, since) => Evidence::Named,
-        // Code has no part in a refused permission or a missing program, though a manifest or a config file may have.
-        _ if open.diagnostic.cause != Cause::Invocation || changes.any(Change::configures) => Evidence::Possible,
+        // A manifest or a config file may have a part in anything.
+        _ if open.diagnostic.may_come_of_the_code(&proof.failed) || changes.any(Change::configures) => {
+            Evidence::Possible
+        }
         _ => Evidence::None,
     }
 }
@@ -202,7 +220,7 @@ fn is_let_through(open: &OpenFailure, proof: &Proof, since: &[&Step]) -> bool {
     open.diagnostic.is_plain_refusal()
         && has_reached_code
         && proof.failed.text() == proof.job().text()
-        && between.all(|job| job.only_looks() || job.text() == proof.failed.text())
+        && between.all(|job| job.only_looks() || job.is_quiet() || job.text() == proof.failed.text())
 }
 
 /// A script that was written for the occasion is of no use next time, unless the cure was to put one in a file.

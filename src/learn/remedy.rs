@@ -11,6 +11,7 @@ use crate::model::{
     Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, OpenFailure, Reason, Recorded, Step, StepKind, is_bypass,
     is_inside, working_words,
 };
+use crate::privacy::UNKEPT;
 use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules};
 use crate::shell::{Job, is_known_program, line_runs};
 use crate::support::text::holds_any;
@@ -120,7 +121,13 @@ fn says_nothing(fix: &Fix, error: &Diagnostic) -> bool {
     let shows_no_line = fix.texts().next().is_none()
         && (fix.edits.iter().any(only_names_its_file) || fix.edits.iter().all(|edit| edit.file == INLINE_SCRIPT));
     let only_deletes = fix.partial && fix.lines('+').next().is_none() && error.cause != Cause::Lint;
-    writes_the_file || shows_no_line || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
+    let only_changes_unkept_text = fix.setup.is_empty()
+        && fix.edits.is_empty()
+        && fix.command.as_ref().is_some_and(|change| change.added == [UNKEPT]);
+    writes_the_file
+        || only_changes_unkept_text
+        || shows_no_line
+        || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
 }
 
 /// "Nothing changed" needs the identical line, and nothing but looks in between. Code does not mend itself.

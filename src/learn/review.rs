@@ -34,7 +34,7 @@ pub fn review(context: &mut Context, step: &Step, id: StepId, apart: &[OpenFailu
     let (mut still_open, mut lessons) = (Vec::new(), lesson::Batch::default());
     for mut open in std::mem::take(&mut context.thread.open) {
         open.age += 1;
-        open.tries += u32::from(!step.jobs.iter().all(|job| job.only_looks() || job.only_asks()));
+        open.tries += u32::from(!step.jobs.iter().all(|job| job.only_looks() || job.only_asks() || job.is_quiet()));
         if open.project != context.project {
             still_open.push(open);
             continue;

@@ -262,11 +262,21 @@ fn end_of_the_work(proof: &Proof) -> usize {
     readers.filter(|&next| takes_over(&step.jobs[next])).last().unwrap_or(*at)
 }
 
-/// The line up to the job that passed.
+/// The line up to the job that passed, without its headings.
 pub fn passing_line(proof: &Proof) -> String {
     let end = end_of_the_work(proof);
-    let whole = line_of(proof.step.jobs[..=end].iter().filter(|job| job.name() != "cd"));
+
+    let jobs = proof.step.jobs[..=end]
+        .iter()
+        .enumerate()
+        .filter(|&(at, job)| at >= proof.at || job.name() != "cd" && !job.is_heading());
+    let (here, elsewhere): (Vec<&Job>, Vec<&Job>) =
+        jobs.map(|(_, job)| job).partition(|job| job.dir == proof.job().dir);
+    let whole = line_of(here);
     let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(end)) };
     let cd = proof.job().dir.as_ref().map(|dir| if is_literal(dir) { cd_to(dir) } else { format!("cd {dir}") });
-    cd.iter().fold(line, |line, cd| format!("{cd} && {line}"))
+    // A path in what came before the `cd` starts where the shell was.
+    let before = line_of(elsewhere.into_iter().filter(|job| job.dir.is_none() && !job.only_looks()));
+    let before = Some(before).filter(|before| (1..=SHORT_LINE).contains(&before.len()));
+    before.into_iter().chain(cd).chain([line]).collect::<Vec<_>>().join(" && ")
 }

@@ -51,8 +51,10 @@ pub fn between<'a>(open: &OpenFailure, failing: Option<&Step>, since: &[&'a Step
             .collect();
         let Some(evidence) = weighed.iter().copied().max().filter(|best| *best > Evidence::None) else { continue };
         let last = weighed.iter().rposition(|own| *own == evidence).unwrap_or(0);
-        let whole: Vec<&Job> =
-            step.jobs[..if is_proof { ran } else { last + 1 }].iter().filter(|job| job.name() != "cd").collect();
+        let whole: Vec<&Job> = step.jobs[..if is_proof { ran } else { last + 1 }]
+            .iter()
+            .filter(|job| job.name() != "cd" && !job.is_heading())
+            .collect();
         let own = (0..=last).filter(|&at| weighed[at] == evidence).flat_map(|at| step.pipeline_to(at));
         let setup = Setup {
             jobs: if line_of(whole.iter().copied()).len() <= SHORT_LINE { whole } else { own.collect() },
@@ -93,7 +95,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
         // How code is laid out matters only to a check of that, which a commit may run too.
         _ if job.mends_code() => {
-            if failed.intent == Intent::Test {
+            if failed.intent == Intent::Test || !error.may_come_of_the_code(failed) {
                 Evidence::None
             } else {
                 Evidence::Slight

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Fingerprint, missing_program};
 use super::step::PROJECT_ROOT;
-use crate::rules::{Cause, OUTPUT};
+use crate::rules::{Cause, Effect, Intent, OUTPUT};
 use crate::shell::{Job, is_flag};
 use crate::support::key::Key;
 use crate::support::text::{holds_any, holds_whole};
@@ -80,6 +80,16 @@ impl Diagnostic {
     /// It is about the command or its surroundings, and of no known kind.
     pub fn is_plain_refusal(&self) -> bool {
         self.cause == Cause::Other && self.is_about_command()
+    }
+
+    /// Code has no part in a missing program, nor in what git, a forge or a viewer refuses. Hooks do run it.
+    pub fn may_come_of_the_code(&self, job: &Job) -> bool {
+        let may_be_a_hook = matches!(job.verbs()[..], ["commit" | "push"])
+            && !self.text.starts_with("fatal")
+            && !self.text.contains("rejected]");
+        let reads_no_code =
+            job.effect == Effect::Record || job.name() == "git" || job.only_looks() && job.intent != Intent::Request;
+        self.cause != Cause::Invocation && (!self.is_plain_refusal() || !reads_no_code || may_be_a_hook)
     }
 
     /// The fault is in its file, and not only felt there.

@@ -1,7 +1,9 @@
 //! Turns what an agent did into a [`Step`]: judged, bounded and redacted.
 
 mod change;
+mod culprit;
 mod diagnostic;
+mod frame;
 mod kept;
 pub mod likely;
 mod lines;
@@ -54,12 +56,15 @@ impl Step {
             stages.iter().filter(|stage| stage.command.substituted).chain(&carried).any(shows_secret_file);
         stages.retain(|stage| !stage.command.substituted);
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
+        let jobs = stages.iter().map(|stage| kept::job(stage, writes_secret, scrubber)).collect();
+        frame::read_logs_as_pipes(&mut stages);
 
         let mut output =
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
-        status::take_heading(&stages, &mut output, scrubber.rules);
-        let (judged, end) = match status::take_echoed_status(&stages, &mut output) {
-            Some(code) => (&stages[..stages.len() - 1], End::Exit(code)),
+        frame::take_greeting(&mut output);
+        frame::take_heading(&stages, &mut output, scrubber.rules);
+        let (judged, end) = match frame::take_echoed_status(&stages, &mut output) {
+            Some((count, code)) => (&stages[..count], End::Exit(code)),
             None => (&stages[..], outcome.end),
         };
         let programs: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
@@ -70,11 +75,11 @@ impl Step {
         };
         let Outcome { millis, left_sandbox, .. } = *outcome;
         let (dir, unfinished) = (scrubber.path("."), matches!(outcome.end, End::TimedOut | End::Unfinished));
-        let mut step = Self { status, dir, changes, millis, unfinished, left_sandbox, ..Self::default() };
+        let mut step = Self { status, dir, jobs, changes, millis, unfinished, left_sandbox, ..Self::default() };
         let explain = |limit| {
             let mut causes = causes_in(judged, &scan, outcome, scrubber, limit);
             causes.retain(|cause| !expands_secrets || cause.file.is_some() || cause.test.is_some());
-            let culprit = status::culprit(judged, &scan, causes.first());
+            let culprit = culprit::find(judged, &scan, causes.first());
             causes.iter_mut().for_each(|error| error.weigh_against(&stages[culprit].job));
             (causes, culprit)
         };
@@ -111,7 +116,7 @@ impl Step {
         }
 
         step.filter = scrubber.line(&status::filters(&stages).map(Job::text).collect::<Vec<_>>().join(" | "), 120);
-        step.jobs = stages.into_iter().map(|stage| kept::job(stage, writes_secret, scrubber)).collect();
+
         step.text = clip(&line_of(&step.jobs), 240);
         step
     }

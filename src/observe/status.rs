@@ -3,11 +3,9 @@
 
 use super::scan::{CauseLine, OWN, Reading, SHORT, SURE, Scan};
 use crate::model::{Diagnostic, End, Status};
-use crate::privacy::{Syntax, secrets_in};
-use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules, SHELL};
+use crate::rules::{Cause, Effect, Intent, OUTPUT, SHELL};
 use crate::shell::{Job, Link, Stage, unquoted};
-use crate::support::terms::words;
-use crate::support::text::{head, holds_any};
+use crate::support::text::holds_any;
 
 /// The weight from which a line of such a message is an error.
 pub const LIKELY: i32 = 50;
@@ -15,7 +13,8 @@ pub const LIKELY: i32 = 50;
 const FAINT: i32 = 40;
 
 fn works(stage: &Stage) -> bool {
-    !stage.job.only_looks() && !stage.piped && !asks_a_tool(&stage.job)
+    let job = &stage.job;
+    !job.only_looks() && !job.is_quiet() && !asks_a_tool(job) && (!stage.piped || job.runs_inline_script())
 }
 
 /// `tracker issue view 7` shows data, whichever program it is.
@@ -81,7 +80,11 @@ pub fn needs_scan(stages: &[Stage], end: End) -> bool {
 pub fn lines_to_read(stages: &[Stage], end: End) -> Reading {
     match () {
         _ if end != End::Exit(0) || stages.iter().any(works) => Reading::All,
-        _ if stages.iter().find(|stage| !stage.job.matches_any(SHELL.self_contained)).is_some_and(queries) => {
+        _ if stages
+            .iter()
+            .find(|stage| !stage.job.matches_any(SHELL.self_contained) && !stage.job.is_quiet())
+            .is_some_and(queries) =>
+        {
             Reading::FirstAndComplaints
         }
         _ => Reading::Complaints,
@@ -159,46 +162,16 @@ fn opens_with_an_error(stages: &[Stage], scan: &Scan) -> bool {
         && scan.findings.first().is_some_and(opens)
 }
 
-/// The heading that `echo "== tests" && …` prints is no part of what the work said. It stays if it may be the label of a secret.
-pub fn take_heading(stages: &[Stage], output: &mut String, rules: &Rules) {
-    let before_the_work = stages[..stages.len().saturating_sub(1)].iter().filter(|stage| stage.job.name() != "cd");
-    for echo in before_the_work.take_while(|stage| stage.job.name() == "echo" && stage.command.link != Link::Pipe) {
-        let heading = echo.command.args().collect::<Vec<_>>().join(" ") + "\n";
-        if output.starts_with(&heading)
-            && secrets_in(head(output, heading.len() + 2000), Syntax::Unknown, rules).is_empty()
-        {
-            output.drain(..heading.len());
-        }
-    }
-}
-
-/// `work; echo "exit=$?"` prints the status that it hides. Returns that, and takes its line out of `output`. A bare
-/// number may be the work's own.
-pub fn take_echoed_status(stages: &[Stage], output: &mut String) -> Option<i32> {
-    let [.., work, echo] = stages else { return None };
-    let is_shown = echo.command.writes.is_empty() && !echo.command.discards;
-    (echo.job.name() == "echo" && is_shown && works(work) && work.command.link == Link::Then).then_some(())?;
-    let template = echo.job.args().collect::<Vec<_>>().join(" ");
-    let (before, after) = template.split_once("$?").filter(|(label, _)| !label.is_empty())?;
-    let (status, line) = output
-        .lines()
-        .rev()
-        .take(3)
-        .find_map(|line| Some((line.strip_prefix(before)?.strip_suffix(after)?.parse().ok()?, line)))?;
-    output.truncate(line.as_ptr().addr() - output.as_ptr().addr());
-    Some(status)
-}
-
 /// For a run whose exit status says nothing.
 fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
     let only_lists =
         stages.iter().all(|stage| stage.job.effect != Effect::Probe || SHELL.finders.has(stage.job.name()))
             && stages.iter().any(|stage| stage.job.effect == Effect::Probe);
-    let is_absence = |text: &str| {
-        let lower = text.to_lowercase();
+    let is_absence = |finding: &CauseLine| {
+        let (text, lower) = (&finding.text, finding.text.to_lowercase());
         holds_any(text, OUTPUT.absent)
             && !lower.contains("--")
-            && (only_lists && !lower.starts_with("cd") || lower.starts_with("ls:") && !was_question)
+            && (only_lists && !scan.lines[finding.line].contains("cd:") || lower.starts_with("ls:") && !was_question)
     };
     let has_usage = scan.lines.iter().take(6).any(|line| line.to_lowercase().starts_with("usage:"));
     let runs_git = stages.iter().any(|stage| stage.job.name() == "git");
@@ -217,7 +190,7 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
         finding.weight == OWN && (finding.line == 0 || stages.len() > 2)
             || words.any(|word| word.len() > 1 && finding.text.split([' ', ':']).any(|part| part == unquoted(word)))
     };
-    let complains = scan.findings.iter().filter(|finding| !is_absence(&finding.text)).any(|finding| {
+    let complains = scan.findings.iter().filter(|finding| !is_absence(finding)).any(|finding| {
         finding.weight >= OWN && (!shows_files || was_question || could_be_real(finding))
             || finding.weight >= SURE
                 && (has_usage && finding.line == 0
@@ -237,9 +210,10 @@ fn shows_failure(stages: &[Stage], scan: &Scan, was_question: bool) -> bool {
     if complains || !stages.iter().any(works) {
         return complains;
     }
-    let sure = scan.findings.iter().rfind(|finding| {
-        finding.weight >= SURE && !is_absence(&finding.text) && (finding.weight < OWN || !shows_files)
-    });
+    let sure = scan
+        .findings
+        .iter()
+        .rfind(|finding| finding.weight >= SURE && !is_absence(finding) && (finding.weight < OWN || !shows_files));
     let unanswered = |line: usize| scan.is_unanswered(line);
     let checks = stages.iter().filter(|stage| works(stage)).count();
     let summary = scan.failed.last().is_some_and(|&line| {
@@ -350,56 +324,4 @@ pub fn filters(stages: &[Stage]) -> impl Iterator<Item = &Job> {
         after_work = if stage.piped { after_work } else { works(stage) };
         (stage.piped && after_work).then_some(&stage.job)
     })
-}
-
-/// The stage that failed: the one that the output names, or else the last that could have.
-pub fn culprit(stages: &[Stage], scan: &Scan, best: Option<&Diagnostic>) -> usize {
-    let blames = |word: &str| best.is_some_and(|best| best.blames(word));
-    let is_invocation = best.is_some_and(|best| best.cause.is_unreadable() && best.file.is_none());
-    let is_about_command = is_invocation || best.is_some_and(|best| best.is_about_command() && best.file.is_none());
-    let summary: Vec<&str> = scan.failed.iter().rev().take(3).flat_map(|&line| words(scan.lines[line])).collect();
-    let suspicion = |at: usize| {
-        let (stage, job) = (&stages[at], &stages[at].job);
-        let speaks = best
-            .and_then(|best| best.text.split([':', ' ']).next())
-            .is_some_and(|speaker| speaker.eq_ignore_ascii_case(job.name()));
-        let program = speaks || is_invocation && job.prefix.iter().chain(job.words.first()).any(|word| blames(word));
-        // A short word may only be a part of the long one that is meant.
-        let argument = job.args().take(24).filter(|arg| is_about_command && blames(arg)).map(str::len).max();
-        let task = job.verbs().first().is_some_and(|verb| words(verb).all(|word| summary.contains(&word)));
-        let fits = job.intent == Intent::Test && scan.has_failed_test
-            || job.intent == Intent::Lint && best.is_some_and(|best| best.cause == Cause::Lint);
-        let fits = u8::from(fits) + u8::from(job.checks_layout() && best.is_some_and(Diagnostic::is_about_format));
-        let kind = match job.effect {
-            _ if job.name() == "cd" => 0,
-            Effect::Check
-                if job.intent == Intent::Test
-                    && !scan.has_failed_test
-                    && best.is_some_and(|best| best.cause == Cause::Lint) =>
-            {
-                3
-            }
-            Effect::Check | Effect::Unknown if !stage.command.discards => 4,
-            Effect::Check | Effect::Unknown => 3,
-            Effect::Change | Effect::Record => 3,
-            Effect::Look | Effect::Probe => 1,
-        };
-        // A failed `cd` is charged to the work that it was for.
-        let lost = is_invocation && kind > 1 && job.dir.as_deref().is_some_and(blames);
-        let named = if job.name() == "cd" { 0 } else { u8::from(program) + u8::from(argument.is_some()) };
-        // What cannot even start fails at its first use.
-        let order = if named > 0 || lost { stages.len() - at } else { at };
-        (
-            named,
-            lost,
-            argument.filter(|_| named > 0),
-            !stage.piped && kind > 1,
-            task,
-            fits,
-            if named > 0 { 0 } else { kind },
-            !stage.piped,
-            order,
-        )
-    };
-    (0..stages.len()).max_by_key(|&at| suspicion(at)).unwrap_or(0)
 }

@@ -38,6 +38,8 @@ impl Maxim {
         let Some(lesson) = Lesson::of(episode, rules) else { return Vec::new() };
         Vec::from_iter(match (episode.slip(), &lesson.fix.command) {
             (_, Some(_)) if episode.feedback.worked_since => None,
+            // A script that was written for the occasion is nothing to follow.
+            (_, Some(_)) if lesson.passed.runs_inline_script() && !lesson.failed.runs_inline_script() => None,
             // It ran after all, so something else was missing.
             (Some(slip), _) if slip.is_in(&lesson.passed) => None,
             (Some(slip), _) => Some(lesson.of_slip(slip)),
@@ -92,11 +94,18 @@ impl<'a> Lesson<'a> {
         if is_own_script && !job.prefix.is_empty() { job.prefix.join(" ") } else { job.opening() }
     }
 
+    /// The flags of a program that is being worked on come and go, and wrong ones are tried on purpose.
+    fn runs_the_projects_program(&self) -> bool {
+        self.failed.words.first().is_some_and(|program| program.contains('/'))
+            || !self.failed.is_task() && self.failed.verbs() == ["run"]
+    }
+
     fn of_slip(&self, slip: Slip) -> Maxim {
         match slip.kind {
             SlipKind::MissingProgram => Maxim { is_certain: true, ..self.of_missing_program(slip) },
             SlipKind::Rejected => self.of_rejected_word(slip),
             SlipKind::Unquoted => Maxim { is_certain: true, ..self.of_pattern(slip) },
+            SlipKind::FailedCd if !is_inside(slip.word) => astray("", ""),
             SlipKind::FailedCd => {
                 astray("", &format!("; once in {0}, go on without `cd {0}`", inert(slip.word, 60).replace('`', "'")))
             }
@@ -147,7 +156,9 @@ impl<'a> Lesson<'a> {
         let is_item = !is_flag(slip.word) && !verbs.contains(&slip.word);
         let subject = match () {
             _ if is_item => format!("{} {}", tool.opening(), tool.words[at - 1]),
-            _ if tool.opening().split(' ').any(|word| word == slip.word) => tool.name().into(),
+            _ if tool.opening().split(' ').any(|word| word == slip.word) => {
+                [&tool.prefix[..], &tool.words[..1]].concat().join(" ")
+            }
             _ => tool.opening(),
         };
         // Of `-oP`, the message may blame one letter.
@@ -191,9 +202,8 @@ impl<'a> Lesson<'a> {
             _ => format!("use {}", command(&cure)),
         };
         let text = format!("{} rejects {}; {cure}", command(&subject), code(&word, 40));
-        // The flags of a program that is being worked on come and go, and wrong ones are tried on purpose.
-        let is_own = self.failed.words[0].contains('/') || !self.failed.is_task() && verbs == ["run"];
-        let is_certain = !is_flag(slip.word) || !is_own && self.error.cause == Cause::Invocation;
+        let is_certain =
+            !is_flag(slip.word) || !self.runs_the_projects_program() && self.error.cause == Cause::Invocation;
         Maxim { is_certain, ..self.maxim(format!("{} {word}", tool.tool()), text) }
     }
 
@@ -231,6 +241,7 @@ impl<'a> Lesson<'a> {
             return None;
         }
         let (subject, why) = match () {
+            _ if is_named && self.error.says_package_is_missing() => (self.failed.name(), "finds no such package here"),
             _ if is_named => (self.failed.name(), "cannot run here"),
             _ if self.error.says_package_is_missing()
                 && !self.error.blames(self.failed.name())
@@ -241,7 +252,8 @@ impl<'a> Lesson<'a> {
             _ => return None,
         };
         let [from, to] = [self.failed, &self.passed].map(|job| command(&self.start_of(job)));
-        let maxim = self.maxim(format!("start {subject}"), format!("{from} {why}; use {to}"));
+        let text = format!("{from} {why}; use {to}");
+        let maxim = self.maxim(format!("start {subject}"), text);
         Some(Maxim { is_certain: is_named && self.fix.is_proven(), work: new.into(), ..maxim })
     }
 
@@ -279,7 +291,8 @@ impl<'a> Lesson<'a> {
                 format!("with {} in place of {}", words(added), words(removed))
             }
         };
-        let tool = command(&self.start_of(&bare));
+        let tool =
+            command(&if only_sets && bare.runs_a_script() { bare.start()?.into() } else { self.start_of(&bare) });
         let text = match self.error.cause {
             Cause::Timeout => format!("{tool} hangs; run it {how}"),
             _ => format!("run {tool} {how} to avoid {}", self.message()),
@@ -287,7 +300,11 @@ impl<'a> Lesson<'a> {
         let subject = if only_sets { self.failed.start()?.into() } else { self.failed.tool() };
         // One that gets a test to pass, or a commit past its hooks, may only turn a check off.
         let may_bypass = self.error.cause == Cause::Assertion || self.failed.effect == Effect::Record;
-        let is_certain = only_sets && self.fix.is_proven() && !self.fix.is_guess && !may_bypass;
+        // What a tool refuses for a flag, it refuses each time.
+        let is_policy = self.error.is_plain_refusal()
+            && !self.runs_the_projects_program()
+            && change.removed.iter().any(|word| is_flag(word));
+        let is_certain = (only_sets && !may_bypass || is_policy) && self.fix.is_proven() && !self.fix.is_guess;
         Some(Maxim { is_certain, ..self.maxim(format!("{subject} {old} {new}"), text) })
     }
 
@@ -312,13 +329,17 @@ impl<'a> Lesson<'a> {
             // A script is mostly one task's own, and more of the same tool is only another look.
             let is_lasting =
                 !self.failed.name().contains('.') && !(job.effect == Effect::Unknown && job.is_same_tool(self.failed));
-            (is_lasting && line.len() <= 80 && !line.contains('…')).then_some(())?;
             let operands: Vec<&str> = job.own_operands().into_iter().map(file_name).collect();
+            // What git is given are the branches and folders of one task.
+            let is_of_one_task = job.name() == "git" && job.operands().iter().any(|operand| operand.contains('/'));
+            (is_lasting && !is_of_one_task && line.len() <= 80 && !line.contains('…')).then_some(())?;
             let text =
                 format!("run {} before {} to avoid {}", command(line), command(&self.failed.opening()), self.message());
             (format!("run {} {} {}", job.name(), operands.join(" "), self.error.fingerprint().shape()), text)
         };
-        Some(Maxim { work: self.failed.tool(), ..self.maxim(topic, text) })
+        // Agents do not learn a formatter's taste.
+        let is_certain = job.mends_code() && self.episode.mends_the_layout();
+        Some(Maxim { work: self.failed.tool(), is_certain, ..self.maxim(topic, text) })
     }
 
     fn of_lint(&self) -> Option<Maxim> {
@@ -335,9 +356,13 @@ impl<'a> Lesson<'a> {
         (words.iter().filter(|word| **word == "…").count() < 2).then_some(())?;
         // One line of several would make a poor example, and a long one is all of its own task.
         let example = match added[..] {
-            [line] if line.len() <= 50 && line.contains(char::is_alphabetic) => format!("; {} passes", code(line, 50)),
+            [line] if line.len() <= 50 && line.contains(char::is_alphabetic) && !line.ends_with([',', '(']) => {
+                format!("; {} passes", code(line, 50))
+            }
             _ => String::new(),
         };
+        // A rule that only forbids is known to any agent that knows the linter.
+        (!example.is_empty() || words.iter().any(|word| word.eq_ignore_ascii_case("use"))).then_some(())?;
         let text = format!("{} rejects {}{example}", command(&self.failed.opening()), quoted(&words.join(" "), 90));
         Some(self.maxim(format!("lint {rule}"), text))
     }

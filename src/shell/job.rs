@@ -185,6 +185,15 @@ impl Job {
         matches!(self.effect, Effect::Look | Effect::Probe)
     }
 
+    /// It only sets the scene for the rest of its line, as `cd`, `export` and `echo` do.
+    pub fn is_quiet(&self) -> bool {
+        SHELL.quiet.has(self.name())
+    }
+
+    pub fn is_heading(&self) -> bool {
+        self.name() == "echo" && self.link != Link::Pipe && self.redirection.is_empty()
+    }
+
     /// `cat` or `grep`, and no query of a tool or a server.
     pub fn is_plain_viewer(&self) -> bool {
         self.only_looks() && self.verbs().is_empty() && self.intent != Intent::Request
@@ -311,7 +320,8 @@ impl Job {
     /// With `…` for the files at its end, if there are `least` or more of them.
     pub fn without_files(&self, least: usize) -> Self {
         let (targets, mut job) = (self.targets(), self.clone());
-        let is_file = |word: &String| word.len() > 1 && word.contains(['/', '.']) && targets.contains(&unquoted(word));
+        let is_file =
+            |word: &String| word.trim_start_matches('.').contains(['/', '.']) && targets.contains(&unquoted(word));
         let start = self.words.iter().rposition(|word| !is_file(word)).map_or(0, |at| at + 1);
         let kinds: Vec<_> = self.words[start..].iter().map(|file| extension(unquoted(file))).collect();
         // One of another kind than the rest may be the value of a flag.

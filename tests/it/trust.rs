@@ -254,6 +254,29 @@ fn a_secret_known_only_from_its_surroundings_is_not_kept() {
 }
 
 #[test]
+fn a_line_that_runs_elsewhere_keeps_no_more_than_a_local_one() {
+    let sandbox = Sandbox::new();
+    let agent = sandbox.agent();
+    for line in [
+        "ssh box 'echo STRIPE=plumcactus > .env'",
+        "ssh -p 22 box 'cd app\necho plumcactus > notes.txt\nmake'",
+        "ssh box \"cd app\ncurl -d '{\n\\\"db\\\": \\\"plumcactus\\\"}' localhost\"",
+        "ssh box bash <<'END'\ncat > app.conf <<'FILE'\nplumcactus\nFILE\nmake\nEND",
+        "ssh box bash <<'END'\nmysql -u root -pplumcactus shop\nEND",
+        "ssh box bash <<'END'\necho plumcactus | sudo -S make\nEND",
+        "ssh box bash <<'END'\npython3 -c 'connect(\"plumcactus\")'\nEND",
+        "ssh router <<'END'\nenable\nplumcactus\nEND",
+        "docker exec db psql -c 'CREATE USER ann\nWITH plumcactus'",
+        "docker exec app sh -c 'printf plumcactus >> server.pem'",
+    ] {
+        agent.fail(line, PORT_ERROR);
+        assert!(!sandbox.stored().contains("plumcactus"), "{line}");
+    }
+    agent.fail("ssh box 'cat .env; false'", "MOTTO=error plumcactus failed");
+    assert_lacks(&sandbox.stored(), &["plumcactus"]);
+}
+
+#[test]
 fn an_ignored_folder_is_known_in_any_spelling() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["config", "set", "privacy.ignore", "~/private"]);
