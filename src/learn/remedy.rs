@@ -8,8 +8,8 @@ use super::substitute::shared_subject;
 use super::{relevance, rewording};
 use crate::guard::destroys;
 use crate::model::{
-    Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, OpenFailure, Reason, Recorded, Step, StepKind, is_bypass,
-    is_inside, working_words,
+    CommandChange, Diagnostic, FileDiff, Fix, FixKind, INLINE_SCRIPT, OpenFailure, Reason, Recorded, Step, StepKind,
+    is_bypass, is_inside, working_words,
 };
 use crate::privacy::UNKEPT;
 use crate::rules::{Cause, Effect, Intent, OUTPUT, Rules};
@@ -55,7 +55,9 @@ pub fn derive(open: &OpenFailure, proof: &Proof, history: &[Recorded], rules: &R
         true if is_destructive && !is_aimed => {
             unrelated("to destroy something that the error does not name is no way to go on")
         }
-        _ if says_nothing(&fix, &open.diagnostic) => Conclusion::Unexplained(Reason("what changed would be no news")),
+        _ if says_nothing(&fix, &open.diagnostic) || was_gone_already(open, proof, &fix) => {
+            Conclusion::Unexplained(Reason("what changed would be no news"))
+        }
         _ => Conclusion::Fixed(fix),
     }
 }
@@ -128,6 +130,13 @@ fn says_nothing(fix: &Fix, error: &Diagnostic) -> bool {
         || only_changes_unkept_text
         || shows_no_line
         || fix.kind() == FixKind::Edit && (error.cause == Cause::Vague || only_deletes)
+}
+
+/// To delete what is not there needs no cure, unless it is in another folder.
+fn was_gone_already(open: &OpenFailure, proof: &Proof, fix: &Fix) -> bool {
+    proof.failed.intent == Intent::FileDelete
+        && open.diagnostic.says_file_is_missing()
+        && !fix.command.as_ref().is_some_and(CommandChange::mends_a_path)
 }
 
 /// "Nothing changed" needs the identical line, and nothing but looks in between. Code does not mend itself.

@@ -103,6 +103,14 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         }
         _ if is(Intent::Install) && error.missing().is_some() => Evidence::Named,
         Effect::Change if is_named() => Evidence::Named,
+        // An empty file or folder cures no fault in the code.
+        _ if matches!(job.name(), "touch" | "mkdir") && !error.cause.is_early() && !error.says_file_is_missing() => {
+            if error.is_about_command() {
+                Evidence::Slight
+            } else {
+                Evidence::None
+            }
+        }
         // More of the same is mostly another look.
         Effect::Unknown if job.is_same_tool(failed) => Evidence::Slight,
         Effect::Change | Effect::Unknown => Evidence::Possible,

@@ -218,7 +218,8 @@ impl Recall {
                         } * best.score
                         || best.is_exact && !candidate.is_exact && candidate.episode.sessions.len() < 2
                         || candidate.episode.fix.as_ref().is_none_or(|fix| {
-                            fix.instead
+                            (fix.instead || fix.bypass)
+                                && !is_bypass(best)
                                 && best.episode.fix.as_ref().is_some_and(Fix::is_proven)
                                 && best.episode.sessions.len() >= 2
                         })
@@ -303,7 +304,7 @@ fn best_match(context: &Context, episode: Episode, Present { sides, whereabouts 
         .filter(|change| is_alike && whereabouts.bears_on(change))
         && (episode.remark().is_none() || verdict.strength() == 0.0)
     {
-        verdict = whereabouts.judge(change, verdict).unless(|| episode.is_discredited(), gate::IN_VAIN);
+        verdict = whereabouts.judge(change, then, verdict).unless(|| episode.is_discredited(), gate::IN_VAIN);
     }
     let lines = sides.iter().map(|side| side.diagnostic);
     verdict = verdict.unless(|| gate::have_other_codes(lines, &episode.diagnostics), gate::OTHER_CODE);
@@ -335,6 +336,9 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
     if whereabouts.bears_on(change) {
         return whereabouts.advice(change, Some(line_of(pipeline)).filter(is_whole), root);
     }
+    // What follows in the pipe was written for the lines of this viewer.
+    let is_only_cut = step.jobs[at + 1..=last].iter().all(|next| matches!(next.name(), "head" | "tail"));
+    (!job.is_plain_viewer() || is_only_cut || !change.removed.iter().any(|word| word == job.name())).then_some(())?;
     let own = Job { prefix: Vec::new(), words: vec![change.apply(job, error)?], ..job.clone() };
     let line =
         Some(line_of(pipeline[..own_place].iter().chain([&own]).chain(&pipeline[own_place + 1..]))).filter(is_whole)?;

@@ -120,7 +120,9 @@ impl<'a> Lesson<'a> {
             _ => self.start_of(&self.passed),
         };
         let text = match () {
-            _ if slip.change.added.is_empty() => format!("run commands without {word}, which is not installed"),
+            _ if slip.change.added.iter().all(|word| is_assignment(word)) => {
+                format!("run commands without {word}, which is not installed")
+            }
             _ if cure.split([' ', '/']).any(|part| part == slip.word) => {
                 format!("{word} is not on the PATH; use {}", command(&cure))
             }
@@ -190,13 +192,17 @@ impl<'a> Lesson<'a> {
                 .take(3)
                 .collect::<Vec<_>>()
                 .join(","),
-            _ if !is_flag(slip.word) && removed.len() == 1 && added.len() == 1 => format!("{subject} {}", added[0]),
+            _ if !is_flag(slip.word) && !is_item && removed.len() == 1 && added.len() == 1 => {
+                format!("{subject} {}", added[0])
+            }
             _ if !is_same_tool => [vec![self.passed.opening().as_str()], flags].concat().join(" "),
-            _ if !flags.is_empty() && slip.change.is_brief() => new.join(" "),
+            _ if !flags.is_empty() && slip.change.is_brief() && !new.iter().any(|word| word.contains('/')) => {
+                new.join(" ")
+            }
             _ => flags.join(" "),
         };
         let cure = match () {
-            _ if cure.is_empty() => "leave it out".into(),
+            _ if cure.is_empty() => "run it without".into(),
             _ if is_item && is_same_tool => format!("it takes {}", command(&cure)),
             _ if !self.fix.is_proven() => format!("try {}", command(&cure)),
             _ => format!("use {}", command(&cure)),
@@ -254,7 +260,11 @@ impl<'a> Lesson<'a> {
         let [from, to] = [self.failed, &self.passed].map(|job| command(&self.start_of(job)));
         let text = format!("{from} {why}; use {to}");
         let maxim = self.maxim(format!("start {subject}"), text);
-        Some(Maxim { is_certain: is_named && self.fix.is_proven(), work: new.into(), ..maxim })
+        Some(Maxim {
+            is_certain: is_named && self.fix.is_proven() || self.error.says_package_is_missing() && !self.fix.instead,
+            work: new.into(),
+            ..maxim
+        })
     }
 
     /// Flags and variables. `None` for a change that held only for one task's files.
@@ -375,8 +385,9 @@ fn command(line: &str) -> String {
 /// The shell was not in the folder that the agent took it to be in.
 fn astray(work: &str, more: &str) -> Maxim {
     let cure = command(&format!("cd {} && {work}…", from_root("")));
-    let text = format!("commands here keep failing because an earlier `cd` still holds: write {cure}{more}");
-    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: false }
+    let text = format!("commands have failed here because an earlier `cd` still held: write {cure}{more}");
+    // The shell keeps its folder in every session.
+    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: true }
 }
 
 /// A quoted path with only its first part, and the first that holds a wildcard.

@@ -24,6 +24,8 @@ const SAME_MEANING: f32 = 0.62;
 const SAME_TASK: f32 = 0.8;
 /// The overlap of their rare words from which two titles are of one subject.
 const SAME_SUBJECT: f32 = 0.3;
+/// The same, from which a task is worth telling although its file is no news.
+const SAME_WORK: f32 = 0.5;
 /// The same, for an agent that is at work already, and mostly knows the files.
 const SAME_REQUEST: f32 = 0.7;
 /// A word is rare if at most one in twenty of this many of the latest tasks has it.
@@ -39,6 +41,9 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
     let mut query = Vec::new();
     add_new(&mut query, &terms(&without_links(prompt)), usize::MAX);
     query.truncate(16);
+    let names_a_place = head(prompt, TITLE_LENGTH)
+        .split_whitespace()
+        .any(|word| !word.contains("://") && word.contains('/') && language_of(word).is_some());
     let (quoted, mut titles) = (terms(prompt), None);
     for (neighbour, mut episode) in propose(context.store, &[context.project], &query, 8, near)? {
         let cosine = neighbour.map_or(0.0, |neighbour| neighbour.cosine);
@@ -73,6 +78,12 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
                 Verdict::Match(0.8, Reason("the prompt is about this note"))
             }
             EpisodeKind::Task if episode.files.is_empty() => Verdict::Rejected(Reason("it has no file to point to")),
+            EpisodeKind::Task if names_a_place => Verdict::Rejected(Reason("the prompt says where to look")),
+            EpisodeKind::Task
+                if likeness < SAME_WORK && matches!(&episode.files[..], [only] if is_called_so(only, &opening)) =>
+            {
+                Verdict::Rejected(Reason("its one file has the name of the subject"))
+            }
             EpisodeKind::Task if likeness >= least && episode.occurrences <= 3 => {
                 Verdict::Match(likeness, Reason("rare words match, and name the files that it changed"))
             }
@@ -109,6 +120,12 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
 /// It is code that is still there, and that the prompt does not name itself.
 fn is_news(file: &str, prompt: &str, root: &Path) -> bool {
     language_of(file).is_some() && !prompt.contains(file_name(file)) && root.join(file).exists()
+}
+
+/// A search for any of these words finds it.
+fn is_called_so(file: &str, words: &BTreeSet<String>) -> bool {
+    let name = term_set(file_name(file).split('.').next().unwrap_or_default());
+    name.len() == 1 && name.is_subset(words)
 }
 
 /// Such as a script of one task.

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::render::{self, CAVEAT, TAG, inert, quoted};
 use crate::learn::{Context, attempts, is_same_failure};
 use crate::model::{Change, OpenFailure, Recorded, Status, Step, StepId, StepKind};
+use crate::rules::Cause;
 use crate::store::AdviceKind;
 
 const ROUNDS: u32 = 3;
@@ -21,7 +22,7 @@ pub fn note(context: &mut Context, step: &Step, id: StepId) -> Result<Option<Str
     };
     let Some(open) = context.thread.open.iter().rfind(is_suspect).cloned() else { return Ok(None) };
     let key = open.diagnostic.key().within("watchdog");
-    if context.thread.said.contains(&key) {
+    if open.diagnostic.cause == Cause::Vague || context.thread.said.contains(&key) {
         return Ok(None);
     }
     let history = context.history(&open, id)?;

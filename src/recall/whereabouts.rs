@@ -14,9 +14,10 @@ pub struct Whereabouts {
     /// Where the job ran, or would have if its `cd` had not failed.
     folder: String,
     has_cd: bool,
+    has_sound_cd: bool,
     failed_cd: Option<String>,
-    /// The operand that the error misses.
-    missed: Option<String>,
+    /// The relative paths that it was given, and the operand that the error misses.
+    paths: Vec<String>,
     /// Where the disk has the path that the error misses.
     pub right_folder: Option<String>,
 }
@@ -49,8 +50,15 @@ impl Whereabouts {
             shell,
             folder,
             has_cd: job.dir.is_some(),
+            has_sound_cd: job.dir.as_ref().is_some_and(|dir| !step.diagnostics.iter().any(|error| error.blames(dir))),
             failed_cd: failed_cd.map(|dir| format!("cd {dir}")),
-            missed: missed.map(Into::into),
+            paths: job
+                .operands()
+                .into_iter()
+                .filter(|word| word.starts_with("./"))
+                .chain(missed)
+                .map(Into::into)
+                .collect(),
             right_folder,
         }
     }
@@ -60,7 +68,8 @@ impl Whereabouts {
     }
 
     /// For a change that it bears on. `by_message` is the gate's verdict.
-    pub fn judge(&self, change: &CommandChange, by_message: Verdict) -> Verdict {
+    pub fn judge(&self, change: &CommandChange, then: &Diagnostic, by_message: Verdict) -> Verdict {
+        let had_failed_cd = change.removed.iter().any(|cd| cd.strip_prefix("cd ").is_some_and(|dir| then.blames(dir)));
         let is_new_cd_at_the_root =
             self.shell.is_empty() && self.failed_cd.as_ref().is_some_and(|cd| !change.removed.contains(cd));
         match &self.right_folder {
@@ -75,6 +84,7 @@ impl Whereabouts {
                     || self.failed_cd.is_none() && change.folder.as_ref() == Some(&self.folder),
                     Reason("it ran in that folder already"),
                 )
+                .unless(|| had_failed_cd && self.has_sound_cd, Reason("its `cd` did not fail this time"))
                 .unless(|| change.added.is_empty() && !self.has_cd, Reason("it has no `cd` to leave out"))
                 .unless(
                     || change.added.is_empty() && is_new_cd_at_the_root,
@@ -86,7 +96,9 @@ impl Whereabouts {
     /// `line` is the present command, without its `cd`.
     pub fn advice(&self, change: &CommandChange, line: Option<String>, root: &Path) -> Option<String> {
         let would_do = |folder: &&String| {
-            root.join(folder).is_dir() && self.missed.as_ref().is_none_or(|path| has(&root.join(folder), path))
+            is_inside(folder)
+                && root.join(folder).is_dir()
+                && self.paths.iter().all(|path| path == "./..." || has(&root.join(folder), path))
         };
         let target = self.right_folder.as_ref().or(change.folder.as_ref().filter(would_do))?;
         let cd = render::with_root(&cd_to(&from_root(target)), root);

@@ -22,6 +22,7 @@ macro_rules! intents {
 
 intents! {
     FileEdit = "file:edit",
+    FileDelete = "file:delete",
     GitRestore = "git:restore",
     GitOther = "git:other",
     Dependency = "dep:",

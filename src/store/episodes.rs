@@ -246,6 +246,18 @@ impl Store {
         self.each_episode(None, |episode| self.relink(&episode, &BTreeSet::new(), &keys(&episode)))
     }
 
+    /// Likewise for the newest `count` episodes below `end`. Returns the id to go on below, if any may be left.
+    pub(super) fn relink_some(&self, end: i64, count: u32) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM episodes WHERE id < ? ORDER BY id DESC LIMIT ?";
+        let ids: Vec<EpisodeId> = self.all(sql, params![end, count], |row| Ok(row.get(0)?))?;
+        let start = ids.last().filter(|_| ids.len() == count as usize).map(|id| id.0);
+        self.run("DELETE FROM lookups WHERE episode >= ? AND episode < ?", [start.unwrap_or(i64::MIN), end])?;
+        for episode in self.episodes(ids)? {
+            self.relink(&episode, &BTreeSet::new(), &keys(&episode))?;
+        }
+        Ok(start)
+    }
+
     /// Oldest first. No lock is held during a visit, which may wait for a pager.
     pub fn each_episode(&self, project: Option<ProjectId>, mut visit: impl FnMut(Episode) -> Result<()>) -> Result<()> {
         const BATCH: i64 = 1000;

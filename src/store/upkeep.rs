@@ -14,7 +14,7 @@ const PRUNED: Meta = Meta::Setting("pruned");
 /// The latest time that two runs have agreed on.
 const AGREED: Meta = Meta::Setting("agreed time");
 const FINGERPRINT: Meta = Meta::Setting("fingerprint version");
-/// Bounds what one hook deletes.
+/// Bounds what one hook deletes or links anew.
 const BATCH: u32 = 2000;
 
 impl Store {
@@ -65,7 +65,11 @@ impl Store {
         self.run("DELETE FROM marks WHERE expires < ?", [now.0])?;
         self.prune_audit(records_end)?;
         if self.meta(FINGERPRINT)?.is_some_and(|version| version != FINGERPRINT_VERSION) {
-            self.relink_all()?;
+            let name = format!("episodes to relink for version {FINGERPRINT_VERSION}");
+            let cursor = Meta::Setting(&name);
+            if let Some(next) = self.relink_some(self.meta(cursor)?.unwrap_or(i64::MAX), BATCH / 4)? {
+                return self.set_meta(cursor, next, None).map(|()| false);
+            }
         }
         self.set_meta(FINGERPRINT, FINGERPRINT_VERSION, None)?;
         self.set_meta(AGREED, now.0, None)?;

@@ -3,10 +3,11 @@
 use tempfile::TempDir;
 
 use crate::engine::{Memory, Sharing};
-use crate::model::{Action, End, Event, EventKind, Outcome, ProjectId, Source};
-use crate::store::{LockWait, Store};
+use crate::model::{Action, End, Episode, EpisodeKind, Event, EventKind, Outcome, ProjectId, Source};
+use crate::store::{LockWait, Lookup, Meta, Store};
 use crate::support::clock::{DAY, Time};
 use crate::support::home::Home;
+use crate::support::key::Key;
 
 fn memory_in(folder: &TempDir) -> Memory {
     let data = folder.path().join("memory");
@@ -55,4 +56,21 @@ fn an_erasure_that_a_stop_finishes_leaves_no_hashed_terms() {
     let db = rusqlite::Connection::open(memory.home().data.join("memory.db")).unwrap();
     assert_eq!(db.query_row("SELECT count(*) FROM stale WHERE typeof(terms) = 'blob'", [], |row| row.get(0)), Ok(0));
     assert!(store.propose(&[ProjectId(1)], &["otter".into()], 1).unwrap().contains(&kept));
+}
+
+#[test]
+fn new_keys_are_made_a_batch_at_a_stop() {
+    let folder = TempDir::new().unwrap();
+    let mut memory = memory_in(&folder);
+    let store = memory.write().unwrap();
+    let uid = |number: u32| Key::of([number.to_string()]);
+    let save = |number| store.save(&mut Episode::new(ProjectId(1), EpisodeKind::Note, uid(number), Time::now()));
+    store.write(|| (0..700).try_for_each(save)).unwrap();
+    store.set_meta(Meta::Setting("fingerprint version"), 1, None).unwrap();
+    let file = rusqlite::Connection::open(folder.path().join("memory/memory.db")).unwrap();
+    file.execute_batch("UPDATE lookups SET key = -episode").unwrap();
+    let found = || [0, 699].map(|number| store.find_ids(ProjectId(1), Lookup::Uid(uid(number)), 1).unwrap().len());
+    assert_eq!((store.prune(Time::now()).unwrap(), found()), (false, [0, 1]));
+    assert_eq!((store.prune(Time::now()).unwrap(), found()), (true, [1, 1]));
+    assert_eq!(file.query_one("SELECT count(*) FROM lookups", [], |row| row.get(0)), Ok(700));
 }
