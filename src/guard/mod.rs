@@ -278,11 +278,11 @@ fn piped_to_a_shell(all: &[Stage], rules: &Rules) -> Vec<Stage> {
         .collect()
 }
 
-/// The commands that go, as one argument, to another machine or a container.
+/// The commands that go, as one argument or a script, to another machine or a container.
 fn run_elsewhere(all: &[Stage], rules: &Rules) -> Vec<Stage> {
     let carriers = all.iter().filter(|stage| stage.job.matches_any(SHELL.carriers));
-    let scripts = carriers.filter_map(|stage| stage.command.words.last()).filter(|word| word.text.contains(' '));
-    scripts.take(16).flat_map(|script| stages(&script.text, rules)).collect()
+    let scripts = carriers.filter_map(|stage| stage.carried_line().or(stage.command.args().last()));
+    scripts.filter(|script| script.contains(' ')).take(16).flat_map(|script| stages(script, rules)).collect()
 }
 
 /// A quoted `~` or `'$HOME'` is a file of that name.

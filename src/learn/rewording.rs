@@ -7,7 +7,7 @@ use crate::model::{
     is_literal, is_requoted, is_sound_input, swaps, working_words,
 };
 use crate::rules::{Cause, Effect, Intent, SHELL};
-use crate::shell::{Job, Link, is_flag, line_of, unquoted};
+use crate::shell::{Job, Link, is_flag, line_of, unquoted, without_headings};
 use crate::support::terms;
 
 /// Of a longer line, only the job that passed is kept.
@@ -262,21 +262,20 @@ fn end_of_the_work(proof: &Proof) -> usize {
     readers.filter(|&next| takes_over(&step.jobs[next])).last().unwrap_or(*at)
 }
 
-/// The line up to the job that passed, without its headings.
+/// The line up to the job that passed.
 pub fn passing_line(proof: &Proof) -> String {
     let end = end_of_the_work(proof);
-
-    let jobs = proof.step.jobs[..=end]
-        .iter()
-        .enumerate()
-        .filter(|&(at, job)| at >= proof.at || job.name() != "cd" && !job.is_heading());
-    let (here, elsewhere): (Vec<&Job>, Vec<&Job>) =
-        jobs.map(|(_, job)| job).partition(|job| job.dir == proof.job().dir);
+    let jobs = without_headings(&proof.step.jobs[..=end]).filter(|job| job.name() != "cd");
+    let (here, elsewhere): (Vec<&Job>, Vec<&Job>) = jobs.partition(|job| job.dir == proof.job().dir);
     let whole = line_of(here);
     let line = if whole.len() <= SHORT_LINE { whole } else { line_of(proof.step.pipeline_to(end)) };
     let cd = proof.job().dir.as_ref().map(|dir| if is_literal(dir) { cd_to(dir) } else { format!("cd {dir}") });
-    // A path in what came before the `cd` starts where the shell was.
-    let before = line_of(elsewhere.into_iter().filter(|job| job.dir.is_none() && !job.only_looks()));
-    let before = Some(before).filter(|before| (1..=SHORT_LINE).contains(&before.len()));
-    before.into_iter().chain(cd).chain([line]).collect::<Vec<_>>().join(" && ")
+    // A path in what ran before the `cd` starts where the shell was.
+    let before = Some(line_of(elsewhere.iter().copied())).filter(|before| {
+        before.len() <= SHORT_LINE
+            && elsewhere.iter().all(|job| job.dir.is_none())
+            && !elsewhere.iter().all(|job| job.only_looks())
+    });
+    let link = elsewhere.last().map_or("", |job| job.link.sign());
+    before.map(|before| before + link).unwrap_or_default() + &cd.iter().fold(line, |line, cd| format!("{cd} && {line}"))
 }

@@ -4,7 +4,7 @@ use super::differences::Evidence;
 use super::proof::Proof;
 use crate::model::{Diagnostic, OpenFailure, Step, working_words};
 use crate::rules::{Cause, Effect, Intent};
-use crate::shell::{Job, is_flag, line_of};
+use crate::shell::{Job, is_flag, line_of, without_headings};
 
 /// A line of up to this length is kept whole, since its parts may need each other.
 const SHORT_LINE: usize = 140;
@@ -51,10 +51,10 @@ pub fn between<'a>(open: &OpenFailure, failing: Option<&Step>, since: &[&'a Step
             .collect();
         let Some(evidence) = weighed.iter().copied().max().filter(|best| *best > Evidence::None) else { continue };
         let last = weighed.iter().rposition(|own| *own == evidence).unwrap_or(0);
-        let whole: Vec<&Job> = step.jobs[..if is_proof { ran } else { last + 1 }]
-            .iter()
-            .filter(|job| job.name() != "cd" && !job.is_heading())
+        let mut whole: Vec<&Job> = without_headings(&step.jobs[..if is_proof { ran } else { last + 1 }])
+            .filter(|job| job.name() != "cd")
             .collect();
+        whole.pop_if(|job| job.name() == "echo" && job.redirection.is_empty());
         let own = (0..=last).filter(|&at| weighed[at] == evidence).flat_map(|at| step.pipeline_to(at));
         let setup = Setup {
             jobs: if line_of(whole.iter().copied()).len() <= SHORT_LINE { whole } else { own.collect() },

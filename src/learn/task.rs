@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Context;
 use super::lesson::merge;
 use crate::model::{Episode, EpisodeKind, MAX_FILES, Status, StepId};
-use crate::rules::{Effect, language_of};
+use crate::rules::{Effect, Intent, language_of};
 use crate::support::add_new;
 use crate::support::key::Key;
 use crate::support::terms::term_set;
@@ -50,7 +50,9 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     let title = context.thread.title.clone();
     let uid = Key::of(["task", &title]);
     let is_forgotten = store.forgotten(project, uid)?.is_some_and(|forgotten| forgotten >= actor.at);
-    if check.is_some() && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
+    // The files of a merge are whichever happened to conflict.
+    let has_conflict = steps.iter().filter_map(|past| past.step.failed_job()).any(|job| job.intent == Intent::GitSync);
+    if check.is_some() && !has_conflict && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
         let task = Episode {
             title,
             checkout: context.checkout,

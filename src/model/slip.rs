@@ -1,5 +1,7 @@
 //! A mistake that lies in one word of a command, so that it can be known in any other command before that runs.
 
+use std::path::Path;
+
 use super::command_change::{CommandChange, items};
 use super::episode::Episode;
 use super::fingerprint::missing_program;
@@ -98,6 +100,12 @@ impl Slip<'_> {
             SlipKind::FailedCd => self.change.folder.as_deref().or(Some(self.word.trim_end_matches('/'))),
             _ => self.change.added.first().map(String::as_str),
         }
+    }
+
+    /// The work then ran in a folder that has the name which `cd` missed.
+    pub fn has_found_its_folder(&self) -> bool {
+        let name = self.word.trim_start_matches("./").trim_end_matches('/');
+        self.change.folder.as_ref().is_none_or(|folder| Path::new(folder).ends_with(name))
     }
 
     /// Whether `job` makes this slip too. Where a `cd` leads, only the disk can tell.

@@ -1,14 +1,17 @@
 //! What a line does around its work: it prints headings and exit statuses, and shows a log that the work wrote.
 
 use crate::privacy::{Syntax, secrets_in};
-use crate::rules::{OUTPUT, Rules};
+use crate::rules::Rules;
 use crate::shell::{Link, Stage};
-use crate::support::text::{head, holds_any};
+use crate::support::text::head;
 
 /// The shell complains of its own start-up files before it runs anything.
-pub fn take_greeting(output: &mut String) {
-    let is_startup_file = |file: &str| !file.contains(' ') && holds_any(file, OUTPUT.startup_files);
-    let is_complaint = |line: &&str| head(line, 300).split_once(':').is_some_and(|(file, _)| is_startup_file(file));
+pub fn take_greeting(output: &mut String, rules: &Rules) {
+    let Some(rule) = rules.failures().find(|rule| rule.name == "shell-start-up") else { return };
+    let is_complaint = |line: &&str| {
+        let line = head(line, 300);
+        rule.needles.iter().any(|needle| line.contains(needle)) && rule.captures(line).is_some()
+    };
     let length: usize = output.split_inclusive('\n').take_while(is_complaint).map(str::len).sum();
     output.drain(..length);
 }
@@ -36,7 +39,7 @@ pub fn take_echoed_status(stages: &[Stage], output: &mut String) -> Option<(usiz
     let of_last = template.split_once("$?").map(|labels| (labels, at - 1));
     let of_first = || template.split_once("${PIPESTATUS[0]}").zip(stages[..at].iter().rposition(|stage| !stage.piped));
     let ((before, after), work) = of_last.or_else(of_first).filter(|((label, _), _)| !label.is_empty())?;
-    let is_last_work = stages[at + 1..].iter().all(|stage| stage.job.only_looks())
+    let is_last_work = stages[work + 1..].iter().all(|stage| stage.job.only_looks())
         && stages[at + 1..].iter().filter(|stage| !stage.piped).all(|stage| shows_log_of(stage, &stages[work]));
     (is_shown && is_last_work && !stages[work].job.is_quiet() && previous.command.link == Link::Then).then_some(())?;
     let status_in = |line: &str| line.strip_prefix(before)?.strip_suffix(after)?.parse().ok();

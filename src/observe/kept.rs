@@ -4,13 +4,15 @@ use super::patch;
 use crate::model::is_inside;
 use crate::privacy::{Scrubber, UNKEPT, is_secret_file};
 use crate::rules::{Effect, Intent, Rules, SHELL};
-use crate::shell::{Job, Link, Stage, is_flag, line_of, shell_word, stages, unquoted};
+use crate::shell::{Job, Link, Stage, is_flag, line_of, shell_word, stages, unquoted, without_headings};
 use crate::support::key::quick_hash;
+use crate::support::terms::words;
 use crate::support::text::head;
 
 pub const MAX_JOBS: usize = 24;
 /// The most characters of a line that ran elsewhere.
 const CARRIED_LINE: usize = 280;
+const HERE_DOCUMENT: &str = "<<…";
 
 /// The stages that `outer` hand to another machine or a container.
 pub fn carried(outer: &[Stage], rules: &Rules) -> Vec<Stage> {
@@ -33,35 +35,40 @@ pub fn shows_secret_file(stage: &Stage) -> bool {
 
 /// A stage as it may be stored. `writes_secret` is true of the whole line.
 pub fn job(stage: &Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
-    let Some(line) = stage.carried_line().filter(|_| !writes_secret) else {
-        return own_job(stage, writes_secret, scrubber);
-    };
-    let (is_input, inside) = (stage.command.input.as_deref() == Some(line), scrubber.knowing(line));
-    let mut stages = stages(line, scrubber.rules);
+    let mut job = own_job(stage, writes_secret, scrubber);
+    if let Some(line) = stage.carried_line().filter(|_| !writes_secret) {
+        keep_carried(&mut job, line, stage.command.input.as_deref() == Some(line), scrubber);
+    }
+    job
+}
+
+/// Each command of a line that ran elsewhere is kept as it would be if it had run here.
+fn keep_carried(job: &mut Job, line: &str, is_input: bool, scrubber: &Scrubber) {
+    let (mut stages, inside) = (stages(line, scrubber.rules), scrubber.knowing(line));
     stages.retain(|stage| !stage.command.substituted);
-    let jobs: Vec<Job> = stages
-        .iter()
-        .take(MAX_JOBS)
-        .map(|stage| own_job(stage, false, &inside))
-        .filter(|job| !job.is_heading())
-        .collect();
-    let mut job = own_job(stage, false, scrubber);
-    if jobs.iter().all(|job| job.only_looks() && job.redirection.is_empty()) {
+    let carries_text =
+        |stage: &Stage| stage.job.matches_any(SHELL.carriers) && stage.command.args().any(|arg| arg.contains(' '));
+    let jobs: Vec<Job> =
+        stages.iter().take(MAX_JOBS).map(|stage| own_job(stage, carries_text(stage), &inside)).collect();
+    let is_all = (1..=MAX_JOBS).contains(&stages.len());
+    if is_all && jobs.iter().all(|job| job.only_looks() && job.redirection.is_empty()) {
         job.effect = Effect::Look;
     }
-    // Each of its commands is kept as it would be if it had run here.
-    let text = line_of(&jobs);
-    let word =
-        if scrubber.may_keep_long_text() { shell_word(&scrubber.line(&text, CARRIED_LINE)) } else { UNKEPT.into() };
+    // A line of its commands lacks its loops and branches, and cannot be run.
+    let is_whole = is_all && !words(line).any(|word| matches!(word, "fi" | "done" | "esac"));
+    let text = line_of(without_headings(&jobs)) + if is_whole { "" } else { " …" };
+    let word = match scrubber.may_keep_long_text() {
+        true => shell_word(&scrubber.line(&text, CARRIED_LINE)),
+        false => UNKEPT.into(),
+    };
     match job.words.last_mut() {
         _ if is_input => {
             job.words.extend(["<<<".into(), word]);
-            job.redirection.clear();
+            job.redirection = job.redirection.replace(HERE_DOCUMENT, "");
         }
-        Some(last) if last.contains('…') || text.contains('…') => *last = word,
+        Some(last) if last.contains('…') || !is_all || line_of(&jobs).contains(['…', '>']) => *last = word,
         _ => {}
     }
-    job
 }
 
 fn own_job(stage: &Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
@@ -84,7 +91,7 @@ fn own_job(stage: &Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
     let unkept = quick_hash(written.flat_map(|text| text.bytes())) as u8;
     job = scrubber.job(job, holds_text);
     if command.input.is_some() && !holds_text && !job.runs_inline_script() {
-        job.redirection = "<<…".into();
+        job.redirection = HERE_DOCUMENT.into();
     }
     if (command.input.is_some() && !job.runs_inline_script() || job.words.iter().any(|word| word.contains('…')))
         && !holds_text

@@ -51,17 +51,18 @@ impl Step {
             changes.iter_mut().filter(|change| change.file == INLINE_SCRIPT).for_each(Change::drop_text);
         }
         let names: Vec<String> = stages.iter().take(64).map(|stage| stage.job.name().to_owned()).collect();
-        // Then the shell's own complaints quote the file, or cannot be told from it.
-        let expands_secrets =
-            stages.iter().filter(|stage| stage.command.substituted).chain(&carried).any(shows_secret_file);
+        // Then the shell's own complaints quote the file.
+        let expands_secrets = stages.iter().any(|stage| stage.command.substituted && shows_secret_file(stage));
+
         stages.retain(|stage| !stage.command.substituted);
+        let shows_secrets = stages.iter().chain(&carried).any(shows_secret_file);
         stages.drain(..stages.len().saturating_sub(MAX_JOBS));
         let jobs = stages.iter().map(|stage| kept::job(stage, writes_secret, scrubber)).collect();
         frame::read_logs_as_pipes(&mut stages);
 
         let mut output =
             if status::needs_scan(&stages, outcome.end) { lines::visible(&outcome.output) } else { String::new() };
-        frame::take_greeting(&mut output);
+        frame::take_greeting(&mut output, scrubber.rules);
         frame::take_heading(&stages, &mut output, scrubber.rules);
         let (judged, end) = match frame::take_echoed_status(&stages, &mut output) {
             Some((count, code)) => (&stages[..count], End::Exit(code)),
@@ -77,7 +78,7 @@ impl Step {
         let (dir, unfinished) = (scrubber.path("."), matches!(outcome.end, End::TimedOut | End::Unfinished));
         let mut step = Self { status, dir, jobs, changes, millis, unfinished, left_sandbox, ..Self::default() };
         let explain = |limit| {
-            let mut causes = causes_in(judged, &scan, outcome, scrubber, limit);
+            let mut causes = causes_in(judged, &scan, outcome, scrubber, limit, shows_secrets);
             causes.retain(|cause| !expands_secrets || cause.file.is_some() || cause.test.is_some());
             let culprit = culprit::find(judged, &scan, causes.first());
             causes.iter_mut().for_each(|error| error.weigh_against(&stages[culprit].job));
@@ -104,10 +105,7 @@ impl Step {
         let counts = |finding: &&scan::CauseLine| {
             status == Status::Failed || !scan.passes.is_empty() || finding.weight < scan::SURE
         };
-        if matches!(status, Status::Failed | Status::Passed)
-            && !expands_secrets
-            && !stages.iter().any(shows_secret_file)
-        {
+        if matches!(status, Status::Failed | Status::Passed) && !expands_secrets && !shows_secrets {
             let findings =
                 scan.findings.iter().filter(counts).filter(|finding| status == Status::Failed || finding.weight >= 50);
             let limit = if status == Status::Failed || step.suspects.is_some() { 200 } else { USUAL_LINES };
@@ -123,7 +121,14 @@ impl Step {
 }
 
 /// Best first.
-fn causes_in(stages: &[Stage], scan: &Scan, outcome: &Outcome, scrubber: &Scrubber, limit: usize) -> Vec<Diagnostic> {
+fn causes_in(
+    stages: &[Stage],
+    scan: &Scan,
+    outcome: &Outcome,
+    scrubber: &Scrubber,
+    limit: usize,
+    shows_secrets: bool,
+) -> Vec<Diagnostic> {
     let mut causes = diagnostic::candidates(scan, scrubber, limit);
     // The end of a long listing is data, and no message. A warning explains less than the name of a failed test.
     let has_message = scan.lines.len() <= 3 || stages.iter().any(|stage| !stage.job.only_looks());
@@ -140,7 +145,7 @@ fn causes_in(stages: &[Stage], scan: &Scan, outcome: &Outcome, scrubber: &Scrubb
     }
     // The real cause is likely to be in the part that was lost.
     causes.retain(|cause| !outcome.is_cut || cause.weight >= status::LIKELY || scan.has_failed_test);
-    if stages.iter().any(shows_secret_file) {
+    if shows_secrets {
         causes.retain(|cause| cause.weight >= scan::OWN && cause.cause == Cause::Invocation);
     }
     if outcome.end == End::TimedOut {

@@ -19,7 +19,7 @@ fn works(stage: &Stage) -> bool {
 
 /// `tracker issue view 7` shows data, whichever program it is.
 fn asks_a_tool(job: &Job) -> bool {
-    job.effect == Effect::Unknown && !job.is_task() && job.asks_by_name()
+    job.effect == Effect::Unknown && !job.is_task() && job.operands().iter().take(2).any(|verb| *verb == "view")
 }
 
 fn shows_text(stage: &Stage) -> bool {

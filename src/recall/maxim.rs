@@ -42,6 +42,7 @@ impl Maxim {
             (_, Some(_)) if lesson.passed.runs_inline_script() && !lesson.failed.runs_inline_script() => None,
             // It ran after all, so something else was missing.
             (Some(slip), _) if slip.is_in(&lesson.passed) => None,
+            (Some(slip), _) if slip.kind == SlipKind::FailedCd && !is_inside(slip.word) => None,
             (Some(slip), _) => Some(lesson.of_slip(slip)),
             (_, Some(change)) if change.mends_a_path() => lesson.of_folder(change),
             _ if lesson.error.cause == Cause::Vague => None,
@@ -105,9 +106,10 @@ impl<'a> Lesson<'a> {
             SlipKind::MissingProgram => Maxim { is_certain: true, ..self.of_missing_program(slip) },
             SlipKind::Rejected => self.of_rejected_word(slip),
             SlipKind::Unquoted => Maxim { is_certain: true, ..self.of_pattern(slip) },
-            SlipKind::FailedCd if !is_inside(slip.word) => astray("", ""),
+
             SlipKind::FailedCd => {
-                astray("", &format!("; once in {0}, go on without `cd {0}`", inert(slip.word, 60).replace('`', "'")))
+                let more = format!("; once in {0}, go on without `cd {0}`", inert(slip.word, 60).replace('`', "'"));
+                astray("", &more, slip.has_found_its_folder())
             }
         }
     }
@@ -217,10 +219,9 @@ impl<'a> Lesson<'a> {
         let root = from_root("");
         let names_the_root = change.added.windows(2).any(|pair| SHELL.folder_flags.has(&pair[0]) && pair[1] == root);
         if change.folder.as_deref() == Some("") || names_the_root || change.added == [format!("cd {root}")] {
-            return Some(astray(
-                &format!("{} ", if names_the_root { self.passed.tool() } else { self.passed.opening() }),
-                "",
-            ));
+            let work = if names_the_root { self.passed.tool() } else { self.passed.opening() };
+            // Its own `cd` may have been the mistake.
+            return Some(astray(&format!("{work} "), "", self.failed.dir.is_none()));
         }
         let folder = change
             .folder
@@ -311,7 +312,10 @@ impl<'a> Lesson<'a> {
         // One that gets a test to pass, or a commit past its hooks, may only turn a check off.
         let may_bypass = self.error.cause == Cause::Assertion || self.failed.effect == Effect::Record;
         // What a tool refuses for a flag, it refuses each time.
+        let is_about_a_state =
+            self.failed.name() == "git" || self.failed.args().any(|arg| !is_flag(arg) && self.error.blames(arg));
         let is_policy = self.error.is_plain_refusal()
+            && !is_about_a_state
             && !self.runs_the_projects_program()
             && change.removed.iter().any(|word| is_flag(word));
         let is_certain = (only_sets && !may_bypass || is_policy) && self.fix.is_proven() && !self.fix.is_guess;
@@ -382,12 +386,11 @@ fn command(line: &str) -> String {
     code(line, 200)
 }
 
-/// The shell was not in the folder that the agent took it to be in.
-fn astray(work: &str, more: &str) -> Maxim {
+/// The shell was not in the folder that the agent took it to be in. It keeps its folder in every session.
+fn astray(work: &str, more: &str, is_certain: bool) -> Maxim {
     let cure = command(&format!("cd {} && {work}…", from_root("")));
     let text = format!("commands have failed here because an earlier `cd` still held: write {cure}{more}");
-    // The shell keeps its folder in every session.
-    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain: true }
+    Maxim { topic: "astray".into(), text, work: "cd".into(), is_certain }
 }
 
 /// A quoted path with only its first part, and the first that holds a wildcard.

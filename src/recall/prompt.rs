@@ -16,7 +16,7 @@ use crate::rules::{Cause, language_of};
 use crate::store::AdviceKind;
 use crate::support::add_new;
 use crate::support::terms::{coverage, overlap, term_set, terms};
-use crate::support::text::{clip, file_name, head};
+use crate::support::text::{clip, extension, file_name, head};
 
 /// The share of a note's words, and the cosines of embeddings, from which a match is strong.
 const STRONG: f32 = 0.7;
@@ -41,9 +41,6 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
     let mut query = Vec::new();
     add_new(&mut query, &terms(&without_links(prompt)), usize::MAX);
     query.truncate(16);
-    let names_a_place = head(prompt, TITLE_LENGTH)
-        .split_whitespace()
-        .any(|word| !word.contains("://") && word.contains('/') && language_of(word).is_some());
     let (quoted, mut titles) = (terms(prompt), None);
     for (neighbour, mut episode) in propose(context.store, &[context.project], &query, 8, near)? {
         let cosine = neighbour.map_or(0.0, |neighbour| neighbour.cosine);
@@ -73,12 +70,16 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
             EpisodeKind::Failure if edits_only_what_is_gone(&episode, &context.actor.project.root) => {
                 Verdict::Rejected(Reason("the code that it mended is gone"))
             }
-            EpisodeKind::Failure if is_quoted => Verdict::Match(1.0, Reason("the prompt quotes its error")),
+            EpisodeKind::Failure if is_quoted && !episode.mends_the_layout() => {
+                Verdict::Match(1.0, Reason("the prompt quotes its error"))
+            }
             EpisodeKind::Note if title.len() >= MIN_TITLE_TERMS && coverage(&title, &whole) >= STRONG => {
                 Verdict::Match(0.8, Reason("the prompt is about this note"))
             }
             EpisodeKind::Task if episode.files.is_empty() => Verdict::Rejected(Reason("it has no file to point to")),
-            EpisodeKind::Task if names_a_place => Verdict::Rejected(Reason("the prompt says where to look")),
+            EpisodeKind::Task if says_where_to_look(prompt) => {
+                Verdict::Rejected(Reason("the prompt says where to look"))
+            }
             EpisodeKind::Task
                 if likeness < SAME_WORK && matches!(&episode.files[..], [only] if is_called_so(only, &opening)) =>
             {
@@ -120,6 +121,15 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
 /// It is code that is still there, and that the prompt does not name itself.
 fn is_news(file: &str, prompt: &str, root: &Path) -> bool {
     language_of(file).is_some() && !prompt.contains(file_name(file)) && root.join(file).exists()
+}
+
+/// It begins with a file, or asks for a review, which has its diff.
+fn says_where_to_look(prompt: &str) -> bool {
+    let is_file = |word: &str| {
+        word.starts_with('@') && extension(word).is_some()
+            || word.contains('/') && !word.contains("://") && language_of(word).is_some()
+    };
+    head(prompt, TITLE_LENGTH).split_whitespace().any(|word| is_file(word) || word.eq_ignore_ascii_case("review"))
 }
 
 /// A search for any of these words finds it.

@@ -13,8 +13,8 @@ pub struct Whereabouts {
     shell: String,
     /// Where the job ran, or would have if its `cd` had not failed.
     folder: String,
-    has_cd: bool,
-    has_sound_cd: bool,
+    /// Its own `cd`, and the same if that has missed a folder of the project.
+    cd: Option<String>,
     failed_cd: Option<String>,
     /// The relative paths that it was given, and the operand that the error misses.
     paths: Vec<String>,
@@ -49,8 +49,7 @@ impl Whereabouts {
         Self {
             shell,
             folder,
-            has_cd: job.dir.is_some(),
-            has_sound_cd: job.dir.as_ref().is_some_and(|dir| !step.diagnostics.iter().any(|error| error.blames(dir))),
+            cd: job.dir.as_ref().map(|dir| format!("cd {dir}")),
             failed_cd: failed_cd.map(|dir| format!("cd {dir}")),
             paths: job
                 .operands()
@@ -70,6 +69,8 @@ impl Whereabouts {
     /// For a change that it bears on. `by_message` is the gate's verdict.
     pub fn judge(&self, change: &CommandChange, then: &Diagnostic, by_message: Verdict) -> Verdict {
         let had_failed_cd = change.removed.iter().any(|cd| cd.strip_prefix("cd ").is_some_and(|dir| then.blames(dir)));
+        let has_another_cd =
+            self.failed_cd.is_none() && self.cd.as_ref().is_some_and(|cd| !change.removed.contains(cd));
         let is_new_cd_at_the_root =
             self.shell.is_empty() && self.failed_cd.as_ref().is_some_and(|cd| !change.removed.contains(cd));
         match &self.right_folder {
@@ -84,8 +85,8 @@ impl Whereabouts {
                     || self.failed_cd.is_none() && change.folder.as_ref() == Some(&self.folder),
                     Reason("it ran in that folder already"),
                 )
-                .unless(|| had_failed_cd && self.has_sound_cd, Reason("its `cd` did not fail this time"))
-                .unless(|| change.added.is_empty() && !self.has_cd, Reason("it has no `cd` to leave out"))
+                .unless(|| had_failed_cd && has_another_cd, Reason("it is about another `cd`"))
+                .unless(|| change.added.is_empty() && self.cd.is_none(), Reason("it has no `cd` to leave out"))
                 .unless(
                     || change.added.is_empty() && is_new_cd_at_the_root,
                     Reason("the shell has not gone there yet"),
@@ -113,14 +114,14 @@ impl Whereabouts {
         let place = match &self.right_folder {
             // The `cd` failed although its folder is there, so the shell is not where the client says.
             Some(_) if *target == self.folder => String::new(),
-            Some(_) if !self.has_cd => {
+            Some(_) if self.cd.is_none() => {
                 format!(
                     "  the shell is in {}, and that path starts in {}\n",
                     folder_name(&self.shell),
                     folder_name(target)
                 )
             }
-            _ if self.has_cd && self.failed_cd.is_none() => String::new(),
+            _ if self.cd.is_some() && self.failed_cd.is_none() => String::new(),
             _ => format!("  the shell is in {}\n", folder_name(&self.shell)),
         };
         Some(place + &render::here(&format!("{cd} && {}", line.as_deref().unwrap_or("…"))))

@@ -24,6 +24,7 @@ intents! {
     FileEdit = "file:edit",
     FileDelete = "file:delete",
     GitRestore = "git:restore",
+    GitSync = "git:sync",
     GitOther = "git:other",
     Dependency = "dep:",
     Install = "dep:install",

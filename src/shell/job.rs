@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::parse::Link;
-use crate::rules::{self, Effect, Intent, IntentRule, Rules, SHELL};
+use crate::rules::{self, Effect, Intent, IntentRule, Rules, SHELL, language_of};
 use crate::support::is_default;
 use crate::support::key::Key;
 use crate::support::terms::words;
-use crate::support::text::{extension, file_name, glob};
+use crate::support::text::{file_name, glob};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -187,11 +187,7 @@ impl Job {
 
     /// It only sets the scene for the rest of its line, as `cd`, `export` and `echo` do.
     pub fn is_quiet(&self) -> bool {
-        SHELL.quiet.has(self.name())
-    }
-
-    pub fn is_heading(&self) -> bool {
-        self.name() == "echo" && self.link != Link::Pipe && self.redirection.is_empty()
+        self.matches_any(SHELL.quiet) && !(self.name() == "export" && self.text().contains("$("))
     }
 
     /// `cat` or `grep`, and no query of a tool or a server.
@@ -201,14 +197,10 @@ impl Job {
 
     /// Whatever the program, its words say that it does no work.
     pub fn only_asks(&self) -> bool {
-        self.asks_by_name() || self.args().any(|arg| SHELL.idle_flags.has(arg))
-    }
-
-    /// One of its sub-commands is such as `list` or `view`.
-    pub fn asks_by_name(&self) -> bool {
         let is_question = |operand: &&str| SHELL.questions.has(operand.rsplit(':').next().unwrap_or(operand));
         let may_ask = self.effect == Effect::Unknown && !self.name().contains('.') || self.effect == Effect::Check;
         may_ask && self.own_operands().iter().take(2).any(is_question)
+            || self.args().any(|arg| SHELL.idle_flags.has(arg))
     }
 
     /// `cargo fmt --check`, `npm run format:check`.
@@ -317,16 +309,13 @@ impl Job {
         operands.chain(attached).filter(|target| *target != "run" && !is_amount(target)).collect()
     }
 
-    /// With `…` for the files at its end, if there are `least` or more of them.
+    /// With `…` for the files at its end from the first source file on, if there are `least` or more of them.
     pub fn without_files(&self, least: usize) -> Self {
-        let (targets, mut job) = (self.targets(), self.clone());
-        let is_file =
-            |word: &String| word.trim_start_matches('.').contains(['/', '.']) && targets.contains(&unquoted(word));
-        let start = self.words.iter().rposition(|word| !is_file(word)).map_or(0, |at| at + 1);
-        let kinds: Vec<_> = self.words[start..].iter().map(|file| extension(unquoted(file))).collect();
-        // One of another kind than the rest may be the value of a flag.
-        let start = start + usize::from(kinds.len() > 1 && !kinds[1..].contains(&kinds[0]));
-        if kinds.len() >= least {
+        let is_code = |word: &&String| language_of(unquoted(word)).is_some() && !word.contains("config");
+        let paths = self.words.iter().rposition(|word| is_flag(word) || !word.contains('.')).map_or(1, |at| at + 1);
+        let start = paths + self.words.iter().skip(paths).take_while(|word| !is_code(word)).count();
+        let mut job = self.clone();
+        if self.words.len() >= start + least {
             job.words.splice(start.., ["…".into()]);
         }
         job
@@ -365,6 +354,16 @@ pub fn line_runs(line: &str, command: &str) -> bool {
     let is_end =
         |rest: &str| rest.is_empty() || rest.trim_start_matches(" 2>&1").trim_start().starts_with([';', '&', '|']);
     line.match_indices(command).any(|(at, _)| is_end(&line[at + command.len()..]))
+}
+
+/// Without each `echo` whose going changes neither what runs nor when.
+pub fn without_headings(jobs: &[Job]) -> impl Iterator<Item = &Job> {
+    let is_heading = |at: usize| {
+        let before = jobs[..at].last().map_or(Link::Then, |job| job.link);
+        let is_idle = matches!((before, jobs[at].link), (Link::Then | Link::And, Link::And) | (Link::Then, Link::Then));
+        jobs[at].name() == "echo" && jobs[at].redirection.is_empty() && is_idle && at + 1 < jobs.len()
+    };
+    (0..jobs.len()).filter(move |&at| !is_heading(at)).map(|at| &jobs[at])
 }
 
 /// The jobs as one command line.

@@ -10,6 +10,9 @@ pub const MAX_COMMAND: usize = 1 << 20;
 
 pub const MAX_STAGES: usize = 2000;
 
+/// A longer line that runs elsewhere is only a long word.
+const MAX_CARRIED: usize = 4 << 10;
+
 /// A job with the syntax around it.
 #[derive(Clone)]
 pub struct Stage {
@@ -26,13 +29,19 @@ impl Stage {
     /// The command line that it hands to another machine or a container.
     pub fn carried_line(&self) -> Option<&str> {
         self.job.matches_any(SHELL.carriers).then_some(())?;
-        let is_shell = |word: &str| SHELL.shells.has(program_name(word.split(' ').next().unwrap_or(word)));
-        match self.command.args().collect::<Vec<_>>()[..] {
-            [.., shell, flags, line] if is_shell(shell) && is_short_flags(flags) && flags.contains('c') => Some(line),
-            _ if self.command.input.is_some() && is_shell(self.job.operands().last()?) => self.command.input.as_deref(),
-            [.., line] if self.job.name() == "ssh" && self.job.operands().len() == 2 && !is_flag(line) => Some(line),
-            _ => None,
-        }
+        let is_shell = |word: &str| SHELL.shells.has(program_name(word));
+        let line = match self.command.args().collect::<Vec<_>>()[..] {
+            [.., shell, flags, line] if is_shell(shell) && is_short_flags(flags) && flags.contains('c') => line,
+            _ if let Some(input) = &self.command.input => {
+                let words = || self.command.args().flat_map(str::split_whitespace);
+                // The first line would be a password.
+                let asks_first = words().any(|word| matches!(word, "su" | "-S"));
+                (is_shell(words().filter(|word| !is_flag(word)).last()?) && !asks_first).then_some(input.as_str())?
+            }
+            [.., line] if self.job.name() == "ssh" && self.job.operands().len() == 2 && !is_flag(line) => line,
+            _ => return None,
+        };
+        (line.len() <= MAX_CARRIED).then_some(line)
     }
 }
 

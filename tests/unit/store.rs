@@ -61,7 +61,7 @@ fn an_erasure_that_a_stop_finishes_leaves_no_hashed_terms() {
 #[test]
 fn new_keys_are_made_a_batch_at_a_stop() {
     let folder = TempDir::new().unwrap();
-    let mut memory = memory_in(&folder);
+    let memory = memory_in(&folder);
     let store = memory.write().unwrap();
     let uid = |number: u32| Key::of([number.to_string()]);
     let save = |number| store.save(&mut Episode::new(ProjectId(1), EpisodeKind::Note, uid(number), Time::now()));
