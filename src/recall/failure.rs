@@ -17,7 +17,7 @@ use crate::model::{
     is_literal, missing_program, telling_words,
 };
 use crate::privacy::{REDACTED, UNKEPT};
-use crate::rules::{Cause, Rules};
+use crate::rules::{Cause, Rules, SHELL};
 use crate::shell::{Job, Link, is_flag, is_known_program, line_of};
 use crate::store::{AdviceKind, Lookup};
 use crate::support::terms::{overlap, terms};
@@ -96,6 +96,7 @@ pub fn recall(context: &mut Context, step: &Step, room: usize) -> Result<Recall>
             let (episode, root) = (&candidate.episode, &context.actor.project.root);
             let here = episode
                 .told_fix()
+                .filter(|fix| !fix.bypass)
                 .and_then(|fix| adapted(fix, step, &step.diagnostics[candidate.matched.0], &whereabouts, root))
                 .filter(|_| {
                     !is_adapted.replace(true)
@@ -338,7 +339,7 @@ fn adapted(fix: &Fix, step: &Step, error: &Diagnostic, whereabouts: &Whereabouts
     }
     // What follows in the pipe was written for the lines of this viewer.
     let is_only_cut = step.jobs[at + 1..=last].iter().all(|next| matches!(next.name(), "head" | "tail"));
-    (!job.is_plain_viewer() || is_only_cut || !change.removed.iter().any(|word| word == job.name())).then_some(())?;
+    (is_only_cut || !change.removed.iter().any(|word| SHELL.lossless_filters.has(word))).then_some(())?;
     let own = Job { prefix: Vec::new(), words: vec![change.apply(job, error)?], ..job.clone() };
     let line =
         Some(line_of(pipeline[..own_place].iter().chain([&own]).chain(&pipeline[own_place + 1..]))).filter(is_whole)?;

@@ -241,6 +241,7 @@ impl<'a> Lesson<'a> {
         let is_other_work = !self.fix.is_proven() && !self.error.says_package_is_missing();
         if !has_changed
             || is_other_work
+            || old.starts_with("/tmp/")
             || self.failed.only_looks()
             || !self.error.is_about_command()
             || !self.error.cause.is_early()

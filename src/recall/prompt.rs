@@ -23,9 +23,7 @@ const STRONG: f32 = 0.7;
 const SAME_MEANING: f32 = 0.62;
 const SAME_TASK: f32 = 0.8;
 /// The overlap of their rare words from which two titles are of one subject.
-const SAME_SUBJECT: f32 = 0.3;
-/// The same, from which a task is worth telling although its file is no news.
-const SAME_WORK: f32 = 0.5;
+const SAME_SUBJECT: f32 = 0.45;
 /// The same, for an agent that is at work already, and mostly knows the files.
 const SAME_REQUEST: f32 = 0.7;
 /// A word is rare if at most one in twenty of this many of the latest tasks has it.
@@ -80,11 +78,6 @@ pub fn recall(context: &mut Context, prompt: &str, near: &[Neighbour], guard: &G
             EpisodeKind::Task if says_where_to_look(prompt) => {
                 Verdict::Rejected(Reason("the prompt says where to look"))
             }
-            EpisodeKind::Task
-                if likeness < SAME_WORK && matches!(&episode.files[..], [only] if is_called_so(only, &opening)) =>
-            {
-                Verdict::Rejected(Reason("its one file has the name of the subject"))
-            }
             EpisodeKind::Task if likeness >= least && episode.occurrences <= 3 => {
                 Verdict::Match(likeness, Reason("rare words match, and name the files that it changed"))
             }
@@ -130,12 +123,6 @@ fn says_where_to_look(prompt: &str) -> bool {
             || word.contains('/') && !word.contains("://") && language_of(word).is_some()
     };
     head(prompt, TITLE_LENGTH).split_whitespace().any(|word| is_file(word) || word.eq_ignore_ascii_case("review"))
-}
-
-/// A search for any of these words finds it.
-fn is_called_so(file: &str, words: &BTreeSet<String>) -> bool {
-    let name = term_set(file_name(file).split('.').next().unwrap_or_default());
-    name.len() == 1 && name.is_subset(words)
 }
 
 /// Such as a script of one task.
