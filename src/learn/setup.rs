@@ -17,7 +17,7 @@ pub struct Setup<'a> {
 impl Setup<'_> {
     /// Changes that were put aside and brought back are as they were.
     pub fn only_stashes(&self) -> bool {
-        self.evidence == Evidence::Slight && self.jobs.last().is_some_and(|job| job.verbs().first() == Some(&"stash"))
+        self.evidence == Evidence::Slight && self.jobs.last().is_some_and(|job| is_stash(job))
     }
 
     /// The many files that a formatter was given are those of one task.
@@ -92,7 +92,7 @@ fn weigh(job: &Job, open: &OpenFailure, proof: &Proof) -> Evidence {
         }
         Effect::Check => Evidence::None,
         _ if mends(job, failed, error) || is_proposed(job, error) => Evidence::Named,
-        _ if job.verbs().first() == Some(&"stash") && failed.name() != job.name() => Evidence::Slight,
+        _ if is_stash(job) && failed.name() != job.name() => Evidence::Slight,
         // How code is laid out matters only to a check of that, which a commit may run too.
         _ if job.mends_code() => {
             if failed.intent == Intent::Test || !error.may_come_of_the_code(failed) {
@@ -143,12 +143,15 @@ pub fn answers(job: &Job, failed: &Job, open: &OpenFailure) -> bool {
         || job.intent == Intent::Install && is_missed && (is_next_try || error.fingerprint().names.iter().any(brings))
 }
 
+fn is_stash(job: &Job) -> bool {
+    job.verbs().first() == Some(&"stash")
+}
+
 /// A pass with the changes stashed away, or on another branch, is a pass of other code.
 pub fn switches_code(setups: &[Setup], proving: &Job) -> bool {
     let jobs = || setups.iter().flat_map(|setup| &setup.jobs).filter(|job| job.name() == "git");
-    let is_stashed = jobs()
-        .rfind(|job| job.verbs().first() == Some(&"stash"))
-        .is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")));
+    let is_stashed =
+        jobs().rfind(|job| is_stash(job)).is_some_and(|job| !matches!(job.verbs().last(), Some(&"pop" | &"apply")));
     let switches = |job: &&&Job| {
         job.intent == Intent::GitOther
             && matches!(job.verbs()[..], ["checkout" | "switch"])

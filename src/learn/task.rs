@@ -51,8 +51,9 @@ pub fn close_turn(context: &mut Context) -> Result<()> {
     let uid = Key::of(["task", &title]);
     let is_forgotten = store.forgotten(project, uid)?.is_some_and(|forgotten| forgotten >= actor.at);
     // The files of a merge are whichever happened to conflict.
-    let has_conflict = steps.iter().filter_map(|past| past.step.failed_job()).any(|job| job.intent == Intent::GitSync);
-    if check.is_some() && !has_conflict && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
+    let has_conflict =
+        || steps.iter().filter_map(|past| past.step.failed_job()).any(|job| job.intent == Intent::GitSync);
+    if check.is_some() && !has_conflict() && subject(&title).len() >= MIN_TITLE_TERMS && !is_forgotten {
         let task = Episode {
             title,
             checkout: context.checkout,

@@ -157,13 +157,13 @@ impl Diagnostic {
                     .next()
                     .is_some_and(|last| last.len() == 1 && name.contains(last));
             // Some parsers drop a dash or both. `--out-format` is another flag than `--format`.
-            let is_flag_named = [name, &format!("-{name}"), &format!("--{name}")]
-                .iter()
-                .any(|form| holds_whole(&self.text, form, "_-"));
+            let is_flag_named = || {
+                [name, &format!("-{name}"), &format!("--{name}")].iter().any(|form| holds_whole(&self.text, form, "_-"))
+            };
             let has_value = word.split_once('=').is_some_and(|(_, value)| value.len() > 3 && mentions(value));
             return mentions(word)
                 || has_value
-                || is_about_flags && (name.len() > 1 && is_flag_named || has_letter && self.text.contains("option"));
+                || is_about_flags && (name.len() > 1 && is_flag_named() || has_letter && self.text.contains("option"));
         }
         if word.contains(',') && !word.contains(' ') {
             return word.split(',').any(|item| self.blames(item));

@@ -57,16 +57,16 @@ fn keep_carried(job: &mut Job, line: &str, is_input: bool, scrubber: &Scrubber) 
     // A line of its commands lacks its loops and branches, and cannot be run.
     let is_whole = is_all && !words(line).any(|word| matches!(word, "fi" | "done" | "esac"));
     let text = line_of(without_headings(&jobs)) + if is_whole { "" } else { " …" };
-    let word = match scrubber.may_keep_long_text() {
+    let word = || match scrubber.may_keep_long_text() {
         true => shell_word(&scrubber.line(&text, CARRIED_LINE)),
         false => UNKEPT.into(),
     };
     match job.words.last_mut() {
         _ if is_input => {
-            job.words.extend(["<<<".into(), word]);
+            job.words.extend(["<<<".into(), word()]);
             job.redirection = job.redirection.replace(HERE_DOCUMENT, "");
         }
-        Some(last) if last.contains('…') || !is_all || line_of(&jobs).contains(['…', '>']) => *last = word,
+        Some(last) if last.contains('…') || !is_all || line_of(&jobs).contains(['…', '>']) => *last = word(),
         _ => {}
     }
 }
@@ -90,12 +90,11 @@ fn own_job(stage: &Stage, writes_secret: bool, scrubber: &Scrubber) -> Job {
     let written = command.words.iter().map(|word| &word.text).chain(&command.input);
     let unkept = quick_hash(written.flat_map(|text| text.bytes())) as u8;
     job = scrubber.job(job, holds_text);
-    if command.input.is_some() && !holds_text && !job.runs_inline_script() {
+    let has_unkept_input = command.input.is_some() && !job.runs_inline_script();
+    if has_unkept_input && !holds_text {
         job.redirection = HERE_DOCUMENT.into();
     }
-    if (command.input.is_some() && !job.runs_inline_script() || job.words.iter().any(|word| word.contains('…')))
-        && !holds_text
-    {
+    if (has_unkept_input || job.words.iter().any(|word| word.contains('…'))) && !holds_text {
         job.unkept = unkept;
     }
     if let Some((file, appends)) = command.writes.first() {
